@@ -1,0 +1,1 @@
+"""Amaranth cores, and their export as Verilog."""

@@ -1,0 +1,48 @@
+"""Neural networks as hardware runs them. Each public name is imported when it is first used."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "neurosim.errors": "NeurosimError InputError LimitError CheckError MissingToolError",
+    "neurosim.fixed.format": "Fixed",
+    "neurosim.fixed.tables": "Table",
+    "neurosim.network.network": "Network",
+    "neurosim.network.clocks": "Synchronous Sequential Periodic Blocks Shuffled Random Poisson Sweeps",
+    "neurosim.network.neurons": "Threshold McCullochPitts Leaky IntegrateAndFire Stochastic WinnerTakeAll",
+    "neurosim.network.activations": "Linear Ramp Step ReLU Sigmoid Tanh Gaussian ExtendedSquare",
+    "neurosim.network.rules": "Hebb Oja WidrowHoff Grossberg Competitive Reinforcement GeneralDelta",
+    "neurosim.network.pe": "PE",
+    "neurosim.network.topologies": "all_to_all one_to_one random_sparse ring grid from_edges from_graph",
+    "neurosim.network.layers": "improved_mcculloch_pitts lateral_feedback winner_take_all",
+    "neurosim.engines.simulator": "Simulator simulate",
+    "neurosim.engines.run": "Run",
+    "neurosim.models.hopfield": "Hopfield",
+    "neurosim.models.bam": "BAM",
+    "neurosim.models.art1": "ART1",
+    "neurosim.models.boltzmann": "Boltzmann",
+    "neurosim.models.sampler": "AnnealingSampler",
+    "neurosim.models.perceptron": "Perceptron",
+    "neurosim.models.backprop": "Backprop BackpropRegressor",
+    "neurosim.models.kohonen": "Kohonen",
+    "neurosim.models.counterprop": "Counterprop",
+    "neurosim.files.saved": "save load",
+    "neurosim.report.plot": "plot",
+    "neurosim_hdl.export": "export",
+    "neurosim_sim.verify": "verify",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neurosim' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The SimPy engine, the compiled engine and the record of a run."""

@@ -1,0 +1,30 @@
+"""Files are written whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from neurosim.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a draft beside `path`, with the same suffix, which takes its place once the block has ended well."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise InputError(f"{path}: is a folder; give the name of a file")
+    draft = target.with_name(f".{secrets.token_hex(4)}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from error
+    finally:
+        if draft.exists():
+            draft.unlink()

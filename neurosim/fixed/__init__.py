@@ -1,0 +1,1 @@
+"""Fixed-point formats, rounding, tables and random draws."""

@@ -1,0 +1,53 @@
+"""From real numbers to stored integers, through the same rounding step that stores every other value."""
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.fixed.draws import DRAW_BITS, INITIAL, draw16
+from neurosim.fixed.rounding import Rounder, confine, round_off
+from neurosim.jit import kernel, scalar
+
+# A value keeps this many bits below the format's lowest. The last is set if anything further down was not zero,
+# so that every rounding mode gives what it would give on the exact value.
+GUARD_BITS = DRAW_BITS + 1
+NOT_FINITE = -1
+_FAR = 2.0 ** (62 - GUARD_BITS)  # past every word, and still inside int64 with the guard bits
+
+
+@scalar
+def _guarded(steps: float) -> int:
+    scaled = steps * 2.0**GUARD_BITS
+    floor = np.floor(scaled)
+    return int(floor) | int(floor != scaled)
+
+
+@scalar
+def _draw(how: Rounder, key: int, position: int) -> int:
+    return draw16(key, INITIAL, 0, position, 0) if how.draw_down < DRAW_BITS else 0
+
+
+@kernel
+def quantize_floats(values: Array, scale: float, how: Rounder, key: int, unit: float, out: Array) -> int:
+    """Fill `out` with the stored integers, times `unit`. Returns the overflows, or `NOT_FINITE`."""
+    overflows, finite = 0, True
+    for position in range(len(values)):
+        value = values[position]
+        finite &= abs(value) < np.inf
+        steps = value * scale
+        far = not abs(steps) < _FAR
+        if how.wrap and far:
+            steps = np.fmod(value, _FAR / scale) * scale
+        rounded = round_off(_guarded(max(-_FAR, min(_FAR, steps))), how, _draw(how, key, position))
+        stored = confine(rounded, how)
+        overflows += far | (stored != rounded)
+        out[position] = stored * unit
+    return overflows if finite else NOT_FINITE
+
+
+def quantize_integer(value: int, fraction: int, how: Rounder, key: int, position: int) -> tuple[int, bool]:
+    """The same for an integer that a float cannot hold: the stored integer, and whether it overflowed."""
+    shift = fraction + GUARD_BITS
+    guarded, dropped = divmod(value << max(shift, 0), 1 << max(-shift, 0))
+    rounded = round_off(guarded | (dropped != 0), how, _draw(how, key, position))
+    stored = confine(rounded, how)
+    return stored, stored != rounded

@@ -1,0 +1,85 @@
+"""Rounding and overflow, as data and two branch-free steps that every execution shares."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+from neurosim.errors import unknown
+from neurosim.fixed.draws import DRAW_BITS
+from neurosim.jit import scalar
+
+
+class Mode(StrEnum):
+    """A choice that users make by name."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self:
+        for mode in cls:
+            if mode == str(value).strip().lower().replace("_", "-"):
+                return mode
+        raise unknown(cls.__name__.lower(), value, cls)
+
+
+class Rounding(Mode):
+    FLOOR = "floor"
+    ZERO = "zero"
+    HALF_UP = "half-up"
+    HALF_AWAY = "half-away"
+    HALF_EVEN = "half-even"
+    STOCHASTIC = "stochastic"
+
+
+class Overflow(Mode):
+    SATURATE = "saturate"
+    WRAP = "wrap"
+
+
+class Rounder(NamedTuple):
+    """How to drop `shift` low bits and keep the rest from `low` to `high`. `Fixed.rounder` makes one."""
+
+    shift: int
+    add: int  # added to every value before the shift
+    negative: int  # added to negative values as well
+    odd: int  # 1 if an odd result adds one more, which sends ties to even
+    draw_up: int  # a draw moves up, then down, to line up with the top of the dropped bits
+    draw_down: int
+    low: int
+    high: int
+    wrap: int
+
+
+def rounder(rounding: Rounding, overflow: Overflow, shift: int, low: int, high: int) -> Rounder:
+    add = negative = odd = draw_up = 0
+    draw_down = DRAW_BITS
+    half = (1 << shift) >> 1
+    match rounding if shift else Rounding.FLOOR:
+        case Rounding.ZERO:
+            negative = 2 * half - 1
+        case Rounding.HALF_UP:
+            add = half
+        case Rounding.HALF_AWAY:
+            add, negative = half, -1
+        case Rounding.HALF_EVEN:
+            add, odd = half - 1, 1
+        case Rounding.STOCHASTIC:
+            draw_up, draw_down = max(shift - DRAW_BITS, 0), max(DRAW_BITS - shift, 0)
+            add = (1 << draw_up) >> 1  # centres the bits that the draw does not reach
+    return Rounder(shift, add, negative, odd, draw_up, draw_down, low, high, int(overflow is Overflow.WRAP))
+
+
+@scalar
+def round_off(value: Any, how: Rounder | None, draw: int) -> Any:
+    """`value` without its low bits. `draw` has 16 bits. With `how=None` this is the float baseline."""
+    if how is None:
+        return value
+    nudge = how.add + (how.negative if value < 0 else 0) + (value >> how.shift & how.odd)
+    return (value + nudge + (draw << how.draw_up >> how.draw_down)) >> how.shift
+
+
+@scalar
+def confine(value: Any, how: Rounder | None) -> Any:
+    """`value` saturated or wrapped into its word. It overflowed if the result differs."""
+    if how is None:
+        return value
+    if how.wrap:
+        return ((value - how.low) & (how.high - how.low)) + how.low
+    return min(max(value, how.low), how.high)

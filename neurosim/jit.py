@@ -1,0 +1,73 @@
+"""The two decorators that take Python into Numba: `scalar` for shared steps, `kernel` for loops."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from neurosim.progress import watched
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (neurosim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# Without reference counts (`_nrt`) compiled code is far faster, but it cannot allocate: pass scratch arrays in.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+
+
+def scalar(function: Function) -> Function:
+    """A step that stays plain Python when Python calls it, and is inlined when a kernel does."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """A compiled loop, cached on disk. It releases the GIL and cannot allocate."""
+    # Numba's cache notices edits to the kernel's own file only, and would load stale code after any other.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename))
+    compiled = numba.njit(nogil=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+@cache
+def _digest(source: Path) -> str:
+    """A digest of a file and of every neurosim module that it imports, at any depth."""
+    texts: dict[Path, str] = {}
+    pending = [source]
+    while pending:
+        if (path := pending.pop()) not in texts and path.is_file():
+            texts[path] = path.read_text(encoding="utf-8")
+            for module, names in _IMPORT.findall(texts[path]):
+                home = _ROOT.joinpath(*module.split("."))
+                pending += [
+                    home.with_suffix(".py"),
+                    *(home / f"{name}.py" for name in re.findall(r"\w+", names)),
+                ]
+    return hashlib.sha256("".join(texts.values()).encode()).hexdigest()[:12]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause before the first run of a kernel."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        ours = compilation.data["dispatcher"].py_func.__module__.startswith("neurosim")
+        if ours and not self.announced and watched():
+            self.announced = True
+            print("neurosim: compiling for this machine; later runs start at once", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""Studies of networks and models: stability, attractors, faults, precision and sweeps."""

@@ -1,0 +1,1 @@
+"""From a description to a plan of integers, which every execution reads."""

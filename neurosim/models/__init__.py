@@ -1,0 +1,1 @@
+"""The classic models, as scikit-learn estimators."""

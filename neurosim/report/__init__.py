@@ -1,0 +1,1 @@
+"""Plots, waveforms and reports."""

@@ -1,0 +1,1 @@
+"""Checks of exported Verilog against Python, under cocotb."""
