@@ -1,0 +1,87 @@
+"""What every estimator shares: its engine, its seed, and the checks on its data."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from neurosim.arrays import Array, first_place
+from neurosim.errors import InputError, NeurosimError, at
+from neurosim.fixed.draws import seed_key
+from neurosim.fixed.rounding import Mode
+
+_PRINTED_ARRAY = re.compile(r":?\n(array=)?\[.*\]\.?\n", re.DOTALL)
+
+
+class Engine(Mode):
+    COMPILED = "compiled"
+    SIMPY = "simpy"
+
+
+class Model(BaseEstimator):
+    """The base of the estimators. Each lists its own parameters in `__init__`, as scikit-learn asks."""
+
+    engine: str
+    random_state: Any
+
+    def _on_simpy(self) -> bool:
+        return Engine(self.engine) is Engine.SIMPY
+
+    def _new_seed(self) -> int:
+        """The seed that `random_state` stands for. Call it once a fit, and keep the result as `seed_`."""
+        if self.random_state is None:
+            return secrets.randbits(63)
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            return int.from_bytes(self.random_state.bytes(8), "little") >> 1
+        with at("random_state"):
+            seed_key(self.random_state)
+        return int(self.random_state)
+
+    def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
+        """`X` as a finite matrix. `reset` is for a new fit; without it the model must be fitted."""
+        if not reset:
+            check_is_fitted(self)
+        with one_line_errors():
+            samples: Array = validate_data(self, X, reset=reset, ensure_all_finite=False, **checks)
+        return finite(samples, "X")
+
+    def _examples(self, X: Any, y: Any, *, reset: bool = False, **checks: Any) -> tuple[Array, Array]:
+        """The same for `X` with its targets `y`."""
+        if not reset:
+            check_is_fitted(self)
+        with one_line_errors():
+            samples, targets = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)
+        return finite(samples, "X"), targets
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Turn the complaints of scikit-learn's validation into `InputError`s of one line."""
+    try:
+        yield
+    except (NeurosimError, NotFittedError):
+        raise
+    except ValueError as error:
+        text = _PRINTED_ARRAY.sub(". ", str(error))
+        if "inhomogeneous shape" in text:
+            text = "the rows have different lengths; make them all the same"
+        raise InputError(" ".join(text.split())) from None
+
+
+def finite(values: Any, what: str) -> Array:
+    """`values` as a dense array of numbers, refused if one of them is NaN or infinite."""
+    array: Array = values.toarray() if hasattr(values, "toarray") else values
+    if array.dtype.kind == "O":
+        with at(what), one_line_errors():
+            array = array.astype(np.float64)
+    if array.dtype.kind == "f" and not (usable := np.isfinite(array)).all():
+        place = first_place(~usable)
+        found = "NaN" if np.isnan(array[place]) else array[place]
+        raise InputError(f"{what}{list(place)} is {found}; give a finite number")
+    return array

@@ -1,0 +1,35 @@
+"""Independent rows of work, cut into slices: for progress, for Ctrl-C and for other cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from joblib import effective_n_jobs
+
+from neurosim.arrays import whole_number
+from neurosim.errors import InputError
+from neurosim.progress import progress
+
+_STEPS_PER_SLICE = 2 * 10**8  # of vectorised work: a small part of a second
+
+
+def rows_per_slice(steps_per_row: float) -> int:
+    return max(1, int(_STEPS_PER_SLICE // max(steps_per_row, 1)))
+
+
+def threads(n_jobs: Any) -> int:
+    """The threads that `n_jobs` asks for, as in scikit-learn: None is one, and -1 is every core."""
+    if n_jobs is not None and whole_number(n_jobs, "n_jobs") == 0:
+        raise InputError("n_jobs is 0; give a number of threads, or -1 for every core")
+    return int(effective_n_jobs(n_jobs and int(n_jobs)))
+
+
+def in_slices(description: str, rows: int, most: int, work: Callable[[slice], Any], n_jobs: Any) -> None:
+    """Call `work` on slices of at most `most` rows. Each call must write to its own rows only."""
+    workers = threads(n_jobs)
+    length = max(1, min(most, -(-rows // workers)))
+    slices = [slice(start, min(start + length, rows)) for start in range(0, rows, length)]
+    # Threads start only when they are given work, and `map` cancels what is left if it is interrupted.
+    with progress(description, rows) as report, ThreadPoolExecutor(workers) as pool:
+        for done, _ in zip(slices, (pool.map if workers > 1 else map)(work, slices), strict=True):
+            report(done.stop)
