@@ -13,7 +13,7 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode, Rounder, Rounding, confine, round_off
 from neurosim.fixed.tables import Table
 from neurosim.jit import kernel
-from neurosim.models.scaling import Scaling
+from neurosim.models.features import Scaling
 
 BIT = Fixed("u1/0")
 SUM_BITS = 62  # a magnitude; with its sign and a rounding nudge it still fits 64 bits
@@ -206,7 +206,7 @@ class Dense:
 
     @property
     def net_shift(self) -> int:
-        """The low bits that a sum loses on its way into `net_format`; if negative, the zeros that it gains."""
+        """The low bits that a sum loses on its way into `net_format`; if negative, the zeros it gains."""
         return 0 if self.transfer is Transfer.STEP else self.sum_fraction - self.net_format.fraction
 
     def encode(self, values: Array) -> tuple[Array, int]:
@@ -258,7 +258,7 @@ class Chain(Generic[Layer]):
             raise InputError("a chain has no layers; give at least one")
         for number, (below, above) in enumerate(pairwise(self.layers), 1):
             gives, takes = str(len(below.biases)), str(len(above.weights))
-            if isinstance(below, Dense):
+            if isinstance(below, Dense) and isinstance(above, Dense):
                 gives, takes = f"{gives} of {below.output_format}", f"{takes} of {above.input_format}"
             if gives != takes:
                 raise InputError(
