@@ -1,0 +1,157 @@
+"""The one notion that export, the benches, the wrappers and the driver all serve."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from amaranth import Module, Value
+from amaranth.lib import stream, wiring
+
+from neurosim.errors import InputError
+from neurosim_hdl.frames import Field, Frame, Values
+from neurosim_hdl.script import Action, Step
+from neurosim_hdl.stores import Store
+
+EXHAUSTIVE_BITS = 16
+
+
+class Design(ABC):
+    """The parameters of a core. They compute its answers in software, make it, and make its test vectors."""
+
+    @property
+    @abstractmethod
+    def top(self) -> str:
+        """The name of the Verilog module."""
+
+    @property
+    @abstractmethod
+    def request(self) -> Frame: ...
+
+    @property
+    @abstractmethod
+    def response(self) -> Frame:
+        """Each request gets one response, in order."""
+
+    @property
+    def probes(self) -> Mapping[str, Frame]:
+        """Inner signals that the benches compare. Left unconnected, they cost nothing."""
+        return {}
+
+    @property
+    def stores(self) -> tuple[Store, ...]:
+        """The core's memories, as they are at power-on."""
+        return ()
+
+    @property
+    def loadable(self) -> tuple[Store, ...]:
+        """Those that the `load` stream writes, in order."""
+        return ()
+
+    @property
+    @abstractmethod
+    def worst_cycles(self) -> int:
+        """The most cycles from the first word of a request to the last of its response, with no stalls."""
+
+    @property
+    def pipelined(self) -> bool:
+        """Whether it takes a word of a request in every cycle."""
+        return False
+
+    @abstractmethod
+    def describe(self) -> str:
+        """A paragraph for the bundle's README: what the fields mean, their formats, and the latency."""
+
+    @abstractmethod
+    def circuit(self) -> "Core[Any]": ...
+
+    @abstractmethod
+    def ask(self, requests: Values) -> list[Step]:
+        """A step for each request, with the words that a core must give for them, starting from power-on."""
+
+    @abstractmethod
+    def vectors(self, rng: np.random.Generator) -> Values:
+        """Requests that exercise every weight, and the extremes."""
+
+    def scrambled(self, rng: np.random.Generator) -> list[Self]:
+        """Other weights for the same circuit, to test reloading with."""
+        return []
+
+    def reloaded(self, other: "Design") -> Self:
+        """This circuit with the weights of `other`, or a refusal that says why they do not fit it."""
+        raise InputError("this core's weights are constants; export the model again, in a reloadable form")
+
+    @property
+    def load(self) -> Frame | None:
+        """Every word of every loadable memory, each in the low bits of one beat."""
+        if not (stores := self.loadable):
+            return None
+        widest = max(store.field.width for store in stores)
+        return Frame.of(Field("word", widest), beats=sum(len(store.values) for store in stores))
+
+    def load_words(self) -> list[int]:
+        return [word for store in self.loadable for word in store.words]
+
+    @property
+    def inputs(self) -> dict[str, Frame]:
+        """The streams that lead into the core."""
+        return {"request": self.request} | ({"load": load} if (load := self.load) else {})
+
+    @property
+    def outputs(self) -> dict[str, Frame]:
+        """The streams that lead out."""
+        return {"response": self.response, **self.probes}
+
+    @property
+    def input_bits(self) -> int:
+        """The bits of a request's first field, which is its data. Any other field is a switch."""
+        return self.request.fields[0].width * self.request.beats
+
+    def script(self, seed: int = 0) -> list[Step]:
+        """Vectors, resets in mid-run and reloads. It starts from the state at power-on, and ends in it."""
+        rng = np.random.default_rng(seed)
+        steps = self.ask(self.vectors(rng))
+        sample = min(steps[:16], key=lambda step: abs(step.cycles - 200))
+        for words, wait in (sample.words[::2], 0), (sample.words, 2), (sample.words, sample.cycles // 3):
+            steps += [Step(Action.INTERRUPT, words, cycles=wait), sample]
+        for other in self.scrambled(rng):
+            words = other.load_words()
+            steps.append(Step(Action.INTERRUPT, words[: min(len(words) // 2, 50)], stream="load"))
+            steps += [Step.load(words), *other.ask(other.vectors(rng))]
+        return [*steps, Step.load(self.load_words()), sample] if self.loadable else steps
+
+    def every_request(self) -> list[Step]:
+        """A step for each request that there is. Like `script`, it leaves the core as it found it."""
+        if (bits := self.input_bits) > EXHAUSTIVE_BITS:
+            raise InputError(f"the input has {bits} bits; an exhaustive check takes up to {EXHAUSTIVE_BITS}")
+        return self.ask(self.request.every())
+
+
+Parameters = TypeVar("Parameters", bound=Design)
+
+
+class Core(wiring.Component, Generic[Parameters]):
+    """A circuit with one clock and a synchronous reset. Payloads are plain words, laid out by the frames.
+
+    Ports
+    -----
+    request, response : ready/valid streams
+        Each request is `design.request.beats` words, and gets `design.response.beats` words, in order.
+    load : ready/valid stream, only if `design.load` is not None
+        Takes `design.load_words()`. Send them only while no request is waiting for its response.
+    one port for each of `design.probes` : stream with no `ready`
+
+    A reset drops the requests in progress and restarts every frame. Memories keep what they hold.
+    """
+
+    def __init__(self, design: Parameters) -> None:
+        self.design = design
+        members = {name: wiring.In(stream.Signature(frame.width)) for name, frame in design.inputs.items()}
+        for name, frame in design.outputs.items():
+            members[name] = wiring.Out(stream.Signature(frame.width, always_ready=name != "response"))
+        super().__init__(members)
+
+    def show(self, m: Module, probe: str, payload: Value, valid: Value) -> None:
+        """Drive a probe."""
+        port = getattr(self, probe)
+        m.d.comb += [port.payload.eq(payload), port.valid.eq(valid)]

@@ -1,0 +1,1 @@
+"""What each core computes, in software, and the vectors that test it."""

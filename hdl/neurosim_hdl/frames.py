@@ -1,0 +1,126 @@
+"""How numbers lie in the words of a stream."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from amaranth import Shape, Value
+
+from neurosim.arrays import Array, first_place
+from neurosim.errors import InputError
+
+# A field's name -> its integers, with one row for each frame.
+Values: TypeAlias = Mapping[str, Array]
+
+
+def signed_bits(low: int, high: int) -> int:
+    """The width of the narrowest signed word that holds `low` and `high`."""
+    return max(int(high), ~int(low), 0).bit_length() + 1
+
+
+@dataclass(frozen=True)
+class Field:
+    """`count` integers side by side, the first in the lowest bits."""
+
+    name: str
+    count: int = 1
+    bits: int = 1
+    signed: bool = False
+
+    @classmethod
+    def index(cls, name: str, size: int) -> "Field":
+        """One number from 0 to `size - 1`."""
+        return cls(name, 1, max(size - 1, 1).bit_length())
+
+    @property
+    def width(self) -> int:
+        return self.count * self.bits
+
+    @property
+    def low(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def high(self) -> int:
+        return self.low + (1 << self.bits) - 1
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.bits, self.signed)
+
+    def require(self, values: Array) -> None:
+        """Refuse integers that do not fit."""
+        if values.size and (values.min() < self.low or values.max() > self.high):
+            place = first_place((values < self.low) | (values > self.high))
+            raise InputError(
+                f"{self.name}{list(place)} is {values[place]}; the core takes {self.low} to {self.high}"
+            )
+
+    def pack(self, values: Any) -> list[int]:
+        """A word for every `count` integers."""
+        array = np.asarray(values)
+        self.require(array)
+        octets = np.ascontiguousarray(array, "<i8").reshape(-1, 1).view(np.uint8)
+        bits = np.unpackbits(octets, axis=1, count=self.bits, bitorder="little").reshape(-1, self.width)
+        return [int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, 1, "little")]
+
+    def unpack(self, words: Sequence[int]) -> Array:
+        """The integers in the low bits of `words`, a row for each word."""
+        size, mask = -(-self.width // 8), (1 << self.width) - 1
+        octets = np.frombuffer(b"".join((word & mask).to_bytes(size, "little") for word in words), np.uint8)
+        bits = np.unpackbits(octets.reshape(-1, size), axis=1, count=self.width, bitorder="little")
+        places = np.array([1 << bit for bit in range(self.bits - 1)] + [self.low or 1 << self.bits - 1])
+        return np.asarray(bits.reshape(-1, self.count, self.bits) @ places)
+
+    def split(self, word: Value) -> list[Value]:
+        """The same in a circuit."""
+        parts = [word[k * self.bits : (k + 1) * self.bits] for k in range(self.count)]
+        return [part.as_signed() for part in parts] if self.signed else parts
+
+    def random(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        return rng.integers(self.low, self.high, shape, endpoint=True)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One message: `beats` words, each of which holds all of `fields`, the first in the lowest bits."""
+
+    fields: tuple[Field, ...]
+    beats: int = 1
+
+    @classmethod
+    def of(cls, *fields: Field, beats: int = 1) -> "Frame":
+        return cls(fields, beats)
+
+    @property
+    def width(self) -> int:
+        """The bits in one word."""
+        return sum(field.width for field in self.fields)
+
+    def placed(self) -> list[tuple[int, Field]]:
+        """Each field, after the number of its lowest bit."""
+        offsets = np.cumsum([0] + [field.width for field in self.fields]).tolist()
+        return list(zip(offsets, self.fields, strict=False))
+
+    def pack(self, values: Values) -> list[list[int]]:
+        """The words of each frame. A field's row holds `beats * count` integers."""
+        columns = [[word << offset for word in f.pack(values[f.name])] for offset, f in self.placed()]
+        words = [sum(parts) for parts in zip(*columns, strict=True)]
+        return [words[start : start + self.beats] for start in range(0, len(words), self.beats)]
+
+    def unpack(self, words: Sequence[int]) -> dict[str, Array]:
+        """The values of whole frames, from their words in one flat list."""
+        return {
+            field.name: field.unpack([word >> offset for word in words]).reshape(-1, self.beats * field.count)
+            for offset, field in self.placed()
+        }
+
+    def split(self, word: Value) -> dict[str, Value]:
+        """In a circuit, the bits of each field."""
+        return {field.name: word[offset : offset + field.width] for offset, field in self.placed()}
+
+    def every(self) -> dict[str, Array]:
+        """The values of every frame that there is."""
+        shifts, mask = range(0, self.width * self.beats, self.width), (1 << self.width) - 1
+        return self.unpack([n >> shift & mask for n in range(1 << shifts.stop) for shift in shifts])

@@ -1,0 +1,100 @@
+"""Hopfield, BAM and ART1."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array
+from neurosim.errors import InputError
+from neurosim.network.clocks import Clock, Sequential
+from neurosim.network.neurons import Tie
+from neurosim.network.plain import described
+from neurosim_hdl.design import Design
+from neurosim_hdl.designs.art1 import ART1Design
+from neurosim_hdl.designs.hopfield import HopfieldDesign
+from neurosim_hdl.frames import Values, signed_bits
+from neurosim_hdl.sources.source import STORED, Source
+
+_LANES = 64
+
+
+def _noisy(patterns: Array, rng: np.random.Generator, count: int) -> Array:
+    """Some of `patterns`, with a tenth of their bits flipped."""
+    chosen = patterns[rng.integers(len(patterns), size=count)].astype(bool)
+    return np.asarray(chosen ^ (rng.random(chosen.shape) < 0.1))
+
+
+class _Associative(Source):
+    def __init__(self, model: Any) -> None:
+        if str(model.form) != "discrete":
+            raise InputError(f"the {model.form} form has no core; fit it with form='discrete'")
+        self.model = model
+
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """With no format given, weights get the bits that they need; `weight_bits` leaves room for a reload."""
+        weights, format = self.model.raw_weights_, self.model.formats_["weights"]
+        extremes = (weights.min(), weights.max()) if self.model.format is None else (format.low, format.high)
+        return {"lanes": _LANES, "weight_bits": signed_bits(*extremes)}
+
+    def recall(self, X: Any) -> Array:
+        return np.asarray(self.model.recall(X))
+
+    def _checked(self, options: Mapping[str, Any], size: int) -> tuple[Array, int, int]:
+        STORED.check(size * size)
+        if options["weight_bits"] > self.defaults({})["weight_bits"]:
+            limits.WORD_BITS.check(options["weight_bits"])
+        return self.model.raw_weights_, options["weight_bits"], options["lanes"]
+
+
+class HopfieldSource(_Associative):
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        if not isinstance(described(Clock, model.clock), Sequential):
+            raise InputError(
+                f"the Hopfield core has the sequential clock, not {model.clock}; set clock='sequential', "
+                "or export model.network(x)"
+            )
+
+    def design(self, options: Mapping[str, Any]) -> Design:
+        model = self.model
+        return HopfieldDesign(
+            *self._checked(options, model.n_features_in_), Tie(model.tie), int(model.max_sweeps)
+        )
+
+    def encode(self, X: Any) -> Values:
+        return {"cue": self.model.bits(X).high}
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        return np.asarray(self.model.bits(X).like(responses["state"].astype(bool)))
+
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        return _noisy(self.model.patterns_, rng, count)
+
+
+class ART1Source(Source):
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        roomy = max(16, 1 << (2 * len(self.model.templates_) - 1).bit_length())
+        return {"capacity": int(self.model.max_categories or roomy)}
+
+    def design(self, options: Mapping[str, Any]) -> Design:
+        model = self.model
+        STORED.check(options["capacity"] * model.n_features_in_)
+        return ART1Design(model.templates_, model.vigilance_, options["capacity"], learns=model.rate == 1)
+
+    def encode(self, X: Any, learn: bool = False) -> Values:
+        high = self.model.bits(X).high
+        return {"x": high, "learn": np.full((len(high), 1), learn)}
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        return responses["category"][:, 0]
+
+    def recall(self, X: Any) -> Array:
+        return np.asarray(self.model.predict(X))
+
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        return _noisy(np.vstack([self.model.templates_, np.ones(self.model.n_features_in_)]), rng, count)

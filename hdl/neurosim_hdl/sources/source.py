@@ -1,0 +1,59 @@
+"""A model or a network, as hardware sees it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array, whole_number
+from neurosim.errors import InputError, unknown
+from neurosim_hdl.design import Design
+from neurosim_hdl.frames import Values
+
+STORED = limits.Limit(2**23, "weights in a core", "export a smaller model")
+
+
+class Source(ABC):
+    """`neurosim_hdl.sources.choose.source_of` picks the right kind. Its constructor refuses what cannot export."""
+
+    @abstractmethod
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every option of `design`, with its default as plain data. A default may depend on what is `given`."""
+
+    @abstractmethod
+    def design(self, options: Mapping[str, Any]) -> Design:
+        """The core, for a full set of options."""
+
+    @abstractmethod
+    def encode(self, X: Any) -> Values:
+        """The requests for the user's data."""
+
+    @abstractmethod
+    def decode(self, responses: Values, X: Any) -> Array:
+        """The responses to `encode(X)`, as `recall` writes its answers."""
+
+    @abstractmethod
+    def recall(self, X: Any) -> Array:
+        """The answers of the Python model itself."""
+
+    @abstractmethod
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        """Some data of the right kind, for a check that is given none."""
+
+    def describe(self) -> str:
+        """What a host must do to its data, for the bundle's README."""
+        return ""
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """`given`, checked and completed. None stands for the default."""
+        given = {name: value for name, value in given.items() if value is not None}
+        options = self.defaults(given)
+        for name, value in given.items():
+            if name not in options:
+                raise unknown("option for this core", name, options)
+            if type(options[name]) is int and isinstance(value, bool):
+                raise InputError(f"{name} is {value}; give a whole number")
+            options[name] = whole_number(value, name, 1) if type(options[name]) is int else value
+        return options

@@ -1,0 +1,59 @@
+"""Weights, biases and tables as memories, and the logic that reloads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Module, Signal, Value
+from amaranth.lib.memory import Memory
+
+from neurosim.arrays import Array
+from neurosim_hdl.frames import Field
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """A memory whose words are the rows of `values`. It has its field's name, in the Verilog too."""
+
+    field: Field
+    values: Array
+    note: str  # what a word holds, for the reader of the Verilog
+
+    def __post_init__(self) -> None:
+        self.field.require(self.values)
+        vars(self).update(values=self.values.reshape(-1, self.field.count))
+
+    @property
+    def name(self) -> str:
+        return self.field.name
+
+    @property
+    def words(self) -> list[int]:
+        return self.field.pack(self.values)
+
+    def place(self, m: Module) -> Memory:
+        """Add the memory to `m`, which must be the core's own module: `verify` looks for it there."""
+        m.submodules[self.name] = Memory(shape=self.field.width, depth=len(self.values), init=self.words)
+        return m.submodules[self.name]
+
+
+def follow_load(m: Module, load: Any, memories: Sequence[Memory]) -> tuple[Value, list[Value]]:
+    """Where the word on the stream `load` belongs: its address, and a write enable for each memory."""
+    address = Signal(range(max(2, *(memory.depth for memory in memories))), name="load_address")
+    turn = Signal(len(memories), init=1, name="load_turn") if len(memories) > 1 else None
+    enables = [load.valid] if turn is None else [load.valid & bit for bit in turn]
+    m.d.comb += load.ready.eq(1)
+    with m.If(load.valid):
+        m.d.sync += address.eq(address + 1)
+    for memory, enable in zip(memories, enables, strict=True):
+        with m.If(enable & (address == memory.depth - 1)):
+            m.d.sync += [address.eq(0), *([] if turn is None else [turn.eq(turn.rotate_left(1))])]
+    return address, enables
+
+
+def connect_loader(m: Module, load: Any, memories: Sequence[Memory]) -> None:
+    """Write the words of the stream `load` through `memories`, one after another."""
+    address, enables = follow_load(m, load, memories)
+    for memory, enable in zip(memories, enables, strict=True):
+        port = memory.write_port()
+        m.d.comb += [port.addr.eq(address), port.data.eq(load.payload), port.en.eq(enable)]

@@ -1,0 +1,41 @@
+"""`neurosim verify`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurosim.cli.common import AsJson, report
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle that `export` wrote.")],
+    data: Annotated[Path | None, typer.Option(help="Your own inputs, to check as well.")] = None,
+    simulator: Annotated[str, typer.Option(help="icarus or verilator.")] = "icarus",
+    exhaustive: Annotated[
+        bool | None, typer.Option(help="Try every input of up to 16 bits. The default is to, if it is quick.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write the result as JUnit XML.")] = None,
+    vcd: Annotated[Path | None, typer.Option(help="Write the waveform.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate a bundle's Verilog, as it stands, against its saved model."""
+    from neurosim_sim.verify import VerificationError
+    from neurosim_sim.verify import verify as check
+
+    try:
+        result = check(folder, None, simulator=simulator, exhaustive=exhaustive, junit=junit, vcd=vcd)
+    except VerificationError as error:
+        result = error.result
+    summary = {
+        "top": result.top,
+        "passed": bool(result),
+        "checked": result.checked,
+        "mismatches": result.mismatches,
+        "exhaustive": result.exhaustive,
+        "first": result.first and asdict(result.first),
+    }
+    if result or as_json:
+        report(summary, str(result), as_json)
+    result.require()

@@ -1,0 +1,101 @@
+"""Builds Verilog, and runs a cocotb module on it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cocotb_tools.runner import Icarus, Runner, Verilator
+
+from neurosim.errors import CheckError, MissingToolError
+from neurosim.fixed.rounding import Mode
+
+LOG, WAVES = "simulation.log", "dump.vcd"
+
+
+class Simulator(Mode):
+    ICARUS = "icarus"
+    VERILATOR = "verilator"
+
+
+_PROGRAMS = {Simulator.ICARUS: "iverilog", Simulator.VERILATOR: "verilator"}
+_ARGUMENTS = {
+    Simulator.ICARUS: ["-g2005"],
+    Simulator.VERILATOR: [
+        "-Wno-fatal",
+        "-Wno-lint",
+        "-Wno-style",
+        "-CFLAGS",
+        "-DVL_VALUE_STRING_MAX_WORDS=8192",
+    ],
+}
+
+
+class _IcarusWithVcd(Icarus):
+    def _test_command(self) -> list[Any]:
+        return [[*command, "-vcd"] for command in super()._test_command()]  # cocotb itself asks for FST
+
+
+def run_module(
+    module: str,
+    sources: Sequence[Path],
+    top: str,
+    scratch: Path,
+    *,
+    simulator: str = "icarus",
+    defines: Sequence[str] = (),
+    waves: bool = False,
+) -> Path:
+    """Run the cocotb tests of `module`, working in `scratch`. Returns the path of cocotb's results.
+
+    A test that fails raises nothing here, and a simulator that dies leaves no results: the caller must judge.
+    """
+    kind = Simulator(simulator)
+    if not shutil.which(program := _PROGRAMS[kind]):
+        raise MissingToolError(
+            f"{program} is not on the PATH; install it, as with `conda install -c conda-forge {program}`"
+        )
+    runner: Runner = _IcarusWithVcd() if kind is Simulator.ICARUS else Verilator()
+    runner.log.disabled = True
+    arguments, files = list(_ARGUMENTS[kind]), list(sources)
+    if waves and kind is Simulator.ICARUS:
+        dump = (
+            f'module neurosim_dump; initial begin $dumpfile("{WAVES}"); $dumpvars(0, {top}); end endmodule\n'
+        )
+        (scratch / "dump.v").write_text(dump, encoding="ascii")
+        arguments, files = [*arguments, "-s", "neurosim_dump"], [*files, scratch / "dump.v"]
+    traced = waves and kind is Simulator.VERILATOR
+    try:
+        runner.build(
+            sources=files,
+            hdl_toplevel=top,
+            build_dir=scratch,
+            build_args=arguments,
+            defines=dict.fromkeys(defines, 1),
+            timescale=("1ns", "1ps"),
+            waves=traced,
+            log_file=scratch / LOG,
+        )
+    except RuntimeError:
+        raise CheckError(f"{program} cannot build the Verilog: {complaint(scratch)}") from None
+    results = scratch / "results.xml"
+    with suppress(RuntimeError, SystemExit):  # cocotb's ways of saying that the simulator or a test failed
+        runner.test(
+            module,
+            top,
+            results_xml=str(results),
+            waves=traced,
+            log_file=scratch / LOG,
+            extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "", "COCOTB_ANSI_OUTPUT": "0"},
+        )
+    return results
+
+
+def complaint(scratch: Path) -> str:
+    """The line of the log that says the most about a failure."""
+    lines = (scratch / LOG).read_text(encoding="utf-8", errors="replace").splitlines()
+    if any(line.startswith("Timeout (") for line in lines):
+        return "simulated time stopped, as it does in a combinational loop"
+    errors = [line for line in lines if "error" in line.lower()]
+    return " ".join(errors[0].split()) if errors else "it ended before the bench did"

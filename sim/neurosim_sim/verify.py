@@ -1,0 +1,157 @@
+"""Checks the Verilog of a bundle, as it stands on disk, against the bundle's saved model."""
+
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
+from xml.etree import ElementTree
+
+import numpy as np
+
+from neurosim.arrays import Array, first_place
+from neurosim.errors import CheckError
+from neurosim.files.whole import replacing
+from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.design import EXHAUSTIVE_BITS
+from neurosim_hdl.script import Action, Step
+from neurosim_sim.compare import Check, Difference, compare
+from neurosim_sim.playback import Playback, play
+
+_EXAMPLE_CYCLES = 20_000  # spent on made-up data, when none is given
+_EXHAUSTIVE_CYCLES = 300_000  # past this, an exhaustive check must be asked for
+
+
+@dataclass(frozen=True)
+class Verification:
+    """It is true only if something was checked and nothing differed."""
+
+    top: str
+    checks: tuple[Check, ...]
+    exhaustive: bool = False
+    breakdown: str = ""  # why there are no checks: the Verilog did not build, or the simulation died
+
+    @property
+    def checked(self) -> int:
+        """The words and answers that were compared."""
+        return sum(check.checked for check in self.checks)
+
+    @property
+    def mismatches(self) -> int:
+        return sum(check.mismatches for check in self.checks) + bool(self.breakdown)
+
+    @property
+    def first(self) -> Difference | None:
+        return min((check.first for check in self.checks if check.first), key=lambda d: d.tick, default=None)
+
+    def __bool__(self) -> bool:
+        return not self.mismatches and any(check.checked for check in self.checks if check.name == "response")
+
+    def __repr__(self) -> str:
+        if self:
+            every = ", on every input that there is" * self.exhaustive
+            return f"{self.top} matches the model{every}: {self.checked:,} words checked, 0 mismatches"
+        if not self.first:
+            return f"{self.top} FAILED: {self.breakdown or 'the bench checked nothing'}"
+        return f"{self.top} FAILED at {self.first} ({self.mismatches:,} of {self.checked:,} words differ)"
+
+    def require(self) -> Self:
+        if not self:
+            raise VerificationError(self)
+        return self
+
+    def write_junit(self, path: str | PathLike[str]) -> None:
+        cases = {check.name: check.first and str(check.first) for check in self.checks}
+        cases["verdict"] = None if self else repr(self)
+        counts = {"tests": str(len(cases)), "failures": str(sum(map(bool, cases.values())))}
+        suites = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(suites, "testsuite", counts, name=self.top)
+        for name, failure in cases.items():
+            case = ElementTree.SubElement(suite, "testcase", classname=self.top, name=name)
+            if failure:
+                ElementTree.SubElement(case, "failure", message=failure)
+        with replacing(path) as draft:
+            ElementTree.ElementTree(suites).write(draft, "utf-8", xml_declaration=True)
+
+
+class VerificationError(CheckError):
+    """Its `result` has the counts and the first difference."""
+
+    def __init__(self, result: Verification) -> None:
+        super().__init__(result)
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Steps to play into a bundle's core, on any simulator or board. The last of them are for `data`."""
+
+    bundle: Bundle
+    steps: list[Step]
+    data: Any
+    answers: Array  # the model's own, for `data`
+    exhaustive: bool
+
+    @classmethod
+    def of(cls, bundle: Bundle, data: Any = None, exhaustive: bool | None = None) -> Self:
+        design, source = bundle.design, bundle.source
+        steps = design.script()
+        typical = int(np.median([step.cycles for step in steps if step.action is Action.ASK])) + 1
+        if exhaustive is None:
+            pace = design.request.beats if design.pipelined else typical
+            exhaustive = (
+                design.input_bits <= EXHAUSTIVE_BITS and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
+            )
+        with warnings.catch_warnings():
+            if data is None:
+                warnings.simplefilter("ignore")  # made-up data may saturate, and has no column names
+                data = source.examples(np.random.default_rng(0), min(_EXAMPLE_CYCLES // typical + 1, 32))
+            requests, answers = source.encode(data), source.recall(data)
+        steps += design.every_request() if exhaustive else []
+        return cls(bundle, steps + design.ask(requests), data, answers, exhaustive)
+
+    def judge(self, playback: Playback, inside: bool = True) -> Verification:
+        """`inside=False` is for a netlist or a board, of which only the responses are seen."""
+        checks = compare(self.bundle.design, self.steps, playback, inside)
+        result = Verification(self.bundle.top, tuple(checks), self.exhaustive)
+        return (
+            Verification(result.top, (*checks, self._answers(playback)), self.exhaustive)
+            if result
+            else result
+        )
+
+    def _answers(self, playback: Playback) -> Check:
+        """The responses so far matched the design's integers. This compares them with the model's own recall."""
+        frame, count = self.bundle.design.response, len(self.answers)
+        words, ticks = zip(*playback.seen["response"][-count * frame.beats :], strict=True)
+        actual = self.bundle.source.decode(frame.unpack(words), self.data)
+        if not (wrong := actual != self.answers).any():
+            return Check("answers", count, 0, None)
+        place = first_place(wrong)
+        tick, due, got = ticks[place[0] * frame.beats], str(self.answers[place]), str(actual[place])
+        rows = int(wrong.reshape(count, -1).any(axis=1).sum())
+        return Check("answers", count, rows, Difference(tick, f"answers{list(place)}", due, got))
+
+
+def verify(
+    bundle: str | PathLike[str],
+    data: Any = None,
+    *,
+    simulator: str = "icarus",
+    exhaustive: bool | None = None,
+    junit: str | PathLike[str] | None = None,
+    vcd: str | PathLike[str] | None = None,
+) -> Verification:
+    """Simulate a bundle's Verilog under cocotb, and compare its outputs, sums and memories with the model's.
+
+    A failure raises `CheckError`, which names the first difference. `data` is played after the built-in
+    vectors. Inputs of up to 16 bits are all tried, if that is quick or `exhaustive` is set.
+    """
+    opened = Bundle.open(bundle)
+    verilog, trial = opened.verilog, Trial.of(opened, data, exhaustive)
+    try:
+        result = trial.judge(play(opened.design, trial.steps, verilog, simulator=simulator, vcd=vcd))
+    except CheckError as error:
+        result = Verification(opened.top, (), breakdown=str(error))
+    if junit:
+        result.write_junit(junit)
+    return result.require()
