@@ -90,6 +90,10 @@ class BinaryModel(Model):
 
     binarize: Any
 
+    def bits(self, X: Any) -> Bits:
+        """`X` as this model reads it."""
+        return self._bits(X)
+
     def _bits(self, X: Any, *, reset: bool = False) -> Bits:
         """`X` as bits. A new fit (`reset`) records `threshold_`, and `low_`: how it wrote its low level."""
         samples = self._samples(X, reset=reset, accept_sparse=True)
