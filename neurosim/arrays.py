@@ -29,13 +29,10 @@ def numbers(values: Any, what: str) -> Array:
     if not np.isfinite(float(peak)):
         place = first_place(~np.isfinite(array))
         raise InputError(f"{what}{list(place) or ''} is {array[place]}; give a finite number")
-    if peak >= EXACT_IN_FLOAT and array.dtype.kind != "i":
-        if (
-            (peak >= 2**63
-            and array.dtype.kind == "u")
-            or (np.asarray(values, object) != array.astype(object)).any()
-        ):
-            raise InputError(f"{what} has an integer too large to keep exactly; scale it down")
+    if array.dtype.kind == "u" and peak >= 2**63:
+        raise InputError(f"{what} has an integer past 63 bits; scale it down")
+    if array.dtype.kind == "f" and peak >= EXACT_IN_FLOAT and _rounded(values, array):
+        raise InputError(f"{what} has an integer too large to keep exactly beside fractions; scale it down")
     return array
 
 
@@ -93,3 +90,9 @@ def _single(array: Array, what: str) -> Any:
     if array.ndim:
         raise InputError(f"{what} has shape {array.shape}; give one number")
     return array.item()
+
+
+def _rounded(values: Any, floats: Array) -> bool:
+    return not isinstance(values, np.ndarray) and bool(
+        (np.array(values, object) != floats.astype(object)).any()
+    )

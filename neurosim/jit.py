@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (neurosim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-# Without reference counts (`_nrt`) compiled code is far faster, but it cannot allocate: pass scratch arrays in.
+# Without reference counts (`_nrt`) compiled code is far faster, but cannot allocate: pass scratch arrays in.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 
 

@@ -11,7 +11,7 @@ from neurosim.errors import InputError
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a draft beside `path`, with the same suffix, which takes its place once the block has ended well."""
+    """Yields a draft beside `path`, with the same suffix. It takes its place if the block ends well."""
     target = Path(path).resolve()
     if target.is_dir():
         raise InputError(f"{path}: is a folder; give the name of a file")

@@ -1,8 +1,8 @@
 """Counter-based randomness: a draw is a pure function of seed, purpose, PE, tick and index.
 
-The generator is Threefry-2x32 with 13 rounds (Salmon, Moraes, Dror and Shaw, 2011). Its counter holds the tick
-(40 bits) and the PE (24 bits). Its key comes from the seed, with the purpose (4 bits) and the index (28 bits)
-mixed into the second word.
+The generator is Threefry-2x32 with 13 rounds (Salmon, Moraes, Dror and Shaw, 2011). Its counter holds the
+tick (40 bits) and the PE (24 bits). Its key comes from the seed, with the purpose (4 bits) and the index
+(28 bits) mixed into the second word.
 """
 
 from numbers import Integral
@@ -24,6 +24,9 @@ ORDER = 5  # the order of samples
 MOVE = 6  # proposals in annealing
 ERROR_ROUNDING = 7
 UPDATE_ROUNDING = 8
+WIRING = 9
+FAULT = 10
+USER = 11
 
 
 def seed_key(seed: int) -> int:

@@ -31,7 +31,7 @@ _FURTHEST_POINT = 256  # keeps every step and bound well inside float64
 
 @dataclass(frozen=True, init=False, repr=False)
 class Fixed:
-    """A word and how values get into it. `Fixed("s8/4")` is signed, with 8 bits in all, 4 of them fraction."""
+    """A word and how values get into it. `Fixed("s8/4")` is signed: 8 bits in all, 4 of them fraction."""
 
     signed: bool
     bits: int

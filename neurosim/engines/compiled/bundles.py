@@ -1,0 +1,92 @@
+"""Connections as bundles: the synapses that one event reaches at one tick, stored side by side."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurosim.arrays import Array, magnitude
+from neurosim.engines.compiled.layout import ABSENT, BUNDLE, Pool
+from neurosim.lowering.plan import Link
+
+_DENSE_ENOUGH = 0.1  # above this share of non-zero weights, whole rows add faster than scattered entries
+
+
+class Bundler:
+    def __init__(self) -> None:
+        self.targets, self.weights = Pool(), Pool()
+        self._sources, self._bundles = Pool(), Pool()
+
+    def fixed(self, link: Link, base: int) -> None:
+        """Add a connection that does not learn. Its targets' sums start at `base`."""
+        matrix, delay, weights = link.connection.weights, link.connection.delay, link.weights
+        if sparse.issparse(matrix):
+            self._scattered(link, base, matrix.indptr, matrix.indices, weights, delay)
+        elif np.ndim(delay) == 0 and np.count_nonzero(weights) > _DENSE_ENOUGH * weights.size:
+            rows, width = np.flatnonzero(weights.any(axis=1)), weights.shape[1]
+            places = self.weights.add(weights.reshape(-1)).start + rows * width
+            self._add(
+                link,
+                rows,
+                delay=delay,
+                count=width,
+                targets=ABSENT,
+                weights=places,
+                base=base,
+                gain=link.scale,
+            )
+        else:
+            present = weights != 0
+            starts, delay = (
+                np.r_[0, present.sum(axis=1).cumsum()],
+                delay[present] if np.ndim(delay) else delay,
+            )
+            self._scattered(link, base, starts, np.nonzero(present)[1], weights[present], delay)
+
+    def latches(self, link: Link, sources: Array, delays: Array, places: Array, gains: Any = 1) -> None:
+        """Make `sums[place]` follow `gain` times each source's output, after its delay."""
+        self._add(
+            link, sources, delay=delays, count=1, targets=ABSENT, weights=ABSENT, base=places, gain=gains
+        )
+
+    def finish(self, pes: int) -> tuple[Array, Array]:
+        """`Wiring.first_bundle` and `Wiring.bundles`."""
+        sources, bundles = self._sources.array(), self._bundles.array(BUNDLE)
+        if len(self._bundles.pieces) > 1:
+            bundles = bundles[np.argsort(sources << 16 | bundles["delay"], kind="stable")]
+        return np.r_[0, np.bincount(sources, minlength=pes).cumsum()].astype(np.int32), bundles
+
+    def largest_weight(self) -> int:
+        return int(max(map(magnitude, self.weights.pieces), default=0))
+
+    def _scattered(
+        self, link: Link, base: int, row_starts: Array, targets: Array, weights: Array, delay: Any
+    ) -> None:
+        if len(weights) == 0:
+            return
+        rows = np.flatnonzero(np.diff(row_starts))
+        starts = row_starts[rows].astype(np.int64)
+        if np.ndim(delay):
+            keys = np.repeat(np.arange(link.source.size) << 16, np.diff(row_starts)) | delay
+            order = np.argsort(keys, kind="stable")
+            keys, targets, weights = keys[order], targets[order], weights[order]
+            starts = np.flatnonzero(np.diff(keys, prepend=-1))
+            rows, delay = keys[starts] >> 16, keys[starts] & 0xFFFF
+        places, gain = ABSENT, link.scale * weights[starts].astype(np.int64)
+        if not (
+            uniform := np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)
+        ).all():
+            places = np.where(uniform, ABSENT, self.weights.add(weights).start + starts)  # type: ignore[assignment]
+            gain = np.where(uniform, gain, link.scale)
+        first_targets = self.targets.add(targets.view(f"u{targets.itemsize}")).start + starts
+        count = np.diff(starts, append=len(weights))
+        self._add(
+            link, rows, delay=delay, count=count, targets=first_targets, weights=places, base=base, gain=gain
+        )
+
+    def _add(self, link: Link, sources: Array, **fields: Any) -> None:
+        bundles = np.empty(len(sources), BUNDLE)
+        for name, values in fields.items():
+            bundles[name] = values
+        self._sources.add(sources + link.source.first)
+        self._bundles.add(bundles)

@@ -1,0 +1,214 @@
+"""The event loop. Work is spent on strikes and on events, never on idle ticks or idle PEs.
+
+The calendar's items are PEs, numbered from 0, and then the places in the ring of events.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
+from neurosim.engines.compiled.general import fire_general
+from neurosim.engines.compiled.layout import ABSENT, INPUT, Extras, Memory, Watch, Wiring
+from neurosim.fixed.geometric import LOG2
+from neurosim.jit import kernel, scalar
+from neurosim.lowering.clocks import PERIODIC, POISSON, SYNCHRONOUS, first_strike, next_strike, turn
+from neurosim.lowering.firing import goes_high
+from neurosim.lowering.store import SEEDED
+
+
+@kernel
+def wind(
+    groups: Array, timers: Array, times: Array, due: Array, calendar: Calendar, key: int, now: int
+) -> None:
+    """Put the first strike of every clock after `now` in the calendar."""
+    for number in range(len(groups)):
+        group = groups[number]
+        if group.clock == INPUT:
+            change = group.changes.start
+            while change < group.changes.stop and times[change] <= now:
+                change += 1
+            due[group.first] = change
+            if change < group.changes.stop:
+                schedule(calendar, group.first, times[change], number + 1)
+        elif group.clock in (PERIODIC, POISSON):
+            for pe in range(group.first, group.first + group.size):
+                due[pe] = first_strike(group.clock, _timer(timers, group, pe), key, pe, due[pe], now, LOG2)
+                schedule(calendar, pe, due[pe], number + 1)
+        else:
+            schedule(calendar, group.first, now + 1, number + 1)
+
+
+@kernel
+def advance(
+    wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Calendar, watch: Watch, stop: int
+) -> bool:
+    """Run whole ticks until `stop`, a full ring, or a state like the watched one; true in the last case."""
+    status, check_at = memory.status[0], watch.first
+    count, status.pending = status.pending, 0
+    while True:
+        for item in range(count):
+            _deliver(wiring, memory, calendar, memory.items[item], status.tick)
+        tick, task = upcoming(calendar)
+        if tick > status.tick:
+            while check_at < tick and check_at <= stop:
+                status.tick, check_at = check_at, check_at + watch.rhythm
+                if _resembles(wiring, memory, extras, watch):
+                    return True
+            if tick > stop:
+                status.tick = stop
+                return False
+            if status.written + len(memory.outputs) > status.kept + len(memory.events):
+                return False
+            status.tick = tick
+        count = take(calendar, memory.items)
+        if task != DELIVERY:
+            count = _strike(wiring, memory, calendar, task - 1, count)
+            _fire(wiring, memory, extras, task - 1, count)
+            count = _broadcast(wiring, memory, count)
+
+
+@scalar
+def _deliver(wiring: Wiring, memory: Memory, calendar: Calendar, item: int, now: int) -> None:
+    """Bring an event to every bundle that it has reached, and send it on toward the next."""
+    event = memory.events[item - len(memory.outputs)]
+    for number in range(event.bundle, wiring.first_bundle[event.pe + 1]):
+        bundle = wiring.bundles[number]
+        if event.tick + bundle.delay > now:
+            event.bundle = number
+            schedule(calendar, item, event.tick + bundle.delay, DELIVERY)
+            return
+        _push(wiring, memory.sums[bundle.base :], bundle, bundle.gain * (event.value - event.previous))
+
+
+@scalar
+def _push(wiring: Wiring, sums: Array, bundle: Any, change: int) -> None:
+    targets, weights = wiring.targets[bundle.targets :], wiring.weights[bundle.weights :]
+    if bundle.targets == ABSENT and bundle.weights == ABSENT:
+        sums[0] += change
+    elif bundle.targets == ABSENT:
+        for synapse in range(bundle.count):
+            sums[synapse] += weights[synapse] * change
+    elif bundle.weights == ABSENT:
+        for synapse in range(bundle.count):
+            sums[targets[synapse]] += change
+    else:
+        for synapse in range(bundle.count):
+            sums[targets[synapse]] += weights[synapse] * change
+
+
+@scalar
+def _timer(timers: Array, group: Any, pe: int) -> tuple[int, int, int]:
+    row = min(group.timers.start + pe - group.first, group.timers.stop - 1)
+    return timers[row, 0], timers[row, 1], timers[row, 2]
+
+
+@scalar
+def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, count: int) -> int:
+    """Leave the PEs that fire now in `memory.items`, and put their clocks back in the calendar."""
+    group, status, items = wiring.groups[number], memory.status[0], memory.items
+    key, now, clock = status.key, status.tick, group.clock
+    if clock == INPUT:
+        return _next_row(wiring, memory, calendar, number)
+    if clock in (PERIODIC, POISSON):
+        for item in range(count):  # apart from the loop below, so that many draws are under way at once
+            pe = items[item]
+            memory.due[pe] = next_strike(clock, _timer(wiring.timers, group, pe), key, pe, now, LOG2)
+        for item in range(count):
+            schedule(calendar, items[item], memory.due[items[item]], number + 1)
+        return count
+    schedule(calendar, group.first, now + 1, number + 1)
+    if clock == SYNCHRONOUS:
+        for index in range(group.size):
+            items[index] = group.first + index
+        return int(group.size)
+    order = memory.order[group.first : group.first + group.size]
+    items[0] = group.first + turn(clock, order, key, group.first, now, now == status.resumed_at + 1)
+    return 1
+
+
+@scalar
+def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -> int:
+    group = wiring.groups[number]
+    change = memory.due[group.first]
+    start, count = (
+        wiring.change_starts[change],
+        wiring.change_starts[change + 1] - wiring.change_starts[change],
+    )
+    for item in range(count):
+        memory.items[item], memory.results[item] = (
+            wiring.change_pes[start + item],
+            wiring.change_values[start + item],
+        )
+    memory.due[group.first] += 1
+    if change + 1 < group.changes.stop:
+        schedule(calendar, group.first, wiring.change_times[change + 1], number + 1)
+    return int(count)
+
+
+@scalar
+def _fire(wiring: Wiring, memory: Memory, extras: Extras | None, number: int, count: int) -> None:
+    group, status = wiring.groups[number], memory.status[0]
+    if group.plain:
+        low, high = group.cell.low, group.cell.high
+        for item in range(count):
+            pe = memory.items[item]
+            rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
+            memory.results[item] = high if rises else low
+    elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
+        if group.clock != INPUT and fire_general(
+            wiring, memory, extras, number, count, status.tick, np.int64(SEEDED)
+        ):
+            status.changed_at = status.tick
+
+
+@scalar
+def _broadcast(wiring: Wiring, memory: Memory, count: int) -> int:
+    """Make an event of each output that changed, and leave those events in `memory.items`."""
+    status, made = memory.status[0], 0
+    for item in range(count):
+        pe, value = memory.items[item], memory.results[item]
+        if value != memory.outputs[pe] and not memory.stuck[pe]:
+            place = (status.written + made) & (len(memory.events) - 1)
+            event = memory.events[place]
+            event.tick, event.pe, event.previous, event.value = status.tick, pe, memory.outputs[pe], value
+            event.bundle = wiring.first_bundle[pe]
+            memory.outputs[pe], memory.items[made] = value, len(memory.outputs) + place
+            made += 1
+    if made:
+        status.written, status.changed_at = status.written + made, status.tick
+    return made
+
+
+@scalar
+def flight_age(wiring: Wiring, memory: Memory) -> int:
+    """The total age of the events that will still be on their way after the next tick."""
+    status, total = memory.status[0], 0
+    for number in range(status["written"] - 1, status["kept"] - 1, -1):
+        event = memory.events[number & (len(memory.events) - 1)]
+        age, last = status["tick"] + 1 - event["tick"], wiring.first_bundle[event["pe"] + 1] - 1
+        if age >= status["reach"]:
+            break
+        if last >= wiring.first_bundle[event["pe"]] and age < wiring.bundles[last]["delay"]:
+            total += age
+    return total
+
+
+@scalar
+def _resembles(wiring: Wiring, memory: Memory, extras: Extras | None, watch: Watch) -> bool:
+    """A quick test that every recurrence passes. The caller makes the full one."""
+    if not _equal(memory.outputs, watch.outputs):
+        return False
+    if extras is not None:  # noqa: SIM102
+        if not (_equal(extras.states, watch.states) and _equal(extras.weights, watch.weights)):
+            return False
+    return flight_age(wiring, memory) == watch.flight
+
+
+@scalar
+def _equal(left: Array, right: Array) -> bool:
+    index = 0
+    while index < len(left) and left[index] == right[index]:
+        index += 1
+    return index == len(left)

@@ -1,0 +1,170 @@
+"""The flat arrays that the kernels work on."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple, get_type_hints
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.lowering.firing import Cell
+from neurosim.lowering.learning import Learning
+
+INPUT = -1  # the clock of an input
+ABSENT = -1
+
+
+class Span(NamedTuple):
+    """A stretch of some shared array."""
+
+    start: int = 0
+    stop: int = 0
+
+
+class Group(NamedTuple):
+    first: int
+    size: int
+    clock: int
+    timers: Span = Span()
+    changes: Span = Span()  # of an input
+    plain: int = 0  # 1 for threshold PEs that need none of `Extras`
+    cell: Cell = Cell()
+    table: Span = Span()
+    schedule: Span = Span()
+    rules: Span = Span()
+    lessons: int = ABSENT  # where its teach port's sums start
+    scores: Span = Span()  # the sums that an arbiter compares
+
+
+class Rule(NamedTuple):
+    """A learning connection. It only latches its inputs; a PE reads them when it fires."""
+
+    learning: Learning
+    scale: int
+    program: Span
+    fans: int  # where its PEs' entries in `Extras.fans` start
+
+
+# The synapses of one source that share a connection and a delay. An event adds `gain * weight * change` to
+# `sums[base + target]`. With no targets they are 0, 1, 2...; with no weights each is 1.
+BUNDLE = np.dtype(
+    [(name, np.int32) for name in ("delay", "count", "targets", "weights")]
+    + [("base", np.int64), ("gain", np.int64)],
+    align=True,
+)
+# `bundle` is the next one that the event will reach.
+EVENT = np.dtype(
+    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.int32), ("bundle", np.int32)],
+    align=True,
+)
+
+
+class Wiring(NamedTuple):
+    """What never changes in a run."""
+
+    groups: Array  # of `Group`
+    first_bundle: Array  # of each PE; its bundles are in order of delay
+    bundles: Array
+    targets: Array
+    weights: Array
+    theta: Array
+    grip: Array
+    timers: Array
+    change_times: Array  # the inputs' changes, as in `InputPlan`
+    change_starts: Array
+    change_pes: Array
+    change_values: Array
+
+
+class Status(NamedTuple):
+    key: int
+    reach: int  # the longest delay
+    tick: int
+    resumed_at: int
+    changed_at: int
+    written: int  # events so far; event k is at k modulo the length of the ring
+    kept: int  # the first event that may not be overwritten
+    pending: int  # events at the front of `Memory.items` that have yet to set out
+
+
+class Memory(NamedTuple):
+    """What every run changes."""
+
+    status: Array  # one `Status`
+    sums: (
+        Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores and latched inputs
+    )
+    outputs: Array
+    stuck: Array
+    due: Array  # for an input's first PE, its next change
+    order: Array  # of turns within a sweep
+    events: Array  # a ring
+    items: Array  # scratch: the PEs or events in hand
+    results: Array  # scratch, beside `items`
+
+
+class Extras(NamedTuple):
+    """All that plain threshold PEs can do without. A network of those alone compiles none of its code."""
+
+    tables: Array
+    schedules: Array
+    rules: Array  # of `Rule`
+    programs: Array
+    fans: Array  # where each PE's learning synapses start, rule by rule
+    taps: Array  # the place in `sums` of each learning synapse's latched input
+    states: Array
+    rests: Array
+    weights: Array
+    traces: Array
+    tally: Array
+    inputs: Array  # scratch
+
+
+class Watch(NamedTuple):
+    """A state to stop at, looked for at the tick `first` and every `rhythm` ticks after it."""
+
+    first: int
+    rhythm: int
+    flight: int  # its `flight_age`
+    outputs: Array
+    states: Array
+    weights: Array
+
+
+def records(kind: type, rows: Sequence[Any]) -> Array:
+    """Named tuples of integers as an array whose entries have the same attributes inside a kernel."""
+    return np.fromiter((value for row in rows for value in _flat(row)), np.int64).view(_dtype(kind))
+
+
+@cache
+def _dtype(kind: type) -> np.dtype[Any]:
+    fields = get_type_hints(kind).items()
+    return np.dtype(
+        [(name, np.int64 if field is int else _dtype(field)) for name, field in fields], align=True
+    )
+
+
+def _flat(row: tuple[Any, ...]) -> Iterator[int]:
+    for value in row:
+        yield from _flat(value) if isinstance(value, tuple) else (value,)
+
+
+class Pool:
+    """One shared array, put together from pieces."""
+
+    def __init__(self, *row_shape: int) -> None:
+        self.pieces: list[Array] = []
+        self.row_shape, self.size = row_shape, 0
+
+    def add(self, piece: Array) -> Span:
+        if len(piece):
+            self.pieces.append(piece)
+        self.size += len(piece)
+        return Span(self.size - len(piece), self.size)
+
+    def array(self, dtype: Any = np.int64) -> Array:
+        if len(self.pieces) == 1:  # no copy of what may be the largest array there is
+            return np.require(self.pieces[0], dtype, "CW")
+        return np.concatenate(
+            [np.zeros((0, *self.row_shape), dtype), *self.pieces], dtype=dtype, casting="unsafe"
+        )

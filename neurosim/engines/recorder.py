@@ -1,0 +1,101 @@
+"""What a run keeps: events, and samples of states and weights. Recording never changes a result."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array, whole_number
+from neurosim.engines.state import State
+from neurosim.errors import InputError, unknown
+from neurosim.lowering.plan import InputPlan, Plan
+
+
+class Events(NamedTuple):
+    """Stored integers, with PEs numbered through the whole network."""
+
+    ticks: Array
+    pes: Array
+    values: Array
+
+    def in_order(self) -> "Events":
+        """Engines give events in order of tick. This puts those of each tick in order of PE."""
+        keys = np.cumsum(np.diff(self.ticks, prepend=self.ticks[:1]) != 0) << 24 | self.pes
+        order = np.argsort(keys, kind="stable")
+        return Events(*(column[order] for column in self))
+
+
+class Recorder:
+    """`record` is True for all events, False for none, or names: groups, `group.state` and learning connections."""
+
+    def __init__(
+        self, plan: Plan, record: Any, every: int, stream: Callable[[Events], None] | None = None
+    ) -> None:
+        self.plan, self.every, self._stream = plan, whole_number(every, "every", 1), stream
+        samplers = _samplers(plan)
+        if isinstance(record, bool | None):
+            names = [
+                name for name, group in plan.groups.items() if record and not isinstance(group, InputPlan)
+            ]
+        else:
+            names = _names(record, [*plan.groups, *samplers])
+        self.listed = {name for name in names if name in plan.groups}  # the groups in `Run.events`
+        self.kept = set(plan.groups) if record is True else self.listed
+        self._mask = None if len(self.kept) == len(plan.groups) else plan.mask(self.kept)
+        self._samplers = {name: samplers[name] for name in names if name not in plan.groups}
+        self._batches = [Events(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))]
+        self._count = 0
+        self.samples: dict[str, list[Array]] = {name: [] for name in self._samplers}
+
+    @property
+    def hears_events(self) -> bool:
+        return bool(self.kept) or self._stream is not None
+
+    def add(self, ticks: Array, pes: Array, values: Array) -> None:
+        if self._stream is not None:
+            self._stream(Events(ticks, pes, values))
+        if self.kept:
+            wanted = slice(None) if self._mask is None else self._mask[pes]
+            self._batches.append(Events(*(column[wanted].copy() for column in (ticks, pes, values))))
+            self._count += len(self._batches[-1].ticks)
+            limits.EVENTS.check(self._count)
+
+    def events(self) -> Events:
+        events = Events(*map(np.concatenate, zip(*self._batches, strict=True))).in_order()
+        self._batches = [events]
+        return events
+
+    def count(self) -> int:
+        """The rows of `Run.events`."""
+        listed = self.plan.mask(self.listed)
+        return sum(np.count_nonzero(listed[batch.pes]) for batch in self._batches)
+
+    def sample_ticks(self, state: State, stop: int) -> range:
+        """When states and weights are sampled in a run from `state`."""
+        ticks = range(state.tick, stop + 1, self.every)
+        limits.SAMPLES.check(len(ticks) * sum(len(sampler(state)) for sampler in self._samplers.values()))
+        return ticks if self._samplers else range(0)
+
+    def sample(self, state: State) -> None:
+        for name, sampler in self._samplers.items():
+            self.samples[name].append(sampler(state).copy())
+
+
+def _samplers(plan: Plan) -> dict[str, Callable[[State], Array]]:
+    def part(field: str, span: slice) -> Callable[[State], Array]:
+        return lambda state: getattr(state, field)[span]
+
+    states = {f"{group.name}.state": part("states", group.pes) for group in plan.populations if group.state}
+    return states | {link.connection.name: part("weights", link.learned) for link in plan.learners}
+
+
+def _names(record: Any, known: list[str]) -> list[str]:
+    given = record if isinstance(record, Iterable) and not isinstance(record, str) else [record]
+    names = [getattr(part, "name", part) for part in given]
+    for name in names:
+        if not isinstance(name, str):
+            raise InputError(f"record has {name!r}; give True, False or a list of names")
+        if name not in known:
+            raise unknown("signal to record", name, known)
+    return names

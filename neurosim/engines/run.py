@@ -1,0 +1,207 @@
+"""The record of a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array
+from neurosim.engines.engine import Engine
+from neurosim.engines.recorder import Events, Recorder
+from neurosim.engines.state import State
+from neurosim.engines.verdicts import Outcome, Verdict
+from neurosim.errors import InputError
+from neurosim.fixed.counters import Counts, describe
+from neurosim.lowering.plan import GroupPlan, Plan, PopulationPlan, PythonPlan, Word
+from neurosim.network.network import Network
+from neurosim.network.pe import PE
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """The ticks after `start`, up to and including `stop`. Verdicts and counters cover all ticks since 0."""
+
+    plan: Plan
+    seed: int
+    engine: Engine
+    before: State
+    after: State
+    recorder: Recorder
+    judgement: Callable[[], Outcome]
+    python_outputs: tuple[dict[str, Array], dict[str, Array]]  # those of Python PEs, before and after
+    pes: dict[str, list[PE]]  # the Python PEs themselves, which go on changing if the simulator does
+
+    @property
+    def network(self) -> Network:
+        return self.plan.network
+
+    @property
+    def start(self) -> int:
+        return self.before.tick
+
+    @property
+    def stop(self) -> int:
+        return self.after.tick
+
+    @property
+    def ticks(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def sweeps(self) -> float:
+        return self.ticks / self.network.sweep
+
+    @cached_property
+    def final(self) -> dict[str, Array]:
+        """The outputs of each group at the end."""
+        groups = self.plan.groups.items()
+        return {
+            name: group.output.real(self.after.outputs[group.pes]) for name, group in groups
+        } | self.python_outputs[1]
+
+    @cached_property
+    def states(self) -> dict[str, Array]:
+        """The inner states at the end: u, or a stochastic PE's latest probability of going high."""
+        return {p.name: p.state.real(self.after.states[p.pes]) for p in self.plan.populations if p.state}
+
+    @cached_property
+    def weights(self) -> list[Any]:
+        """A matrix for each learning connection, in the order that they were made."""
+        return [link.matrix(self.after.weights[link.learned]) for link in self.plan.learners]
+
+    @cached_property
+    def raw_events(self) -> Events:
+        return self.recorder.events()
+
+    @cached_property
+    def events(self) -> "pd.DataFrame":
+        """A row per change of an output: `tick`, `population`, `index`, `value`. Inputs appear only if named."""
+        return event_table(self.plan, self.raw_events, self.recorder.listed)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return self.judgement()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.outcome.verdict
+
+    @property
+    def period(self) -> int | None:
+        """The least repeat of the outputs, in ticks: 1 at a fixed point, and None if unsettled."""
+        return self.outcome.period
+
+    @property
+    def settled_at(self) -> int | None:
+        """The tick from which the network has been at its fixed point or on its cycle."""
+        return self.outcome.settled_at
+
+    @property
+    def formats(self) -> dict[str, Word]:
+        """The encoding of each signal, whether it was given or chosen."""
+        return self.plan.formats
+
+    @cached_property
+    def counters(self) -> dict[str, Counts]:
+        """Saturations, wraps and updates that rounded to zero, for each signal that can have any."""
+        ledger, tally = self.plan.ledger, self.after.tally
+        return {
+            name: Counts.of(ledger.formats[name], *tally[at : at + 2]) for name, at in ledger.counters.items()
+        }
+
+    @property
+    def trace_ticks(self) -> Array:
+        """The tick of each row of a trace."""
+        return np.arange(self.start, self.stop + 1, self.recorder.every)
+
+    def trace(self, signal: Any) -> Array:
+        """A recorded signal over time: a group's outputs, `"name.state"`, or a learning connection's weights."""
+        name = getattr(signal, "name", signal)
+        if name in self.recorder.samples:
+            rows = self.recorder.samples[name]
+            for link in self.plan.learners:
+                if link.connection.name == name:
+                    limits.SAMPLES.check(len(rows) * link.source.size * link.target.size)
+                    return np.array([link.matrix(row, dense=True) for row in rows])
+            population = self.plan.groups[name.removesuffix(".state")]
+            if isinstance(population, PopulationPlan) and population.state is not None:
+                return population.state.real(np.array(rows))
+        if name not in self.recorder.kept:
+            raise InputError(f"{name!r} was not recorded; run with record=[{name!r}]")
+        return self._outputs_over_time(self.plan.groups[name])
+
+    def _outputs_over_time(self, group: GroupPlan) -> Array:
+        every = self.recorder.every
+        limits.SAMPLES.check((rows := self.ticks // every + 1) * group.size)
+        ticks, pes, values = self.raw_events
+        own = np.flatnonzero(
+            (pes >= group.first)
+            & (pes < group.first + group.size)
+            & (ticks < self.start + (rows - 1) * every + 1)
+        )
+        latest = np.tile(np.arange(group.size, dtype=np.int32), (rows, 1))  # places in `known`, below
+        np.maximum.at(
+            latest,
+            (-((self.start - ticks[own]) // every), pes[own] - group.first),
+            group.size + np.arange(len(own), dtype=np.int32),
+        )
+        np.maximum.accumulate(latest, axis=0, out=latest)
+        if isinstance(group, PythonPlan):
+            known = plain_array([*self.python_outputs[0][group.name], *values[own]])
+        else:
+            known = group.output.real(np.r_[self.before.outputs[group.pes], values[own].astype(np.int64)])
+        return np.asarray(known[latest])
+
+    def summary(self) -> str:
+        verdict = f"{self.verdict}" + (
+            f" of period {self.period:,}" if self.verdict is Verdict.LIMIT_CYCLE else ""
+        )
+        since = "" if self.settled_at is None else f" from tick {self.settled_at:,}"
+        events = f", {self.recorder.count():,} events recorded" if self.recorder.kept else ""
+        heading = (
+            f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {verdict}{since}"
+        )
+        return "\n".join([heading, *describe(self.formats, self.counters)])
+
+    __repr__ = summary
+
+
+def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
+    """The events of the groups in `names`, with real values."""
+    import pandas as pd
+
+    ticks, pes, raw = (column[plan.mask(names)[events.pes]] for column in events)
+    groups = list(plan.groups.values())
+    numbers = plan.group_numbers(pes)
+    units = [
+        (1, 1) if isinstance(group, PythonPlan) else group.output.unit.as_integer_ratio() for group in groups
+    ]
+    if raw.dtype == object:
+        values = plain_array(
+            [
+                v if units[k] == (1, 1) else v * units[k][0] / units[k][1]
+                for v, k in zip(raw, numbers, strict=True)
+            ]
+        )
+    elif all(unit == (1, 1) for unit, group in zip(units, groups, strict=True) if group.name in names):
+        values = raw
+    else:
+        tops, bottoms = np.array(units, float).T
+        values = raw * tops[numbers] / bottoms[numbers]
+    populations = pd.Categorical.from_codes(numbers, pd.Index(list(plan.groups))).remove_unused_categories()
+    return pd.DataFrame(
+        {"tick": ticks, "population": populations, "index": pes - plan.firsts[numbers], "value": values},
+        copy=False,
+    )
+
+
+def plain_array(values: list[Any]) -> Array:
+    """Numbers as a numeric array, and anything else as an array of objects."""
+    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+    return np.array(values) if numeric else np.fromiter(values, object)

@@ -1,0 +1,163 @@
+"""Building the PEs from a plan and a state, running them, and reading the state back."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import simpy
+
+from neurosim import limits
+from neurosim.arrays import Array
+from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
+from neurosim.engines.simpy.clocks import STRIKE_LEAD, Process, clocks
+from neurosim.engines.simpy.element import Element, Sender
+from neurosim.engines.simpy.guest import Guest, new_pe
+from neurosim.engines.simpy.neuron import Neuron
+from neurosim.engines.simpy.wiring import connect
+from neurosim.engines.state import State
+from neurosim.lowering.clocks import NEVER
+from neurosim.lowering.plan import GroupPlan, InputPlan, Plan, PopulationPlan, PythonPlan
+from neurosim.network.pe import PE
+
+
+class SimpyExecution(Execution):
+    def __init__(self, plan: Plan, key: int, state: State) -> None:
+        limits.SIMPY_PES.check(plan.size)
+        limits.SIMPY_SYNAPSES.check(plan.network.synapse_count)
+        self.plan, self.tick, self._key = plan, state.tick, key
+        self.env = simpy.Environment(state.tick)
+        self._log: list[tuple[int, int, Any, Any]] = []
+        self._recent = deque(map(tuple, state.recent.tolist()))
+        self._changed_at, self._tally, self._due = state.changed_at, state.tally.tolist(), state.due.tolist()
+        self._programs = {link: link.program.tolist() for link in plan.learners if link.program is not None}
+
+        self.pes = [pe for group in plan.groups.values() for pe in self._build(group, state)]
+        self._neurons = [pe for pe in self.pes if isinstance(pe, Neuron)]
+        inboxes = {link: connect(link, self.pes, state, self._tally) for link in plan.links}
+        self._learning = [inbox for link in plan.learners for inbox in inboxes[link]]
+        for group in plan.groups.values():
+            self._start(group)
+        self._latch(state)
+
+    def _build(self, group: GroupPlan, state: State) -> Iterator[Sender]:
+        kind = (
+            Neuron
+            if isinstance(group, PopulationPlan)
+            else Guest
+            if isinstance(group, PythonPlan)
+            else Sender
+        )
+        tables = (
+            (group.table.tolist(), group.schedule.tolist()) if isinstance(group, PopulationPlan) else ([], [])
+        )
+        for index, number in enumerate(range(group.first, group.first + group.size)):
+            pe = kind(self.env, self._log, number, int(state.outputs[number]), bool(state.stuck[number]))
+            if isinstance(pe, Guest) and isinstance(group, PythonPlan):
+                pe.pe = new_pe(group, index)
+            elif isinstance(pe, Neuron) and isinstance(group, PopulationPlan):
+                pe.population, pe.tables, pe.programs = group, tables, self._programs
+                pe.inboxes, pe.lessons, pe.key, pe.tally = [], [], self._key, self._tally
+                pe.bias, pe.theta, pe.grip = (
+                    int(group.bias[index]),
+                    int(group.theta[index]),
+                    int(group.grip[index]),
+                )
+                pe.state, pe.rest = int(state.states[number]), int(state.rests[number])
+            yield pe
+
+    def _start(self, group: GroupPlan) -> None:
+        if isinstance(group, InputPlan):
+            self.env.process(self._follow(group))
+        elif isinstance(group, PopulationPlan | PythonPlan):
+            numbers = range(group.first, group.first + group.size)
+            for pe, clock in zip(
+                self.pes[group.pes],
+                clocks(self.env, group.timing, self._key, numbers, self._due),
+                strict=True,
+            ):
+                if isinstance(pe, Guest) and isinstance(group, PythonPlan):
+                    pe.start(group, self._key)
+                if isinstance(pe, Element):
+                    self.env.process(pe.live(clock))
+
+    def _latch(self, state: State) -> None:
+        """Latch what had arrived by `state`, and send on what had not."""
+        for pe, oldest in zip(self.pes, state.oldest_outputs().tolist(), strict=True):
+            for route in pe.routes:
+                route.latch(pe.output if isinstance(pe, Guest) else oldest)
+        for tick, number, _, output in self._recent:
+            for route in self.pes[number].routes:
+                if tick + route.delay <= state.tick:
+                    route.latch(output)
+                else:
+                    self.pes[number].send(route, output, tick)
+
+    def _follow(self, group: InputPlan) -> Process:
+        for change in range(np.searchsorted(group.times, self.tick, "right"), len(group.times)):
+            yield self.env.timeout(int(group.times[change]) - STRIKE_LEAD - self.env.now)
+            part = slice(*group.starts[change : change + 2])
+            self.drive(group, group.indices[part], group.values[part])
+
+    def drive(self, group: GroupPlan, indices: Array, values: Array) -> None:
+        """Set some outputs of an input, in the tick that is under way."""
+        for index, value in zip(indices.tolist(), values.tolist(), strict=True):
+            if (pe := self.pes[group.first + index]).output != value and not pe.stuck:
+                pe.broadcast(value, math.ceil(self.env.now))
+
+    def python_pes(self, group: PythonPlan) -> list[PE]:
+        return [guest.pe for guest in self.pes[group.pes] if isinstance(guest, Guest)]
+
+    @property
+    def changed_at(self) -> int:
+        return max([self._changed_at, *(neuron.changed_at for neuron in self._neurons)])
+
+    def advance(self, stop: int, sink: Sink | None = None) -> None:
+        self.env.timeout(stop - self.env.now)
+        while self.env.peek() <= stop:  # `env.run` would stop short of the outside processes due at `stop`
+            self.env.step()
+        self.tick = stop
+        if self._log:
+            ticks, numbers, _, values = zip(*self._log, strict=True)
+            self._changed_at = ticks[-1]
+            if sink is not None:
+                kind = object if self.plan.has_python else np.int64
+                sink(np.array(ticks), np.array(numbers), np.fromiter(values, kind))
+            self._recent += (event for event in self._log if not isinstance(self.pes[event[1]], Guest))
+            self._log.clear()
+        while self._recent and self._recent[0][0] + self.plan.reach <= stop:
+            self._recent.popleft()
+
+    def state(self) -> State:
+        """Python PEs keep their memory to themselves, and show as 0."""
+
+        def each(field: str) -> Array:
+            return np.array(
+                [0 if isinstance(pe, Guest) else getattr(pe, field, 0) for pe in self.pes], np.int64
+            )
+
+        def learned(field: str) -> Array:
+            return np.fromiter(
+                chain.from_iterable(getattr(inbox, field) for inbox in self._learning), np.int64
+            )
+
+        return State(
+            self.tick,
+            self.changed_at,
+            *map(each, ("output", "state", "rest")),
+            np.array([pe.stuck for pe in self.pes]),
+            np.array(self._due, np.int64),
+            *map(learned, ("weights", "traces")),
+            np.array(self._recent, np.int64).reshape(-1, 4),
+            np.array(self._tally, np.int64),
+        )
+
+    def trial(self) -> Trial:
+        tally = [0] * len(self._tally)
+        for draw in EXTREME_DRAWS:
+            for twin in (neuron.twin(tally) for neuron in self._neurons if not neuron.stuck):
+                if twin.fire(NEVER, draw) != twin.output or twin.changed_at:
+                    return Trial(True, True)
+        return Trial(False, any(tally[2:]))

@@ -1,0 +1,251 @@
+"""Running a network: once with `simulate`, or step by step with a `Simulator`."""
+
+import math
+import secrets
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array, number, numbers, per_pe, whole_number
+from neurosim.engines.engine import Engine, Execution, Start
+from neurosim.engines.recorder import Events, Recorder
+from neurosim.engines.run import Run, event_table, plain_array
+from neurosim.engines.slices import slices
+from neurosim.engines.state import State
+from neurosim.engines.verdicts import Judge, Outcome, is_quiet
+from neurosim.errors import InputError, at, unknown
+from neurosim.fixed.draws import seed_key
+from neurosim.lowering.lower import lower
+from neurosim.lowering.outputs import encode_driven
+from neurosim.lowering.plan import InputPlan, Plan, PythonPlan
+from neurosim.network.clocks import Sweeps
+from neurosim.network.network import Network
+from neurosim.network.pe import PE
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import simpy
+
+    from neurosim.engines.simpy.execution import SimpyExecution
+
+_PATIENCE = 1000  # how long `until="settled"` waits by default, in units of one sweep and the longest delay
+
+
+def simulate(
+    network: Network,
+    ticks: int | None = None,
+    seed: int | None = 0,
+    *,
+    sweeps: float | None = None,
+    until: str | None = None,
+    engine: str | None = None,
+    record: Any = True,
+    every: int = 1,
+    stream: "Callable[[pd.DataFrame], object] | None" = None,
+) -> Run:
+    """Run a network from tick 0. `Simulator` and `Simulator.run` explain the arguments."""
+    simulator = Simulator(network, seed, engine)
+    return simulator.run(ticks, sweeps=sweeps, until=until, record=record, every=every, stream=stream)
+
+
+class Simulator:
+    """A network, lowered once, that can be run in pieces, copied, saved and resumed.
+
+    `engine` is "compiled" or "simpy". By default it is compiled, unless some part of the network needs Python.
+    With `seed=None` a fresh seed is drawn, and kept in `seed`.
+    """
+
+    def __init__(self, network: Network, seed: int | None = 0, engine: str | None = None) -> None:
+        self.seed = secrets.randbits(63) if seed is None else seed
+        self._key, plan = seed_key(self.seed), lower(network)
+        self.engine = Engine(engine or (Engine.SIMPY if plan.python_only else Engine.COMPILED))
+        if self.engine is Engine.COMPILED and plan.python_only:
+            raise InputError(
+                f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'"
+            )
+        self._open = False  # whether outside processes take part
+        self.restart(State.initial(plan), plan)
+
+    def restart(self, state: State, plan: Plan | None = None, origin: State | None = None) -> None:
+        """Go on from `state`, under another `plan` if given. Verdicts look back as far as `origin`, or `state`."""
+        if plan is not None:
+            self.plan, self._start = plan, _starter(self.engine, plan, self._key)
+        self.origin, self._state = origin or state, state
+        self._execution: Execution | None = self._start(state)  # None once nothing can happen any more
+
+    @property
+    def network(self) -> Network:
+        return self.plan.network
+
+    @property
+    def state(self) -> State:
+        """The stored integers after the latest run."""
+        return self._state
+
+    @property
+    def tick(self) -> int:
+        return self._state.tick
+
+    def __repr__(self) -> str:
+        return f"<Simulator at tick {self.tick:,} on the {self.engine} engine: {self.network}>"
+
+    def run(
+        self,
+        ticks: int | None = None,
+        *,
+        sweeps: float | None = None,
+        until: str | None = None,
+        record: Any = True,
+        every: int = 1,
+        stream: "Callable[[pd.DataFrame], object] | None" = None,
+    ) -> Run:
+        """Run `ticks` or `sweeps` more; with `until="settled"`, stop sooner if a verdict is proven.
+
+        `record` is True for all events, False for none, or a list of groups, `"group.state"` and learning
+        connections. Traces have a row for `every` so many ticks. `stream` is given the events, a table at a time.
+        """
+        stop, outcome = self._stop(ticks, sweeps, until), None
+        recorder = Recorder(
+            self.plan, record, every, None if stream is None else partial(self._stream, stream)
+        )
+        judge, before, python_before = (
+            Judge(self.plan, self._start, self.origin),
+            self._state,
+            self._python_outputs(),
+        )
+        if until is not None and (outcome := judge.scout(before, stop)) is not None:
+            stop = min(max(outcome.proven_at or 0, before.tick), stop)
+        for tick in recorder.sample_ticks(before, stop):
+            self._advance(tick, recorder)
+            recorder.sample(self._state)
+        if self.tick < stop or self._open:
+            self._advance(stop, recorder)
+        after, closed = self._state, not self._open
+
+        def judgement() -> Outcome:
+            return outcome or (judge.outcome(after) if closed else Outcome())
+
+        python = python_before, self._python_outputs()
+        return Run(self.plan, self.seed, self.engine, before, after, recorder, judgement, python, self.pes)
+
+    def step(self) -> Run:
+        """Run one tick."""
+        return self.run(1)
+
+    def copy(self) -> Self:
+        """An independent simulator at the same tick, with the same future."""
+        self.require_plain("copied")
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.restart(self._state, origin=self.origin)
+        return twin
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def require_plain(self, action: str) -> None:
+        """Refuse `action` unless `state` is all there is to the run."""
+        if self.plan.has_python or self._open:
+            raise InputError(
+                f"a run with Python PEs or outside processes cannot be {action}; run it for a set time"
+            )
+
+    @property
+    def env(self) -> "simpy.Environment":
+        """The SimPy environment, for outside processes. Its time is the tick. No verdict is proven once it is used."""
+        self._open = True
+        return self._simpy().env
+
+    @property
+    def pes(self) -> dict[str, list[PE]]:
+        """The PEs of each Python population."""
+        groups = [group for group in self.plan.groups.values() if isinstance(group, PythonPlan)]
+        return {group.name: self._simpy().python_pes(group) for group in groups}
+
+    def outputs(self, group: Any) -> Array:
+        """A group's outputs at this moment, which may be in the middle of a run."""
+        planned = self.plan.groups[self.network[group].name]
+        if self.engine is Engine.COMPILED or self._execution is None:
+            return planned.output.real(self._state.outputs[planned.pes])
+        outputs = plain_array([pe.output for pe in self._simpy().pes[planned.pes]])
+        return outputs if isinstance(planned, PythonPlan) else planned.output.real(outputs)
+
+    def drive(self, input: Any, values: Any) -> None:
+        """Set an input's outputs at this moment, from an outside process or between runs."""
+        planned = self.plan.groups[self.network[input].name]
+        with at(f"drive {planned.name!r}"):
+            if not isinstance(planned, InputPlan):
+                raise InputError("only an input can be driven; connect one to this population")
+            raw = encode_driven(per_pe(numbers(values, "values"), planned.size, "values"), planned.output)
+        self._simpy().drive(planned, np.arange(planned.size), raw)
+        self._open = True
+
+    def _simpy(self) -> "SimpyExecution":
+        from neurosim.engines.simpy.execution import SimpyExecution
+
+        if self.engine is Engine.SIMPY and self._execution is None:
+            self._execution = self._start(self._state)
+        if not isinstance(self._execution, SimpyExecution):
+            self._open = False
+            raise InputError(
+                "outside processes are Python, which the compiled engine cannot run; use engine='simpy'"
+            )
+        return self._execution
+
+    def _python_outputs(self) -> dict[str, Array]:
+        return {name: self.outputs(name) for name in self.pes}
+
+    def _stream(self, stream: "Callable[[pd.DataFrame], object]", events: Events) -> None:
+        stream(event_table(self.plan, events.in_order(), {group.name for group in self.network.populations}))
+
+    def _stop(self, ticks: int | None, sweeps: float | None, until: str | None) -> int:
+        plan = self.plan
+        if until not in (None, "settled"):
+            raise unknown("until", until, ["settled"])
+        if until is not None:
+            self.require_plain("proven settled")
+        if (ticks is None) == (sweeps is None) and (until is None or ticks is not None):
+            raise InputError("say how long to run: give either ticks or sweeps, or until='settled'")
+        if sweeps is not None:
+            ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(plan.network.sweep)
+        elif ticks is None:
+            patience = _PATIENCE * math.ceil(plan.network.sweep + plan.reach)
+            ticks = min(max(plan.steady_from - self.tick, 0) + patience, limits.TICKS.most - self.tick)
+        limits.TICKS.check(stop := self.tick + whole_number(ticks, "ticks", 0))
+        return stop
+
+    def _advance(self, stop: int, recorder: Recorder) -> None:
+        execution, sink = self._execution, recorder.add if recorder.hears_events else None
+        if execution is not None:
+            try:
+                if self._open:
+                    execution.advance(self.tick, sink)  # outside processes may act before the next tick
+                for tick in slices(self.tick, stop, "simulating"):
+                    execution.advance(tick, sink)
+                    if tick < stop and not self._open and is_quiet(execution) and not any(execution.trial()):
+                        self._execution = None
+                        break
+            except BaseException:
+                if not (self.plan.has_python or self._open):
+                    self.restart(self._state, origin=self.origin)  # an interrupted run leaves no trace
+                raise
+            self._state = execution.state()
+        self._state = replace(self._state, tick=stop)
+
+
+def _starter(engine: Engine, plan: Plan, key: int) -> Start:
+    if engine is Engine.SIMPY:
+        from neurosim.engines.simpy.execution import SimpyExecution
+
+        return partial(SimpyExecution, plan, key)
+    from neurosim.engines.compiled.execution import CompiledExecution
+    from neurosim.engines.compiled.wiring import Wired
+
+    return partial(CompiledExecution, Wired(plan), key)

@@ -1,0 +1,69 @@
+"""Everything that a network remembers between two ticks, in a form that either engine can resume from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.lowering.plan import Plan
+
+TICK, PE, PREVIOUS, VALUE = range(4)  # the columns of `State.recent`
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Stored integers, after `tick` has run."""
+
+    tick: int
+    changed_at: int  # the last tick at which an output, a state or a weight changed
+    outputs: Array  # these five have an entry per PE
+    states: Array
+    rests: Array
+    stuck: Array  # true where a PE no longer fires, so that its output stays
+    due: Array  # the next strike of a PE's own timer, or any earlier one, or 0
+    weights: Array  # these two have an entry per learning synapse
+    traces: Array  # the inputs at the previous firing, for a lagged rule
+    recent: Array  # a row per event that is younger than the longest delay, oldest first
+    tally: Array
+
+    @classmethod
+    def initial(cls, plan: Plan) -> Self:
+        outputs, states, rests, due = np.zeros((4, plan.size), np.int64)
+        for group in plan.groups.values():
+            outputs[group.pes] = group.initial
+        for population in plan.populations:
+            states[population.pes] = population.initial_state
+        weights = np.concatenate([rests[:0], *(link.synapses.weights for link in plan.learners)])
+        recent, tally = np.zeros((0, 4), np.int64), np.zeros(plan.ledger.size, np.int64)
+        stuck = np.zeros(plan.size, bool)
+        return cls(0, 0, outputs, states, rests, stuck, due, weights, np.zeros_like(weights), recent, tally)
+
+    def oldest_outputs(self) -> Array:
+        """The outputs as they were before the `recent` events."""
+        outputs = self.outputs.copy()
+        pes, first = np.unique(self.recent[:, PE], return_index=True)
+        outputs[pes] = self.recent[first, PREVIOUS]
+        return outputs
+
+    def in_flight(self, plan: Plan, after: int = 0) -> Array:
+        """The events that some connection will not have delivered `after` more ticks."""
+        reaches = plan.reaches[plan.group_numbers(self.recent[:, PE])]
+        return np.asarray(self.recent[self.recent[:, TICK] + reaches > self.tick + after])
+
+    def same_memory(self, other: "State") -> bool:
+        """Whether all that the PEs keep to themselves is equal."""
+        fields = ("states", "rests", "weights", "traces")
+        return all(np.array_equal(getattr(self, field), getattr(other, field)) for field in fields)
+
+    def recurs(self, other: "State", plan: Plan) -> bool:
+        """Whether both have the same future, given that their clocks are in the same phase."""
+        return (
+            np.array_equal(self.outputs, other.outputs)
+            and self.same_memory(other)
+            and np.array_equal(*(state.aged(state.in_flight(plan, after=1)) for state in (self, other)))
+        )
+
+    def aged(self, events: Array) -> Array:
+        """`events` with their ticks counted from now, in order of tick and PE."""
+        return np.asarray(events[np.lexsort((events[:, PE], events[:, TICK]))] - (self.tick, 0, 0, 0))

@@ -1,0 +1,151 @@
+"""Verdicts. Each is a proof, made on a copy of the run, so that asking for one changes nothing."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.engines.engine import Execution, Start
+from neurosim.engines.slices import slices
+from neurosim.engines.state import TICK, State
+from neurosim.fixed.rounding import Mode
+from neurosim.lowering.plan import Plan
+
+
+class Verdict(Mode):
+    FIXED_POINT = "fixed-point"
+    LIMIT_CYCLE = "limit-cycle"
+    UNSETTLED = "unsettled"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Outcome(NamedTuple):
+    verdict: Verdict = Verdict.UNSETTLED
+    period: int | None = None  # the least repeat of the outputs
+    settled_at: int | None = None  # the first tick that belongs to the attractor
+    proven_at: int | None = None  # a tick by which the verdict holds
+
+
+def is_quiet(execution: Execution) -> bool:
+    """Whether inputs and schedules have ended, and all that was sent has arrived."""
+    plan = execution.plan
+    return not plan.has_python and execution.tick >= max(plan.steady_from, execution.changed_at + plan.reach)
+
+
+@dataclass(frozen=True)
+class Judge:
+    plan: Plan
+    start: Start
+    origin: State  # where the run began, or was last changed from outside
+
+    def outcome(self, state: State) -> Outcome:
+        """What has been proven by the time of `state`."""
+        plan = self.plan
+        if plan.has_python or state.tick < plan.steady_from:
+            return Outcome()
+        execution = None
+        if len(state.in_flight(plan)) == 0 and not (execution := self.start(state)).trial().changes:
+            return self._fixed_point(state.changed_at)
+        if plan.deterministic:
+            # If the state has recurred it is on a cycle, which is no longer than the run so far.
+            execution, elapsed = execution or self.start(state), state.tick - self._earliest
+            if _seek(execution, state, state.tick + elapsed):
+                cycle = self._cycle(execution.tick - state.tick, state)
+                if cycle.proven_at is not None and cycle.proven_at <= state.tick:
+                    return cycle
+        return Outcome()
+
+    def scout(self, state: State, limit: int) -> Outcome | None:
+        """Look ahead from `state` for an attractor, by Brent's method. None if it meets none by `limit`."""
+        plan, execution = self.plan, self.start(state)
+        span = max(math.ceil(plan.network.sweep), plan.reach)
+        _advance(execution, min(max(plan.steady_from, state.tick), limit))
+        while not (is_quiet(execution) and not execution.trial().changes):
+            if execution.tick >= limit:
+                return None
+            stop, span = (
+                min(execution.tick + span, limit),
+                2 * span if plan.deterministic else span + span // 4 + 1,
+            )
+            if not plan.deterministic:
+                _advance(execution, stop)
+            elif _seek(execution, mark := execution.state(), stop) and execution.changed_at > mark.tick:
+                return self._cycle(execution.tick - mark.tick, mark)
+        return self._fixed_point(execution.changed_at)
+
+    @property
+    def _earliest(self) -> int:
+        return max(self.origin.tick, self.plan.steady_from)
+
+    def _fixed_point(self, changed_at: int) -> Outcome:
+        return Outcome(Verdict.FIXED_POINT, 1, changed_at, max(self._earliest, changed_at + self.plan.reach))
+
+    def _after(self, state: State, ticks: int) -> State:
+        if ticks == 0:
+            return state
+        _advance(execution := self.start(state), state.tick + ticks)
+        return execution.state()
+
+    def _cycle(self, lap: int, on_cycle: State) -> Outcome:
+        """Find where the cycle begins, by moving two copies that are one `lap` apart until they first agree."""
+        behind = self._after(self.origin, self._earliest - self.origin.tick)
+        before = behind, self._after(behind, lap)
+        entry = settled_at = behind.tick
+        if not before[0].recurs(before[1], self.plan):
+            first, step = (on_cycle, on_cycle), 1
+            entry, growing = on_cycle.tick + 1, True
+            while entry - before[0].tick > 1:
+                step = min(step, entry - 1 - before[0].tick) if growing else (entry - before[0].tick) // 2
+                pair = self._after(before[0], step), self._after(before[1], step)
+                if pair[0].recurs(pair[1], self.plan):
+                    first, entry, growing = pair, pair[0].tick, False
+                else:
+                    before, step = pair, 2 * step
+            settled_at = _last_difference(*first) if before[0].same_memory(before[1]) else entry
+        return Outcome(Verdict.LIMIT_CYCLE, self._period(lap, on_cycle), settled_at, entry + lap)
+
+    def _period(self, lap: int, on_cycle: State) -> int:
+        """The whole state repeats every `lap` ticks; the outputs may do so sooner."""
+        parts = [np.zeros((0, 3), np.int64)]
+        execution = self.start(on_cycle)
+        for tick in slices(on_cycle.tick, on_cycle.tick + lap, "measuring the period"):
+            execution.advance(tick, lambda *columns: parts.append(np.column_stack(columns)))
+        events = np.concatenate(parts)
+        events = events[np.lexsort((events[:, 1], events[:, 0]))]
+        if len(events) == 0:
+            return 1
+        most = math.gcd(lap, len(events))
+        repeats = max(
+            count for count in _divisors(most) if _repeats(events, len(events) // count, lap // count)
+        )
+        return lap // repeats
+
+
+def _advance(execution: Execution, stop: int) -> None:
+    for tick in slices(execution.tick, stop, "seeking a verdict"):
+        execution.advance(tick)
+
+
+def _seek(execution: Execution, mark: State, stop: int) -> bool:
+    return any(execution.seek(mark, tick) for tick in slices(execution.tick, stop, "seeking a verdict"))
+
+
+def _last_difference(state: State, a_lap_later: State) -> int:
+    """States agree only once the delay lines have caught up. This is when the outputs themselves began to."""
+    both = np.concatenate([each.aged(each.recent) for each in (state, a_lap_later)])
+    events, counts = np.unique(both, axis=0, return_counts=True)
+    unmatched = events[counts == 1, TICK]
+    return state.tick + (int(unmatched.max()) if len(unmatched) else 0)
+
+
+def _repeats(events: Array, rows: int, ticks: int) -> bool:
+    return bool((events[rows:] - events[: len(events) - rows] == (ticks, 0, 0)).all())
+
+
+def _divisors(whole: int) -> list[int]:
+    small = [divisor for divisor in range(1, math.isqrt(whole) + 1) if whole % divisor == 0]
+    return small + [whole // divisor for divisor in small]

@@ -1,0 +1,35 @@
+"""Geometric waiting times from one 32-bit draw, in integer arithmetic: `1 + floor(log u / log(1 - p))`."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.fixed.bits import bit_length
+from neurosim.jit import scalar
+
+LOG_FRACTION = 26  # fraction bits of a logarithm
+SEGMENT_BITS = 10  # log2 from 1 to 2 is 1,024 straight segments
+_BETWEEN_BITS = 32 - SEGMENT_BITS
+
+LOG2: Array = np.rint(np.log2(np.linspace(1, 2, (1 << SEGMENT_BITS) + 1)) * 2**LOG_FRACTION).astype(np.int32)
+
+
+def gap_scale(mean: float) -> tuple[int, int]:
+    """`-1 / log2(1 - 1/mean)` as a 30-bit gain and a right shift, for `gap`."""
+    if mean <= 1:
+        return 0, 0
+    mantissa, exponent = math.frexp(-math.log(2) / math.log1p(-1 / mean))
+    return round(mantissa * 2**30), 30 + LOG_FRACTION - exponent
+
+
+@scalar
+def gap(draw: int, gain: int, shift: int, log2: Array | Sequence[int]) -> int:
+    """The ticks until the next success. `log2` is `LOG2`."""
+    odd = 2 * draw + 1  # u is odd / 2**33, so it is never 0 or 1
+    whole = 33 - bit_length(odd)
+    mantissa = (odd << whole) - (1 << 32)
+    segment, between = mantissa >> _BETWEEN_BITS, mantissa & (1 << _BETWEEN_BITS) - 1
+    fraction = log2[segment] + ((log2[segment + 1] - log2[segment]) * between >> _BETWEEN_BITS)
+    return 1 + ((((whole + 1) << LOG_FRACTION) - fraction) * gain >> shift)

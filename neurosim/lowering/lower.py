@@ -1,0 +1,180 @@
+"""The one lowering step: choose every format that was left open, and turn the network into integers."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from neurosim.arrays import magnitude
+from neurosim.errors import InputError, LimitError, at
+from neurosim.fixed.draws import DRAW_BITS
+from neurosim.fixed.exact import in_units
+from neurosim.lowering import firing
+from neurosim.lowering.clocks import NEVER, lower_clock
+from neurosim.lowering.outputs import WIDEST_SIGNAL, Place, known_values, lower_input, output_word
+from neurosim.lowering.plan import GroupPlan, InputPlan, Link, Plan, PopulationPlan, PythonPlan
+from neurosim.lowering.population import Context, Sized
+from neurosim.lowering.ranges import python_format, ranges
+from neurosim.lowering.store import Ledger, Store
+from neurosim.lowering.weights import FINEST, Weights
+from neurosim.network.activations import Step
+from neurosim.network.network import Network
+from neurosim.network.neurons import McCullochPitts, Threshold
+from neurosim.network.polynomial import trace
+from neurosim.network.populations import Group, Population
+
+# Open formats are tried from wide to narrow, until every sum and product fits 63 bits.
+_WIDTHS = (FINEST, 40, 36, WIDEST_SIGNAL, 28, 26, 24, 22, 20, 18, 16, 14, 12)
+
+Result = TypeVar("Result")
+
+
+def lower(description: Network) -> Plan:
+    if not isinstance(description, Network):
+        raise InputError(
+            f"expected a Network, not {type(description).__name__}; a model has one in .network(x)"
+        )
+    if not description.populations:
+        raise InputError("the network has nothing to run; add a population")
+    network = copy(description)
+    network.groups = {name: _exactly(group) for name, group in network.groups.items()}
+    incoming: dict[str, list[Weights]] = {name: [] for name in network.groups}
+    all_weights = [Weights.of(connection) for connection in network.connections]
+    for weights in all_weights:
+        incoming[weights.connection.target].append(weights)
+    context, sized = _choose_widths(network, incoming)
+    groups = {group.name: group for group in _group_plans(network, context, sized)}
+    links = list(_links(all_weights, groups, sized))
+    python_only = [
+        f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python
+    ]
+    python_only += [
+        f"the rule of {name!r} is not plain arithmetic"
+        for name, tree in context.trees.items()
+        if tree is None
+    ]
+    rhythm = NEVER if python_only else _rhythm(groups, links)
+    return Plan(copy(description), groups, links, context.ledger, rhythm, _steady_from(groups), python_only)
+
+
+def _exactly(group: Group) -> Group:
+    """A McCulloch-Pitts neuron with a step is a threshold neuron, which compares and outputs exactly."""
+    if isinstance(group, Population) and isinstance(neuron := group.neuron, McCullochPitts):
+        step = neuron.activation
+        if isinstance(step, Step) and neuron.format is None:
+            with suppress(InputError):  # levels out of order, or an initial output between them
+                return replace(group, neuron=Threshold(neuron.theta, (step.low, step.high)))
+    return group
+
+
+def _choose_widths(
+    network: Network, incoming: Mapping[str, Sequence[Weights]]
+) -> tuple[Context, dict[str, Sized]]:
+    peaks = ranges(network, incoming)
+    known = {name: known_values(group) for name, group in network.groups.items()}
+    trees = {link.name: trace(link.rule.increment) for link in network.connections if link.rule is not None}
+
+    def with_signals_of(bits: int) -> tuple[Context, dict[str, Sized]]:
+        outputs = {}
+        for name, group in network.groups.items():
+            with at(f"population {name!r}"):
+                outputs[name] = output_word(group, known[name], peaks.outputs[name], bits)
+        context = Context(outputs, peaks, trees, Ledger(), bits)
+        built_in = [group for group in network.populations if not group.is_python]
+        return context, {group.name: _sized(group, incoming[group.name], context) for group in built_in}
+
+    return _widest(with_signals_of, [bits for bits in _WIDTHS if bits <= WIDEST_SIGNAL])
+
+
+def _sized(group: Population, incoming: Sequence[Weights], context: Context) -> Sized:
+    with at(f"population {group.name!r}"):
+        widths = [bits for bits in _WIDTHS if bits >= context.signal_bits]
+        return _widest(lambda bits: Sized(group, incoming, context, bits), widths)
+
+
+def _widest(attempt: Callable[[int], Result], widths: Sequence[int]) -> Result:
+    for bits in widths[:-1]:
+        with suppress(LimitError):
+            return attempt(bits)
+    return attempt(widths[-1])
+
+
+def _group_plans(network: Network, context: Context, sized: Mapping[str, Sized]) -> Iterator[GroupPlan]:
+    reaches = dict.fromkeys(network.groups, 0)
+    for connection in network.connections:
+        reaches[connection.source] = max(reaches[connection.source], magnitude(np.asarray(connection.delay)))
+    first, sweep = 0, network.sweep
+    for name, group in network.groups.items():
+        place = Place(name, first, group.size, context.outputs[name])
+        with at(f"population {name!r}"):
+            if not isinstance(group, Population):
+                yield lower_input(group, place, reaches[name], sweep)
+            elif group.is_python:
+                counter = context.ledger.counter(f"{name}.output", python_format(group))
+                timing, initial = lower_clock(group.clock, group.size), np.zeros(group.size, np.int64)
+                yield PythonPlan(*place, initial, reaches[name], timing, group, counter)
+            else:
+                yield sized[name].plan(place, reaches[name])
+        first += group.size
+
+
+def _links(
+    all_weights: Sequence[Weights], groups: Mapping[str, GroupPlan], sized: Mapping[str, Sized]
+) -> Iterator[Link]:
+    learning_synapses = 0
+    for weights in all_weights:
+        connection, values = weights.connection, weights.measured.values
+        source, target = groups[connection.source], groups[connection.target]
+        if isinstance(target, PythonPlan):
+            yield Link(connection, source, target, values, source.output, 1)
+            continue
+        total = sized[target.name].sums[connection.port]
+        word, scale = total.weights[connection.name], total.scale(connection.name, source.output)
+        link = Link(connection, source, target, in_units(values, word.unit), word, scale)
+        if connection.rule is not None:
+            _check_clip(connection)
+            link.learning, link.program = sized[target.name].rules[connection.name]
+            link.first = learning_synapses
+            learning_synapses += len(link.synapses.weights)
+        yield link
+
+
+def _check_clip(connection: Any) -> None:
+    if connection.rule.clip is not None:
+        (least, greatest), weights = connection.rule.clip, connection.synapses().weights
+        if (outside := (weights < least) | (weights > greatest)).any():
+            raise InputError(
+                f"connection {connection.name!r}: a weight of {weights[outside][0]} is outside the rule's clip "
+                f"({least} to {greatest}); widen the clip, or start inside it"
+            )
+
+
+def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:
+    stores: list[Store] = [link.learning.store for link in links if link.learning is not None]
+    periods = {link.learning.every for link in links if link.learning is not None}
+    for group in groups.values():
+        if isinstance(group, PopulationPlan):
+            if group.timing.periods is None or group.cell.kind == firing.STOCHASTIC:
+                return NEVER
+            periods.update(group.timing.periods)
+            stores += [group.cell.narrowing.store, group.cell.leak.store, group.cell.transfer.store]
+    if any(store.rounder.draw_down < DRAW_BITS for store in stores):
+        return NEVER
+    rhythm = 1
+    for period in periods:
+        rhythm = min(math.lcm(rhythm, period), NEVER)
+    return rhythm
+
+
+def _steady_from(groups: Mapping[str, Any]) -> int:
+    ends = [group.last for group in groups.values() if isinstance(group, InputPlan)]
+    ends += [
+        (len(group.schedule) - 1) * group.cell.hold
+        for group in groups.values()
+        if isinstance(group, PopulationPlan)
+    ]
+    return max([0, *ends])

@@ -1,0 +1,198 @@
+"""The plan: a network as integers. Every execution reads this, and nothing else."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from neurosim.arrays import Array
+from neurosim.fixed.exact import as_real
+from neurosim.fixed.format import Fixed
+from neurosim.lowering.clocks import NEVER, Timing
+from neurosim.lowering.firing import Cell
+from neurosim.lowering.learning import Learning
+from neurosim.lowering.store import Ledger
+from neurosim.network.connections import Connection, Synapses
+from neurosim.network.network import Network
+from neurosim.network.populations import Population
+
+
+class Word(NamedTuple):
+    """A signal's encoding: it is a whole number of `unit`s, from `-peak` to `peak` at most."""
+
+    unit: Fraction
+    peak: int
+    format: Fixed | None = None  # None if nothing is ever rounded into it
+
+    @classmethod
+    def of(cls, format: Fixed) -> "Word":
+        return cls(format.step, max(format.high, -format.low), format)
+
+    def real(self, raw: Array) -> Array:
+        return as_real(raw, self.unit)
+
+    def __str__(self) -> str:
+        if self.format is not None:
+            return f"{self.format}, {self.format.rounding}, {self.format.overflow}"
+        odd = self.unit.denominator // (self.unit.denominator & -self.unit.denominator)
+        twos = (self.unit.denominator // odd).bit_length() - 1
+        step = self.unit if twos < 16 else f"2^-{twos}" + (f"/{odd}" if odd > 1 else "")
+        return f"{self.peak.bit_length() + 1} bits in steps of {step}"
+
+
+@dataclass(eq=False)
+class GroupPlan:
+    name: str
+    first: int  # PEs are numbered through the whole network, in the order of its groups
+    size: int
+    output: Word
+    initial: Array
+    reach: int  # the longest delay from it; 0 if nothing hears it
+
+    @property
+    def pes(self) -> slice:
+        return slice(self.first, self.first + self.size)
+
+
+@dataclass(eq=False)
+class InputPlan(GroupPlan):
+    """At `times[k]`, the PEs `indices[starts[k]:starts[k + 1]]` take the `values` beside them."""
+
+    times: Array
+    starts: Array
+    indices: Array
+    values: Array
+    last: int  # the tick of its last row
+
+
+@dataclass(eq=False)
+class PopulationPlan(GroupPlan):
+    """The arrays have an entry per PE. `bias` is in units of `net`; `theta` too, or of `state` for spiking PEs."""
+
+    timing: Timing
+    cell: Cell
+    net: Word
+    lesson: Word | None  # the sum on the teach port
+    state: Word | None
+    bias: Array
+    theta: Array
+    grip: Array
+    initial_state: Array
+    table: Array
+    schedule: Array
+
+
+@dataclass(eq=False)
+class PythonPlan(GroupPlan):
+    """A user's own PEs. `output` is how built-in neurons hear them."""
+
+    timing: Timing
+    description: Population
+    counter: int
+
+
+@dataclass(eq=False)
+class Link:
+    """A connection. Each product `weight * input * scale` is in the units of the sum on its port."""
+
+    connection: Connection
+    source: GroupPlan
+    target: GroupPlan
+    weights: Array  # laid out as `stored(connection.weights)`; real numbers if the target is Python
+    word: Word
+    scale: int
+    learning: Learning | None = None
+    program: Array | None = None  # None for a rule that only Python can evaluate
+    first: int = 0  # the number of its first synapse, among those that learn
+
+    @cached_property
+    def synapses(self) -> Synapses:
+        return self.connection.synapses(self.weights)
+
+    @property
+    def learned(self) -> slice:
+        """Its place among the synapses that learn."""
+        return slice(self.first, self.first + len(self.synapses.weights))
+
+    def matrix(self, raw: Array, dense: bool = False) -> Any:
+        """The real weights, for stored ones beside `synapses`. It is sparse if the connection is, unless `dense`."""
+        (sources, targets, _, _), shape = self.synapses, self.connection.weights.shape
+        if sparse.issparse(self.connection.weights) and not dense:
+            return sparse.csr_array((self.word.real(raw), (sources, targets)), shape)
+        matrix = np.zeros(shape, raw.dtype)
+        matrix[sources, targets] = raw
+        return self.word.real(matrix)
+
+
+@dataclass(eq=False)
+class Plan:
+    network: Network
+    groups: dict[str, GroupPlan]
+    links: list[Link]
+    ledger: Ledger
+    rhythm: (
+        int  # the ticks after which every clock and rule is in the same phase; NEVER if anything is random
+    )
+    steady_from: int  # the tick at which inputs and schedules have reached their last rows
+    python_only: list[str] = field(default_factory=list)  # why the compiled engine cannot run it
+
+    @property
+    def size(self) -> int:
+        return self.network.size
+
+    @property
+    def deterministic(self) -> bool:
+        return self.rhythm < NEVER
+
+    @cached_property
+    def has_python(self) -> bool:
+        """Whether some PEs are a user's own, whose memory no engine can see."""
+        return any(isinstance(group, PythonPlan) for group in self.groups.values())
+
+    @cached_property
+    def populations(self) -> list[PopulationPlan]:
+        return [group for group in self.groups.values() if isinstance(group, PopulationPlan)]
+
+    @cached_property
+    def learners(self) -> list[Link]:
+        return [link for link in self.links if link.learning is not None]
+
+    @cached_property
+    def firsts(self) -> Array:
+        return np.array([group.first for group in self.groups.values()])
+
+    @cached_property
+    def reaches(self) -> Array:
+        return np.array([group.reach for group in self.groups.values()])
+
+    @cached_property
+    def reach(self) -> int:
+        """The longest delay."""
+        return int(self.reaches.max())
+
+    def group_numbers(self, pes: Array) -> Array:
+        """The place in `groups` of each PE's group."""
+        return np.searchsorted(self.firsts, pes, "right") - 1
+
+    def mask(self, names: Container[str]) -> Array:
+        """True for each PE of the named groups."""
+        return np.repeat(
+            [name in names for name in self.groups], [group.size for group in self.groups.values()]
+        )
+
+    @cached_property
+    def formats(self) -> dict[str, Word]:
+        """The encoding of every signal, given or chosen."""
+        words = {}
+        for name, group in self.groups.items():
+            if isinstance(group, PopulationPlan):
+                words[f"{name}.net"] = group.net
+            words[f"{name}.output"] = group.output
+        words |= {
+            link.connection.name: link.word for link in self.links if not isinstance(link.target, PythonPlan)
+        }
+        return words | {signal: Word.of(format) for signal, format in self.ledger.formats.items()}

@@ -1,0 +1,58 @@
+"""Descriptions from plain data: `"tanh"`, or `{"type": "poisson", "mean": 5}`, as files and commands give them."""
+
+import re
+from collections.abc import Callable, Mapping
+from inspect import Parameter, signature
+from typing import Any, TypeVar
+
+from neurosim.errors import InputError, at, unknown
+
+Described = TypeVar("Described")
+
+
+def described(family: type[Described], given: Any) -> Described:
+    """`given` as a member of `family`: a clock, a neuron, an activation or a rule."""
+    if isinstance(given, family):
+        return given
+    what = family.__name__.lower()
+    if isinstance(given, type) and issubclass(given, family):
+        given = given.__name__
+    options = dict(given) if isinstance(given, Mapping) else {"type": given}
+    members = {type_name(member): member for member in family.__subclasses__()}
+    name = options.pop("type", None)
+    if not isinstance(name, str):
+        raise InputError(f"{what} needs a type; use one of: {', '.join(members)}")
+    for known, member in members.items():
+        if _letters(known) == _letters(name):
+            with at(f"{known} {what}"):
+                return called(member, options)
+    raise unknown(what, name, members)
+
+
+def called(function: Callable[..., Described], options: Mapping[str, Any]) -> Described:
+    """`function(**options)`, with a clear error for a key that is unknown or missing."""
+    parameters = signature(function).parameters
+    for key in options:
+        if key not in parameters:
+            raise unknown("key", key, parameters)
+    for key, parameter in parameters.items():
+        if parameter.default is Parameter.empty and key not in options:
+            raise InputError(f"the key {key!r} is missing; add it")
+    return function(**options)
+
+
+def type_name(member: type) -> str:
+    """`WidrowHoff` is `widrow-hoff`."""
+    return re.sub(r"(?<=[a-z]{3})(?=[A-Z])", "-", member.__name__).lower()
+
+
+def settle(description: object, **fields: Any) -> None:
+    """Give a frozen description the checked form of its fields. Arrays with no axes become numbers."""
+    for name, value in fields.items():
+        if hasattr(value, "ndim"):
+            value = value.copy() if value.ndim else value.item()
+        object.__setattr__(description, name, value)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name).lower()
