@@ -84,6 +84,11 @@ def reach(format: Fixed) -> int:
     return max(format.high, -format.low)
 
 
+def holding(peak: int, fraction: int) -> Fixed:
+    """The narrowest signed format for stored integers up to `peak`."""
+    return Fixed.of(True, max(peak.bit_length(), 1) + 1, fraction)
+
+
 def require_exact(peak: int, what: str, fix: str) -> None:
     """Refuse a value that could outgrow a 64-bit word."""
     if peak.bit_length() > SUM_BITS:
@@ -209,6 +214,10 @@ class Dense:
         """The low bits that a sum loses on its way into `net_format`; if negative, the zeros it gains."""
         return 0 if self.transfer is Transfer.STEP else self.sum_fraction - self.net_format.fraction
 
+    @property
+    def net_rounder(self) -> Rounder:
+        return self.net_format.rounder(max(self.net_shift, 0))
+
     def encode(self, values: Array) -> tuple[Array, int]:
         """Real `values` as stored inputs, and how many did not fit."""
         return self.input_format.raw_counted(values)
@@ -234,7 +243,7 @@ class Dense:
         nets = np.ascontiguousarray(sums << max(-self.net_shift, 0))
         if self.transfer is Transfer.RELU:
             np.maximum(nets, 0, out=nets)
-        overflows = _store(nets.reshape(-1), self.net_format.rounder(max(self.net_shift, 0)))
+        overflows = _store(nets.reshape(-1), self.net_rounder)
         return Signals(
             sums, self.table.entries[nets - self.net_format.low] if self.table else nets, overflows
         )

@@ -1,0 +1,215 @@
+"""Multilayer networks that learn by backpropagation."""
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, log_expit, softmax
+from sklearn.base import RegressorMixin
+
+from neurosim.arrays import Array, number, whole_number
+from neurosim.errors import InputError
+from neurosim.fixed.draws import seed_key
+from neurosim.fixed.rounding import Mode
+from neurosim.models.descent.plan import Momentum, Rule, coefficient
+from neurosim.models.features import HEADROOM, Scale, Survey
+from neurosim.models.feedforward import FeedForward, FeedForwardClassifier
+from neurosim.models.labels import real_targets
+from neurosim.models.layers import Chain, Dense, Readout, Transfer
+from neurosim.models.multilayer import (
+    SIGNAL_NAMES,
+    SMOOTH,
+    checked_transfer,
+    fixed_layers,
+    layer_sizes,
+    random_layers,
+)
+from neurosim.models.passes import Measure, Stop, enough_epochs, is_auto
+from neurosim.models.word_lengths import WordLengths
+
+_LENGTH = 4.0  # of a typical sample, once it is scaled
+_FEW = 16  # in a layer of fewer PEs than this, too many ReLUs die
+
+
+class Loss(Mode):
+    SQUARED = "squared"  # δ = f'(net)·(y - o)
+    CROSS_ENTROPY = "cross-entropy"  # δ = y - o
+
+
+class Multilayer(FeedForward):
+    """What the classifier and the regressor share."""
+
+    _last: Transfer
+
+    def __init__(
+        self,
+        hidden: Any = (32,),
+        *,
+        activation: Any = "auto",
+        rate: Any = "auto",
+        halvings: int = 4,
+        batch: Any = 1,
+        momentum: float = 0.0,
+        momentum_form: str = "rumelhart",
+        loss: str = "squared",
+        epochs: Any = "auto",
+        tolerance: Any = None,
+        error: str = "squared",
+        report_every: int = 0,
+        shuffle: bool = True,
+        scale: str = "auto",
+        format: Any = None,
+        formats: Any = None,
+        rounding: str | None = None,
+        engine: str = "compiled",
+        random_state: Any = 0,
+    ) -> None:
+        self.hidden = hidden
+        self.activation = activation
+        self.rate = rate
+        self.halvings = halvings
+        self.batch = batch
+        self.momentum = momentum
+        self.momentum_form = momentum_form
+        self.loss = loss
+        self.epochs = epochs
+        self.tolerance = tolerance
+        self.error = error
+        self.report_every = report_every
+        self.shuffle = shuffle
+        self.scale = scale
+        self.format = format
+        self.formats = formats
+        self.rounding = rounding
+        self.engine = engine
+        self.random_state = random_state
+
+    def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
+        sizes, seed, survey = (
+            layer_sizes(samples.shape[1], self.hidden, outputs),
+            self._new_seed(),
+            Survey.of(samples),
+        )
+        automatic = "tanh" if min(sizes[1:-1], default=0) < _FEW else "relu"
+        transfers = [checked_transfer(automatic if is_auto(self.activation) else self.activation, SMOOTH)] * (
+            len(sizes) - 2
+        ) + [self._last]
+        scaling, words = survey.scaling(Scale(self.scale), _LENGTH), self._words(len(transfers))
+        length = max(survey.length(scaling), 1)
+        layers: list[Any] = random_layers(sizes, transfers, length, seed_key(seed))
+        if not words.float:
+            headroom = HEADROOM if words.bits > 8 else 1
+            inputs = words.choose("inputs", 0, headroom * max(survey.peak(scaling), 1))
+            layers = fixed_layers(layers, inputs, words, weight_reach=2 ** min(words.bits // 4, 3))
+        self._continue_from(Chain(scaling, tuple(layers), readout), seed)
+
+    def _continue_from(self, chain: Chain[Any], seed: int) -> None:
+        words = self._words(len(chain.layers))
+        for layer in range(1, len(chain.layers) + 1) if isinstance(chain.layers[0], Dense) else ():
+            words.choose("errors", layer, 8 if self._last is Transfer.LINEAR else 2)
+            if self.momentum:
+                words.choose("updates", layer, 8, bits=min(words.bits + 8, 32))
+        self._adopt(chain, words.chosen, seed)
+        self.n_features_in_ = chain.sizes[0]
+
+    def _words(self, depth: int) -> WordLengths:
+        return WordLengths(self.format, self.formats, self.rounding, SIGNAL_NAMES, depth)
+
+    def _stop(self, count: int) -> Stop:
+        epochs = enough_epochs(self.epochs, count, samples=100_000, most=3000)
+        return Stop.checked(epochs, self.tolerance, self.report_every)
+
+    def _rule(self, count: int) -> Rule:
+        batch = count if self.batch == "all" else min(whole_number(self.batch, "batch", 1), count)
+        momentum, form = number(self.momentum, "momentum", 0), Momentum(self.momentum_form)
+        if coefficient(momentum) >= 1:
+            raise InputError(f"momentum is {momentum}; give at most 0.999")
+        if is_auto(self.rate):
+            rate = (
+                self._safe_rate() * (1 - momentum if form is Momentum.RUMELHART else 1) * min(batch**0.5, 4)
+            )
+            rate = 2.0 ** round(math.log2(rate))
+        else:
+            rate = number(self.rate, "rate", 0)
+        errors, updates = (self._formats_of(signal) for signal in ("errors", "updates"))
+        if momentum and errors and not updates:
+            raise InputError("this model was started without momentum; fit it afresh")
+        return Rule(rate, errors, updates, batch, momentum, form, flat=Loss(self.loss) is Loss.CROSS_ENTROPY)
+
+    def _safe_rate(self) -> float:
+        """An output PE overshoots when rate × gain × the squared length of its inputs passes 1."""
+        *lower, last = self.chain_.layers
+        gain = 1 if last.transfer is Transfer.LINEAR else 1 / 8 if self.loss == Loss.CROSS_ENTROPY else 1 / 32
+        return 1 / (4 * gain) / max(len(last.weights) if lower else 0, 2 * _LENGTH**2)
+
+    def _halvings(self) -> int:
+        return whole_number(self.halvings, "halvings", 0)
+
+    def _complaint(self, stop: Stop, wanted: Array) -> str:
+        misses, measure = wanted - wanted.mean(axis=0), Measure(self.error)
+        constant = measure.mean((np.abs(misses) if measure is Measure.ABSOLUTE else misses**2).sum(axis=1), 1)
+        if stop.passes > 1 and not stop.converged and self.history_["error"][-1] > 0.98 * constant > 0:
+            return (
+                f"has not converged: after {stop.passes:,} passes it does no better than a constant; see "
+                "summary() for lost updates, and try another rate, more hidden PEs or rounding='stochastic'"
+            )
+        return super()._complaint(stop, wanted)
+
+
+class Backprop(FeedForwardClassifier, Multilayer):
+    """A classifier with `hidden` layers and sigmoid outputs. docs/feed-forward.md explains the parameters."""
+
+    _last = Transfer.SIGMOID
+
+    def start_from(self, chain: Chain[Any], classes: Any) -> Self:
+        """Take `chain`, with its formats, as the network so far; `partial_fit` then goes on learning."""
+        classes, outputs = np.asarray(classes), chain.sizes[-1]
+        if classes.ndim != 1 or max(outputs, 2) != len(classes):
+            raise InputError(f"classes has shape {classes.shape}; give {max(outputs, 2)} labels")
+        self.classes_, self.low_ = classes, 0 if outputs > 1 and chain.readout is Readout.SIGNS else None
+        readout = Readout.WINNER if outputs > 1 and self.low_ is None else Readout.SIGNS
+        self._continue_from(replace(chain, readout=readout), self._new_seed())
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The sigmoids of the output PEs' sums, scaled to add up to 1 if the classes exclude one another."""
+        sums = self.decision_function(X)
+        if self.low_ is not None:
+            return np.asarray(expit(sums))
+        if sums.ndim == 1:
+            sums = np.stack([-sums, sums], axis=1)[:, -len(self.classes_) :]
+        return np.asarray(softmax(log_expit(sums), axis=1))
+
+
+class BackpropRegressor(RegressorMixin, Multilayer):
+    """The same network with linear outputs. The targets are scaled as the features are, and scaled back."""
+
+    _last = Transfer.LINEAR
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def start_from(self, chain: Chain[Any]) -> Self:
+        """Take `chain`, with its formats, as the network so far; `partial_fit` then goes on learning."""
+        self._continue_from(replace(chain, readout=Readout.VALUES), self._new_seed())
+        return self
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """One more pass, over these samples. The first call sets the scaling."""
+        return self._one_more_pass(X, y, None)
+
+    def answers(self, readout: Array) -> Array:
+        return readout[:, 0] if readout.shape[1] == 1 else readout
+
+    def _taught(self, X: Any, y: Any, classes: Any, fresh: bool) -> tuple[Array, Array]:
+        samples, y = self._examples(X, y, reset=fresh, multi_output=True)
+        targets = real_targets(y, None if fresh else self.chain_.sizes[-1])
+        if fresh:
+            self._start(samples, targets.shape[1], Readout.VALUES)
+            scale = Scale.NONE if Scale(self.scale) is Scale.NONE else Scale.FEATURES
+            self.chain_ = replace(self.chain_, output_scaling=Survey.of(targets).scaling(scale, 1))
+        scaling = self.chain_.output_scaling
+        return samples, scaling.apply(targets) if scaling else targets

@@ -1,0 +1,1 @@
+"""Competitive learning: the Kohonen and Grossberg layers, in kernels and on PEs."""

@@ -1,0 +1,264 @@
+"""The compiled loop of the perceptron and of backprop."""
+
+from typing import Any, NamedTuple
+
+from numba.core import types
+from numba.extending import overload
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from neurosim.arrays import Array
+from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
+from neurosim.fixed.rounding import Rounder
+from neurosim.jit import OPTIONS, kernel, scalar
+from neurosim.models.descent.plan import BIASES, ERRORS, NETS, UPDATES, WEIGHTS
+from neurosim.models.descent.steps import Cell, delta, miss, respond
+from neurosim.models.lanes import LANES, load, store, total, wide, zeros
+from neurosim.models.synapses import Dice, moved, roll, roll_row, stochastic
+
+_CELL_FIELDS, _ROUNDER_FIELDS = len(Cell._fields), len(Rounder._fields)
+FRESH, KEPT, STEP = range(3)  # the fields of `Gains`
+
+
+class Place(NamedTuple):
+    """Where a layer lies. It has a row of weights for each PE, then a row of biases, all padded to lanes."""
+
+    weights: int
+    biases: int
+    inputs: int  # in the arrays that have an entry for each PE
+    pes: int
+    end: int
+
+
+class Memory(NamedTuple):
+    """Every layer's constants and state, in flat arrays."""
+
+    cells: Array
+    places: Array
+    gains: Array  # [layer, weights or biases, field]
+    values: Array
+    slope_table: Array
+    weights: Array
+    gradients: Array  # these two lie like `weights`, and are empty on the direct path
+    momenta: Array
+    outputs: Array  # these five have an entry for each input and each PE
+    deltas: Array
+    sums: Array
+    slopes: Array
+    blames: Array
+    active: Array  # the PEs of one layer whose δ is not zero
+    draws: Array
+    counts: Array  # [layer, signal, overflows or lost]
+
+
+class Lesson(NamedTuple):
+    """One pass over the data."""
+
+    samples: Array  # padded rows
+    targets: Array
+    order: Array
+    errors: Array  # filled for each sample with Σ|y - o|, or with Σ(y - o)² if `squared`
+    squared: bool
+    batch: int  # 0 only measures the errors
+    momentum: bool
+    key: int
+    tick: int  # the samples that were learned before this pass
+
+
+def _rounder(rounders: Array | None, layer: int, signal: int) -> Any:
+    """The rounder of a signal, or None in the float baseline. Only kernels call it."""
+
+
+@overload(_rounder, jit_options={"forceinline": True, **OPTIONS})
+def _compiled_rounder(rounders, layer, signal):  # type: ignore[no-untyped-def]
+    if rounders == types.none:
+        return lambda rounders, layer, signal: None
+    return lambda rounders, layer, signal: Rounder(*to_fixed_tuple(rounders[layer, signal], _ROUNDER_FIELDS))
+
+
+@scalar
+def _layer(memory: Memory, layer: int) -> tuple[Cell, Place]:
+    place = Place(*to_fixed_tuple(memory.places[layer], 5))
+    return Cell(*to_fixed_tuple(memory.cells[layer], _CELL_FIELDS)), place
+
+
+@scalar
+def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
+    cell, place = _layer(memory, layer)
+    weights, outputs, width, overflows = memory.weights, memory.outputs, place.pes - place.inputs, 0
+    for pe in range(cell.size):
+        row, products = place.weights + pe * width, wide(zeros(weights))
+        for block in range(0, width, LANES):
+            products += wide(load(weights, row + block)) * wide(load(outputs, place.inputs + block))
+        memory.sums[place.pes + pe] = total(products) + weights[place.biases + pe] * cell.bias_lift
+    for pe in range(place.pes, place.pes + cell.size):
+        outputs[pe], memory.slopes[pe], over = respond(
+            memory.sums[pe], cell, how, memory.values, memory.slope_table
+        )
+        overflows += over
+    memory.counts[layer, NETS, 0] += overflows
+
+
+@scalar
+def _compare(memory: Memory, lesson: Lesson, sample: int) -> bool:
+    """Set the last layer's blames and the sample's error. Returns whether there is any."""
+    cell, place = _layer(memory, len(memory.cells) - 1)
+    error = 0
+    for index in range(cell.size):
+        pe = place.pes + index
+        memory.blames[pe] = blame = miss(
+            lesson.targets[sample, index], memory.outputs[pe], memory.sums[pe], cell
+        )
+        error += blame * blame if lesson.squared else abs(blame)
+    lesson.errors[sample] = error
+    return error != 0
+
+
+@scalar
+def _find_deltas(memory: Memory, layer: int, how: Rounder | None, key: int, tick: int) -> int:
+    """Store the layer's δ, and list the PEs at which it is not zero. Returns how many there are."""
+    cell, place = _layer(memory, layer)
+    active = overflows = losses = 0
+    for index in range(cell.size):
+        pe, draw = place.pes + index, roll(Dice(key, ERROR_ROUNDING, cell.first_row + index, tick), how, 0)
+        memory.deltas[pe], over, lost = delta(memory.blames[pe], memory.slopes[pe], cell, how, draw)
+        memory.active[active] = index
+        active += memory.deltas[pe] != 0
+        overflows, losses = overflows + over, losses + lost
+    _count(memory, layer, ERRORS, overflows, losses)
+    return active
+
+
+@scalar
+def _send_back(memory: Memory, layer: int, active: int) -> None:
+    """Blame each PE of the layer below with `Σ w·δ`."""
+    place = _layer(memory, layer)[1]
+    width = place.pes - place.inputs
+    for block in range(0, width, LANES):
+        blames = zeros(memory.blames)
+        for pe in memory.active[:active]:
+            weights = load(memory.weights, place.weights + pe * width + block)
+            blames += wide(weights) * memory.deltas[place.pes + pe]
+        store(memory.blames, place.inputs + block, blames)
+
+
+@scalar
+def _move_row(
+    memory: Memory,
+    row: int,
+    width: int,
+    sources: Array,
+    start: int,
+    step: Any,
+    how: Rounder | None,
+    dice: Dice,
+) -> tuple[Any, Any]:
+    """`w += step·source` along a row. Returns its overflows and its lost changes, in lanes."""
+    if stochastic(how):
+        roll_row(dice, memory.draws, width)
+    overflows = losses = zeros(memory.weights)
+    for block in range(0, width, LANES):
+        change, draws = load(sources, start + block) * step, load(memory.draws, block)
+        weights, over, lost = moved(load(memory.weights, row + block), change, how, draws)
+        store(memory.weights, row + block, weights)
+        overflows, losses = overflows + over, losses + lost
+    return overflows, losses
+
+
+@scalar
+def _learn_now(memory: Memory, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
+    cell, place = _layer(memory, layer)
+    width, how, gain = (
+        place.pes - place.inputs,
+        _rounder(rounders, layer, WEIGHTS),
+        memory.gains[layer, 0, STEP],
+    )
+    overflows = losses = zeros(memory.weights)
+    for pe in memory.active[:active]:
+        row, step = place.weights + pe * width, gain * memory.deltas[place.pes + pe]
+        dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick)
+        over, lost = _move_row(memory, row, width, memory.outputs, place.inputs, step, how, dice)
+        overflows, losses = overflows + over, losses + lost
+    _count(memory, layer, WEIGHTS, total(overflows), total(losses))
+    width, how, gain = place.end - place.pes, _rounder(rounders, layer, BIASES), memory.gains[layer, 1, STEP]
+    dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + cell.size, tick)
+    over, lost = _move_row(memory, place.biases, width, memory.deltas, place.pes, gain, how, dice)
+    _count(memory, layer, BIASES, total(over), total(lost))
+
+
+@scalar
+def _gather(memory: Memory, layer: int, active: int) -> None:
+    """Add `δ·x` to the batch's exact sums."""
+    place, gradients = _layer(memory, layer)[1], memory.gradients
+    width = place.pes - place.inputs
+    for pe in memory.active[:active]:
+        row, signal = place.weights + pe * width, memory.deltas[place.pes + pe]
+        for block in range(0, width, LANES):
+            products = load(memory.outputs, place.inputs + block) * signal
+            store(gradients, row + block, load(gradients, row + block) + products)
+        gradients[place.biases + pe] += signal
+
+
+@scalar
+def _learn_batch(
+    memory: Memory, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int
+) -> None:
+    cell, place = _layer(memory, layer)
+    gradients, momenta, nothing = memory.gradients, memory.momenta, zeros(memory.weights)
+    for pe in range(cell.size + 1):
+        bank = int(pe == cell.size)  # the last row holds the biases
+        row = place.weights + pe * (place.pes - place.inputs)
+        width, gains = place.end - place.pes if bank else place.pes - place.inputs, memory.gains[layer, bank]
+        if momentum:
+            how, overflows, losses = _rounder(rounders, layer, UPDATES + bank), nothing, nothing
+            if stochastic(how):
+                roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), memory.draws, width)
+            for block in range(0, width, LANES):
+                blend = load(gradients, row + block) * gains[FRESH] + load(momenta, row + block) * gains[KEPT]
+                kept, over, lost = moved(nothing, blend, how, load(memory.draws, block))
+                store(momenta, row + block, kept)
+                overflows, losses = overflows + over, losses + lost
+            _count(memory, layer, UPDATES + bank, total(overflows), total(losses))
+        how, dice = (
+            _rounder(rounders, layer, WEIGHTS + bank),
+            Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick),
+        )
+        over, lost = _move_row(
+            memory, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice
+        )
+        _count(memory, layer, WEIGHTS + bank, total(over), total(lost))
+        for block in range(0, width, LANES):
+            store(gradients, row + block, nothing)
+
+
+@scalar
+def _count(memory: Memory, layer: int, signal: int, overflows: Any, losses: Any) -> None:
+    memory.counts[layer, signal, 0] += int(overflows)
+    memory.counts[layer, signal, 1] += int(losses)
+
+
+@kernel
+def present(memory: Memory, rounders: Array | None, lesson: Lesson, start: int, stop: int) -> None:
+    """Show the chain the samples `lesson.order[start:stop]`."""
+    depth, width, direct = len(memory.cells), _layer(memory, 0)[1].pes, not len(memory.gradients)
+    for position in range(start, stop):
+        sample, tick = lesson.order[position], lesson.tick + position
+        for block in range(0, width, LANES):
+            store(memory.outputs, block, load(lesson.samples, sample * width + block))
+        for layer in range(depth):
+            _forward(memory, layer, _rounder(rounders, layer, NETS))
+        if _compare(memory, lesson, sample) and lesson.batch:
+            for layer in range(depth - 1, -1, -1):
+                active = _find_deltas(memory, layer, _rounder(rounders, layer, ERRORS), lesson.key, tick)
+                if layer:
+                    _send_back(memory, layer, active)
+                if direct:
+                    _learn_now(memory, layer, active, rounders, lesson.key, tick)
+                else:
+                    _gather(memory, layer, active)
+        if (
+            not direct
+            and lesson.batch
+            and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order))
+        ):
+            for layer in range(depth):
+                _learn_batch(memory, layer, lesson.momentum, rounders, lesson.key, tick)

@@ -1,0 +1,61 @@
+"""What one PE of a layer computes. The kernel and the PEs both run these steps."""
+
+import math
+from typing import Any, NamedTuple
+
+from neurosim.fixed.rounding import Rounder, confine, round_off
+from neurosim.jit import scalar
+
+LINEAR, RELU, STEP, SIGMOID, TANH, TABLE = range(6)  # the members of `Transfer`, in order
+
+
+class Cell(NamedTuple):
+    """The whole numbers that the PEs of one layer share. A lift is a power of two that aligns a value."""
+
+    inputs: int
+    size: int
+    first_row: int  # numbers the layer's PEs in draws; its biases draw as one more PE after them
+    transfer: int
+    bias_lift: int
+    net_lift: int
+    error_lift: int
+    curve: int  # where the entry for a net of zero lies in `values` and `slopes`
+    flat: int  # 1 if the slope is taken to be 1
+    strict: int  # 1 if a sum of zero is a mistake whatever the target
+
+
+@scalar
+def slope_at(transfer: int, output: Any) -> Any:
+    """The derivative of the sigmoid or of tanh, from its value."""
+    return output * (1 - output) if transfer == SIGMOID else 1 - output * output
+
+
+@scalar
+def respond(total: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any, bool]:
+    """The output and the slope for a sum, and whether the sum overflowed."""
+    number = type(total)
+    if cell.transfer == STEP:
+        return number(total > 0), number(1), False
+    rounded = round_off((max(total, 0) if cell.transfer == RELU else total) * cell.net_lift, how, 0)
+    net = confine(rounded, how)
+    if cell.transfer <= RELU:
+        return net, number((cell.transfer == LINEAR) | (total > 0)), net != rounded
+    if how is None:
+        output = 0.5 + 0.5 * math.tanh(net / 2) if cell.transfer == SIGMOID else math.tanh(net)
+        return number(output), number(slope_at(cell.transfer, output)), False
+    return number(values[cell.curve + net]), number(slopes[cell.curve + net]), net != rounded
+
+
+@scalar
+def miss(target: Any, output: Any, total: Any, cell: Cell) -> Any:
+    """`y - o`."""
+    return 2 * target - 1 if cell.strict and total == 0 else target - output
+
+
+@scalar
+def delta(blame: Any, slope: Any, cell: Cell, how: Rounder | None, draw: int) -> tuple[Any, bool, bool]:
+    """`δ = f'(net)·blame`, stored; whether it overflowed; whether it rounded to zero."""
+    exact = blame * (1 if cell.flat else slope) * cell.error_lift
+    rounded = round_off(exact, how, draw)
+    stored = confine(rounded, how)
+    return stored, stored != rounded, (exact != 0) & (rounded == 0)

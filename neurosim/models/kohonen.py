@@ -1,0 +1,111 @@
+"""Kohonen's self-organising layer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from neurosim.arrays import Array, whole_number
+from neurosim.models.competition.layer import Competitive
+from neurosim.models.passes import spans
+from neurosim.models.word_lengths import WordLengths
+
+_SUMS_AT_ONCE = 2**16  # keeps the sums in the cache
+
+
+class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
+    """A line or a grid of units that compete for samples. docs/feed-forward.md explains the parameters."""
+
+    labels_: Array
+
+    def __init__(
+        self,
+        shape: Any = (10, 10),
+        *,
+        start: str = "samples",
+        normalize: bool = False,
+        rate: float = 0.5,
+        final_rate: float = 0.02,
+        radius: Any = "auto",
+        final_radius: float = 0.5,
+        noise: float = 0.0,
+        conscience: float = 0.0,
+        winners: int = 1,
+        epochs: Any = "auto",
+        shuffle: bool = True,
+        scale: str = "shared",
+        format: Any = None,
+        formats: Any = None,
+        rounding: str | None = None,
+        engine: str = "compiled",
+        random_state: Any = 0,
+    ) -> None:
+        self.shape = shape
+        self.start = start
+        self.normalize = normalize
+        self.rate = rate
+        self.final_rate = final_rate
+        self.radius = radius
+        self.final_radius = final_radius
+        self.noise = noise
+        self.conscience = conscience
+        self.winners = winners
+        self.epochs = epochs
+        self.shuffle = shuffle
+        self.scale = scale
+        self.format = format
+        self.formats = formats
+        self.rounding = rounding
+        self.engine = engine
+        self.random_state = random_state
+
+    @property
+    def cluster_centers_(self) -> Array:
+        """Each unit's weights, in the units of the features."""
+        return self.chain_.input_scaling.undo(self._alignment.real(self.raw_weights_))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.raw_weights_)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        vars(self).pop("chain_", None)
+        return self._learn(X, whole=True)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """One more pass, over these samples. The first call sets the scaling and the schedule's length."""
+        return self._learn(X, whole=False)
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X).labels_
+
+    def transform(self, X: Any) -> Array:
+        """The distance to each unit: in the units of the features, unless each feature has its own scale."""
+        squares, gain = self._squares(self._samples(X), self.chain_), self.chain_.input_scaling.gain
+        return np.asarray(np.sqrt(squares) * (self._alignment.step / (gain[0] if np.ptp(gain) == 0 else 1)))
+
+    def outputs(self, X: Any) -> Array:
+        """The layer's outputs: 1 at the winner, or shared among the nearest `winners` units."""
+        squares = self._squares(self._samples(X), self.chain_)
+        return self._alignment.shares(squares, whole_number(self.winners, "winners", 1))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the quantisation error, which is the mean distance to the winner."""
+        return -float(np.asarray(self.transform(X)).min(axis=1).mean())
+
+    def _learn(self, X: Any, whole: bool) -> Self:
+        fresh = not self.__sklearn_is_fitted__()
+        samples = self._samples(X, reset=fresh)
+        scaling = self._scaling(samples) if fresh else self.chain_.input_scaling
+        scaled = scaling.apply(samples)
+        if fresh:
+            self._start(scaled, WordLengths(self.format, self.formats, self.rounding, ("inputs", "weights")))
+        inputs = self._aligned(scaled)
+        self._organise(inputs, self._passes(len(inputs)) if whole else 1)
+        self.chain_ = self._alignment.chain(scaling, self.raw_weights_)
+        self.labels_ = self._winners(inputs // self._alignment.input_lift if self.formats_ else inputs)
+        return self
+
+    def _winners(self, inputs: Array) -> Array:
+        pieces = spans(len(inputs), _SUMS_AT_ONCE // len(self.wins_))
+        return np.concatenate([self.chain_.read(self._respond(self.chain_, inputs[a:b])) for a, b in pieces])

@@ -1,0 +1,55 @@
+"""Class labels as the targets of output PEs, and back."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from neurosim.arrays import Array
+from neurosim.errors import InputError, at
+from neurosim.models.base import finite, one_line_errors
+
+
+def checked_labels(y: Any) -> Array:
+    """One label for each sample, or a row of two-level targets for each."""
+    labels: Array = y.toarray() if hasattr(y, "toarray") else y
+    with one_line_errors():
+        if labels.ndim == 2 and labels.shape[1] == 1:
+            labels = column_or_1d(labels, warn=True)
+        if labels.dtype.kind not in "biuU":
+            try:
+                check_classification_targets(labels)
+            except TypeError:
+                raise InputError(
+                    "y mixes text with numbers or missing values; give labels of one kind"
+                ) from None
+    if labels.ndim == 2:
+        levels = set(np.unique(labels).tolist())
+        if not (levels <= {0, 1} or levels <= {-1, 1}):
+            raise InputError(
+                "y has several columns, so it must be 0/1 or -1/+1; or give one column of labels"
+            )
+        return finite(labels, "y")
+    return labels
+
+
+def real_targets(y: Any, columns: int | None) -> Array:
+    """A row of real numbers for each sample; `columns` long, if the model already knows how many."""
+    with at("y"), one_line_errors():
+        targets = np.atleast_1d(y.toarray() if hasattr(y, "toarray") else y).astype(float)
+    targets = finite(targets[:, None] if targets.ndim == 1 else targets, "y")
+    if targets.ndim != 2 or columns not in (None, targets.shape[1]):
+        raise InputError(f"y has shape {targets.shape}; give {columns} columns, as at first")
+    return targets
+
+
+def one_hot(labels: Array, classes: Array) -> Array:
+    """For each label, a row of booleans with one for each class."""
+    rows: Array = labels[:, None] == classes if labels.ndim == 1 else np.zeros((1, 0), bool)
+    if np.count_nonzero(rows) != len(labels):
+        stranger = labels[rows.any(axis=1).argmin()].tolist()
+        raise InputError(
+            f"y has the label {stranger!r}, which is not among the classes; list all in classes="
+        )
+    return rows

@@ -1,0 +1,71 @@
+"""A new multilayer network: its starting weights, and the formats of its signals."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import whole_numbers
+from neurosim.errors import InputError, unknown
+from neurosim.fixed.draws import INITIAL
+from neurosim.fixed.format import Fixed
+from neurosim.models.layers import Dense, FloatDense, Transfer
+from neurosim.models.passes import uniform
+from neurosim.models.word_lengths import WordLengths
+
+SIGNAL_NAMES = ("inputs", "weights", "biases", "nets", "activations", "errors", "updates")
+SMOOTH = (Transfer.RELU, Transfer.TANH, Transfer.SIGMOID, Transfer.LINEAR)
+_TABLE_BITS = 10
+# How far the default formats of a layer's table argument and of its output reach.
+_NET_REACH = {Transfer.SIGMOID: 8, Transfer.TANH: 4}
+_OUTPUT_REACH = {Transfer.SIGMOID: 2, Transfer.TANH: 2, Transfer.RELU: 32, Transfer.LINEAR: 32}
+
+
+def checked_transfer(given: Any, allowed: tuple[Transfer, ...]) -> Transfer:
+    name = (given if isinstance(given, str) else type(given).__name__).lower().replace("logistic", "sigmoid")
+    if name not in allowed or not (isinstance(given, str) or given == type(given)()):
+        raise unknown("activation", given, allowed)
+    return Transfer(name)
+
+
+def layer_sizes(inputs: int, hidden: Any, outputs: int) -> list[int]:
+    middle = np.atleast_1d(whole_numbers(hidden, "hidden", 1))
+    if middle.ndim > 1:
+        raise InputError(f"hidden has shape {middle.shape}; give a size for each layer, as in (32, 16)")
+    sizes = [inputs, *middle.tolist(), outputs]
+    limits.PES.check(sum(sizes))
+    limits.SYNAPSES.check(sum(below * above for below, above in pairwise(sizes)))
+    return sizes
+
+
+def random_layers(sizes: list[int], transfers: list[Transfer], length: float, key: int) -> list[FloatDense]:
+    """Small uniform weights. The first layer's sums stay under 1 for an input of the typical `length`."""
+    layers = []
+    for number, ((inputs, size), transfer) in enumerate(zip(pairwise(sizes), transfers, strict=True)):
+        bound = 0.75 / length if number == 0 else math.sqrt(6 / (inputs + size))
+        bound *= 2 if transfer is Transfer.SIGMOID and number < len(transfers) - 1 else 1
+        values = uniform((inputs + 1, size), key, INITIAL, number)
+        layers.append(FloatDense(values[:-1] * bound, values[-1] / 2, transfer))
+    return layers
+
+
+def fixed_layers(
+    layers: list[FloatDense], inputs: Fixed, words: WordLengths, weight_reach: float
+) -> list[Dense]:
+    rounded = []
+    for number, layer in enumerate(layers, 1):
+        transfer = layer.transfer
+        signed = transfer not in (Transfer.RELU, Transfer.SIGMOID)
+        reach = min(_OUTPUT_REACH[transfer], max(2, 2 ** (words.bits // 2 - 1)))
+        outputs = words.choose("activations", number, reach, signed=signed)
+        nets = None
+        if transfer.tabulated:
+            nets = words.choose("nets", number, _NET_REACH[transfer], bits=min(words.bits, _TABLE_BITS))
+        weights, biases = (words.choose(signal, number, weight_reach) for signal in ("weights", "biases"))
+        rounded.append(
+            Dense.of(layer, inputs=inputs, weights=weights, biases=biases, outputs=outputs, nets=nets)
+        )
+        inputs = rounded[-1].output_format
+    return rounded

@@ -1,0 +1,123 @@
+"""Passes over the data: their order, their error, and when to stop making them."""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from neurosim.arrays import Array, number, whole_number
+from neurosim.fixed.draws import ORDER, below, draw32
+from neurosim.fixed.rounding import Mode
+from neurosim.jit import kernel
+
+_LEAST_EPOCHS = 30
+PATIENCE = 1000  # with no count of epochs: the passes that may go by without progress
+_PROGRESS = 0.99  # progress is an error below this part of the best so far
+
+
+class Measure(Mode):
+    """The error of one sample."""
+
+    ABSOLUTE = "absolute"  # Σ|y - o|
+    EUCLIDEAN = "euclidean"  # √Σ(y - o)²
+    SQUARED = "squared"  # Σ(y - o)²
+
+    def mean(self, errors: Array, step: float) -> float:
+        """The mean over samples, from their sums of magnitudes or of squares, in units of `step`."""
+        values = np.sqrt(errors) if self is Measure.EUCLIDEAN else errors
+        return float(values.sum(dtype=float)) / len(errors) * step ** (1 + (self is Measure.SQUARED))
+
+
+@dataclass
+class Stop:
+    """Ends learning by count, by error or by both. With no count, it also ends once the error has stalled."""
+
+    epochs: int | None
+    tolerance: float | None
+    report_every: int = 0
+    passes: int = 0
+    converged: bool = False
+    _best: float = math.inf
+    _best_at: int = 0
+
+    @classmethod
+    def checked(cls, epochs: Any, tolerance: Any, report_every: Any) -> Self:
+        return cls(
+            None if is_unset(epochs) else whole_number(epochs, "epochs", 1),
+            None if is_unset(tolerance) else number(tolerance, "tolerance", 0),
+            whole_number(report_every, "report_every", 0),
+        )
+
+    @property
+    def done(self) -> bool:
+        return self.converged or self.passes >= (self.epochs or self._best_at + PATIENCE)
+
+    def stage(self, halvings: int) -> int:
+        """How many of the rate's `halvings` are past. They are spread over the second half of the epochs."""
+        late = 2 * self.passes - (self.epochs or 0)
+        return 1 + late * halvings // self.epochs if self.epochs and halvings and late >= 0 else 0
+
+    def note(self, error: float) -> None:
+        """Count a pass that ended with `error`."""
+        self.passes += 1
+        self.converged = self.tolerance is not None and error <= self.tolerance
+        if error < _PROGRESS * self._best:
+            self._best, self._best_at = error, self.passes
+        if self.report_every and self.passes % self.report_every == 0:
+            print(f"pass {self.passes:,}: error {error:.6g}", file=sys.stderr)
+
+
+def enough_epochs(epochs: Any, count: int, samples: int, most: int) -> Any:
+    """`epochs`; or for "auto", the passes over `count` samples that show about `samples` in all."""
+    return min(max(samples // count, _LEAST_EPOCHS), most) if is_auto(epochs) else epochs
+
+
+def is_unset(value: Any) -> bool:
+    """TOML has no None, so its name stands for it."""
+    return value is None or (isinstance(value, str) and value.lower() == "none")
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def spans(count: int, length: int) -> Iterator[tuple[int, int]]:
+    """`range(count)`, as the starts and stops of pieces of up to `length`."""
+    length = max(length, 1)
+    return ((start, min(start + length, count)) for start in range(0, count, length))
+
+
+def sample_order(count: int, shuffle: bool, key: int, tick: int) -> Array:
+    """The order of the pass that begins after `tick` samples."""
+    order = np.arange(count)
+    if shuffle:
+        _shuffle(order, draws(count, key, ORDER, 0, tick))
+    return order
+
+
+def draws(count: int, key: int, purpose: int, pe: int, tick: int) -> Array:
+    """The 32-bit draws with indices 0 to `count - 1`."""
+    out = np.empty(count, np.int64)
+    _draw(out, key, purpose, pe, tick)
+    return out
+
+
+def uniform(shape: tuple[int, ...], key: int, purpose: int, pe: int) -> Array:
+    """Real numbers between -1 and 1, for starting values."""
+    return (draws(math.prod(shape), key, purpose, pe, 0).reshape(shape) + 0.5) / 2**31 - 1
+
+
+@kernel
+def _draw(out: Array, key: int, purpose: int, pe: int, tick: int) -> None:
+    for index in range(len(out)):
+        out[index] = draw32(key, purpose, pe, tick, index)
+
+
+@kernel
+def _shuffle(order: Array, picks: Array) -> None:
+    for last in range(len(order) - 1, 0, -1):
+        other = below(last + 1, picks[last])
+        order[last], order[other] = order[other], order[last]

@@ -1,0 +1,78 @@
+"""The format of each signal of a learner, from its `format`, `formats` and `rounding` parameters."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from neurosim import limits
+from neurosim.arrays import whole_number
+from neurosim.errors import InputError, at, unknown
+from neurosim.fixed.counters import Counts
+from neurosim.fixed.format import Fixed
+from neurosim.network.neurons import optional_format
+
+DEFAULT_BITS = 16
+_LEARNED = ("weights", "biases", "errors", "updates", "outstars")  # the signals that `rounding` applies to
+
+
+class WordLengths:
+    """`format` is "float", the bits of every signal, or the format of the weights.
+
+    `formats` maps a signal ("errors"), or that of one layer ("errors2"), to a format or a number of bits.
+    """
+
+    def __init__(
+        self, format: Any, formats: Any, rounding: Any, signals: Iterable[str], depth: int = 0
+    ) -> None:
+        if formats is not None and not isinstance(formats, Mapping):
+            raise InputError(f"formats is {formats!r}; give a table, as in {{'errors': 's16/14'}}")
+        self.float = isinstance(format, str) and format.strip().lower() == "float"
+        self.chosen: dict[str, Fixed] = {}
+        self._given, self._rounding, self.bits = dict(formats or {}), rounding, DEFAULT_BITS
+        known = [
+            f"{signal}{layer or ''}"
+            for signal in signals
+            for layer in range(depth * (signal != "inputs") + 1)
+        ]
+        for name in self._given:
+            if name not in known:
+                raise unknown("signal in formats", name, known)
+        if self.float and (self._given or rounding):
+            raise InputError("format='float' rounds nothing; drop formats and rounding")
+        self.default = not isinstance(format, Integral)  # no width was set for all signals
+        if not self.default:
+            self.bits = _checked_bits(format, "format")
+        elif format is not None and not self.float:
+            self._given.setdefault("weights", format)
+
+    def choose(
+        self, signal: str, layer: int, reach: float, *, signed: bool = True, bits: int | None = None
+    ) -> Fixed:
+        """The format that the user gave the signal, or else the finest that goes up to `reach`."""
+        name = f"{signal}{layer or ''}"
+        names = [name, signal, *([f"weights{layer}", "weights"] if signal == "biases" else [])]
+        given = next((self._given[key] for key in names if key in self._given), bits or self.bits)
+        with at(name):
+            if isinstance(given, Integral):
+                width = _checked_bits(given, "the width")
+                format = Fixed.of(signed, width, width - signed - math.ceil(math.log2(reach)))
+            else:
+                format = optional_format(given) or Fixed(given)
+            if signed and not format.signed and signal in _LEARNED:
+                raise InputError(
+                    f"{format} is unsigned, and this signal has both signs; use 's{str(format)[1:]}'"
+                )
+        self.chosen[name] = Fixed(format, self._rounding) if signal in _LEARNED else format
+        return self.chosen[name]
+
+
+def tally(counters: dict[str, Counts], signal: str, format: Fixed, overflows: int, lost: int = 0) -> None:
+    """Add to a signal's losses."""
+    pairs = zip(counters.get(signal, Counts()), Counts.of(format, overflows, lost), strict=True)
+    counters[signal] = Counts(*(before + more for before, more in pairs))
+
+
+def _checked_bits(given: Any, what: str) -> int:
+    limits.WORD_BITS.check(bits := whole_number(given, what, 2))
+    return bits
