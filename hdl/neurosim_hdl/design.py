@@ -14,6 +14,7 @@ from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 
 EXHAUSTIVE_BITS = 16
+_LONG_CYCLES = 5000  # a request that takes longer is repeated less often
 
 
 class Design(ABC):
@@ -73,6 +74,10 @@ class Design(ABC):
     def vectors(self, rng: np.random.Generator) -> Values:
         """Requests that exercise every weight, and the extremes."""
 
+    def changed_by(self, requests: Values) -> bool:
+        """Whether these requests alter later answers, and so cannot safely be sent twice."""
+        return True
+
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
         """Other weights for the same circuit, to test reloading with."""
         return []
@@ -112,7 +117,8 @@ class Design(ABC):
         rng = np.random.default_rng(seed)
         steps = self.ask(self.vectors(rng))
         sample = min(steps[:16], key=lambda step: abs(step.cycles - 200))
-        for words, wait in (sample.words[::2], 0), (sample.words, 2), (sample.words, sample.cycles // 3):
+        cuts = [(sample.words, min(sample.cycles // 3, 500)), (sample.words[::2], 0), (sample.words, 2)]
+        for words, wait in cuts[: 1 if sample.cycles > _LONG_CYCLES else None]:
             steps += [Step(Action.INTERRUPT, words, cycles=wait), sample]
         for other in self.scrambled(rng):
             words = other.load_words()

@@ -1,6 +1,6 @@
 """Weights, biases and tables as memories, and the logic that reloads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,9 @@ from amaranth.lib.memory import Memory
 
 from neurosim.arrays import Array
 from neurosim_hdl.frames import Field
+
+# For a memory whose output is never used in the cycle after a write. It saves Yosys a bypass as wide as a word.
+NO_COLLISIONS = {"no_rw_check": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +34,11 @@ class Store:
     def words(self) -> list[int]:
         return self.field.pack(self.values)
 
-    def place(self, m: Module) -> Memory:
+    def place(self, m: Module, attributes: Mapping[str, Any] | None = None) -> Memory:
         """Add the memory to `m`, which must be the core's own module: `verify` looks for it there."""
-        m.submodules[self.name] = Memory(shape=self.field.width, depth=len(self.values), init=self.words)
+        m.submodules[self.name] = Memory(
+            shape=self.field.width, depth=len(self.values), init=self.words, attrs=attributes
+        )
         return m.submodules[self.name]
 
 

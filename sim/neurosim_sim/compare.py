@@ -36,11 +36,13 @@ class Check:
     first: Difference | None
 
 
-def compare(design: Design, steps: Sequence[Step], playback: Playback, inside: bool = True) -> list[Check]:
-    """A check for the response and, if `inside`, for each probe and memory. A word that never came differs."""
+def compare(
+    design: Design, steps: Sequence[Step], playback: Playback, inside: bool = True, memories: bool = True
+) -> list[Check]:
+    """A check for each stream and memory that `play` watched. A word that never came is a difference."""
     asks = [step for step in steps if step.action is Action.ASK]
     checks = []
-    for store in design.stores if inside else ():
+    for store in design.stores if inside and memories else ():
         checks.append(_check(store.name, Frame.of(store.field), [store.words], playback, memory=True))
     for name, frame in design.outputs.items() if inside else [("response", design.response)]:
         checks.append(_check(name, frame, [step.expected.get(name, ()) for step in asks], playback))

@@ -35,14 +35,18 @@ def play(
     simulator: str = "icarus",
     stalls: bool = True,
     inside: bool = True,
+    memories: bool = True,
     defines: Sequence[str] = (),
     vcd: str | PathLike[str] | None = None,
 ) -> Playback:
-    """Run the bench on the module `design.top` in `sources`. `inside=False` leaves probes and memories alone."""
+    """Run the bench on the module `design.top` in `sources`.
+
+    `inside=False` watches the responses alone. `memories=False` is for a netlist, whose memories have no names.
+    """
     with tempfile.TemporaryDirectory(prefix="neurosim-") as name:
         scratch = Path(name)
         job = bench_job(design.top, design.inputs, design.outputs if inside else ["response"])
-        job["memories"] = {store.name: len(store.values) for store in design.stores if inside}
+        job["memories"] = {store.name: len(store.values) for store in design.stores if inside and memories}
         (scratch / "job.json").write_text(json.dumps(job | {"stalls": stalls}), encoding="ascii")
         (scratch / job["vectors"]).write_text(script_text(steps), encoding="ascii")
         with _following(scratch / "progress"):

@@ -109,9 +109,9 @@ class Trial:
         steps += design.every_request() if exhaustive else []
         return cls(bundle, steps + design.ask(requests), data, answers, exhaustive)
 
-    def judge(self, playback: Playback, inside: bool = True) -> Verification:
-        """`inside=False` is for a netlist or a board, of which only the responses are seen."""
-        checks = compare(self.bundle.design, self.steps, playback, inside)
+    def judge(self, playback: Playback, inside: bool = True, memories: bool = True) -> Verification:
+        """`inside` and `memories` say what was watched, as for `play`."""
+        checks = compare(self.bundle.design, self.steps, playback, inside, memories)
         result = Verification(self.bundle.top, tuple(checks), self.exhaustive)
         return (
             Verification(result.top, (*checks, self._answers(playback)), self.exhaustive)

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import Component, In, Out
 
 from neurosim_hdl.cores.arithmetic import delayed, named, total
 from neurosim_hdl.design import Core
-from neurosim_hdl.stores import follow_load
+from neurosim_hdl.stores import NO_COLLISIONS, follow_load
 
 if TYPE_CHECKING:
     from neurosim_hdl.designs.art1 import ART1Design  # noqa: F401
@@ -55,7 +55,7 @@ class ART1Core(Core["ART1Design"]):
     def elaborate(self, platform: Any) -> Module:
         m, design = Module(), self.design
         m.submodules.comparison = comparison = Comparison(design.size, design.vigilance)
-        templates = design.stores[0].place(m)
+        templates = design.stores[0].place(m, NO_COLLISIONS)
         read, write = templates.read_port(), templates.write_port()
         request = design.request.split(self.request.payload)
 

@@ -9,7 +9,7 @@ from amaranth.lib.memory import Memory
 from neurosim_hdl.cores.arithmetic import count_to, delayed, named
 from neurosim_hdl.cores.neuron import activate, activation_cycles
 from neurosim_hdl.design import Core
-from neurosim_hdl.stores import connect_loader
+from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 if TYPE_CHECKING:
     from neurosim_hdl.designs.layers import LayersDesign, Stage  # noqa: F401
@@ -20,7 +20,7 @@ class FoldedLayers(Core["LayersDesign"]):
 
     def elaborate(self, platform: Any) -> Module:
         m, stages = Module(), self.design.stages
-        memories = {store.name: store.place(m) for store in self.design.stores}
+        memories = {store.name: store.place(m, NO_COLLISIONS) for store in self.design.stores}
         connect_loader(m, self.load, [memories[store.name] for store in self.design.loadable])
 
         link = self.request

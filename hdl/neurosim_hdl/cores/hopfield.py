@@ -1,121 +1,154 @@
 """The event-driven Hopfield core: it keeps every local field, and adds one row of weights for each flip."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from neurosim_hdl.cores.arithmetic import delayed, index_of, select
+from neurosim_hdl.cores.arithmetic import count_to, delayed, index_of, named, select
 from neurosim_hdl.design import Core
-from neurosim_hdl.stores import connect_loader
+from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.hopfield import HopfieldDesign  # noqa: F401
+    from neurosim_hdl.designs.hopfield import HopfieldDesign
 
 
 class HopfieldCore(Core["HopfieldDesign"]):
-    """Loading a cue is flipping too: from the all-low state, each high PE flips, one straight after another.
+    """A `plan` is a set of PEs to flip. They go down a pipeline, lowest first: pick, address, read, add.
 
-    The rows that hold the all-low fields belong to extra PEs, above the real ones, that every cue sets high.
+    The first plan is the cue's high PEs, since recall starts from the all-low state. The fields of that state
+    are the rows of extra PEs, above the real ones, which are in every cue.
+
+    Each later plan is the unstable PEs that the sweep has yet to reach. It holds as long as no field changes
+    sign. When one does, the flips still in the pipeline are dropped, and the core plans again from the last
+    one made. So it flips exactly what the sequential clock would, and mostly one PE straight after another.
     """
 
+    def __init__(self, design: "HopfieldDesign") -> None:
+        super().__init__(design)
+        self._idle, self._settling = Signal(init=1, name="idle"), Signal(name="settling")
+        self._started = Signal(name="started")  # a request was taken in the last cycle
+        self._planning = Signal(name="planning")  # the pipeline is emptied, and a new plan is made
+        self._plan = Signal(design.size + design.digits, name="plan", reset_less=True)
+        self._state = Signal(design.size, name="state", reset_less=True)
+        self._wants = Signal(design.size, name="wants")  # which PEs have a field that is not negative
+
     def elaborate(self, platform: Any) -> Module:
-        m, design = Module(), self.design
-        size, rows = design.size, design.size + design.digits
-        request = design.request.split(self.request.payload)
+        m, design, state = Module(), self.design, self._state
+        idle, settling, planning, plan = self._idle, self._settling, self._planning, self._plan
 
-        idle, loading, settling = Signal(init=1), Signal(), Signal()
-        state = Signal(rows, reset_less=True)
-        ahead = Signal(rows, reset_less=True)  # the PEs that this sweep, or this cue, has still to look at
-        chosen = Signal(rows, reset_less=True)  # one bit: the PE whose row is being added
-        sweep = Signal(range(design.sweeps + 1), reset_less=True)
-        first = Signal(size, reset_less=True)  # the PEs of the first sweep
-        flipping, loaded = Signal(), Signal()
-        fields, wants, accepting, drained = self._datapath(m, flipping, chosen, state, clear=idle)
+        # Pick. `reached` has ones from the first PE up to the picked one.
+        addressing = Signal()
+        group, last_group = count_to(m, design.groups, addressing, "group", restart=planning)
+        free = named(m, ~addressing | last_group, "free")
+        borrowed = named(m, (plan - 1)[: len(plan) + 1], "borrowed")
+        picking = named(m, ~idle & ~borrowed[-1], "picking")
+        reached = delayed(m, (plan ^ borrowed)[: len(plan)], "reached", free, data=True)
+        m.d.sync += addressing.eq((picking | ~free) & ~planning)
+        with m.If(free):
+            m.d.sync += plan.eq(plan & borrowed)
 
-        unstable, candidates, borrowed = Signal(size), Signal(rows), Signal(rows + 1)
-        m.d.comb += [
-            unstable.eq(wants ^ state),
-            candidates.eq(ahead & (unstable | loading.replicate(rows))),
-            borrowed.eq(candidates - 1),  # differs from `candidates` up to the lowest of them
-        ]
-        found, deciding = ~borrowed[-1], settling & drained
-        finished = deciding & (~unstable.any() | (sweep == design.sweeps))
-        m.d.comb += [
-            self.request.ready.eq(idle),
-            self.response.payload.eq(Cat(state[:size], delayed(m, ~unstable.any(), "settled"))),
-            flipping.eq(found & (loading & accepting | deciding & (sweep != design.sweeps))),
-        ]
+        # Address and read.
+        operands, falling = self._read(m, named(m, _highest(reached), "chosen"), group)
+        reading = delayed(m, addressing & ~planning, "reading")
+        adding = delayed(m, reading & ~planning, "adding")
+        reached = delayed(m, delayed(m, reached, "reached_read", data=True), "reached_add", data=True)
+        mid_row = Const(0)
+        if design.groups > 1:
+            mid_row = delayed(m, delayed(m, group.any(), "mid_read"), "mid_add") & adding
 
-        with m.If(flipping):
-            lowest = candidates & ~borrowed
-            m.d.sync += [chosen.eq(lowest), state.eq(state ^ lowest)]
-            m.d.sync += ahead.eq(ahead & ~(candidates ^ borrowed))
-        with m.Elif(deciding):
-            m.d.sync += [ahead.eq(-1), sweep.eq(sweep + 1)]
-        with m.If(loading & ~found):
-            m.d.sync += [loading.eq(0), settling.eq(1), loaded.eq(1), ahead.eq(first)]
-        with m.If(deciding):
-            m.d.sync += loaded.eq(0)
-        with m.If(finished):
-            m.d.sync += [settling.eq(0), self.response.valid.eq(1)]
-        with m.If(self.response.valid & self.response.ready):
-            m.d.sync += [self.response.valid.eq(0), idle.eq(1)]
-        with m.If(idle):
-            skipped = request["y_first"].replicate(design.x_size) if design.x_size else Const(0, 0)
-            m.d.sync += [idle.eq(~self.request.valid), loading.eq(self.request.valid), state.eq(0)]
-            m.d.sync += [ahead.eq(Cat(request["cue"], Const(-1, design.digits))), sweep.eq(0)]
-            m.d.sync += first.eq(Cat(~skipped, Const(-1, size)))
+        # Add, unless the plan has gone stale.
+        assumed = delayed(m, self._wants, "assumed", planning, data=True)
+        stale = named(m, settling & ~mid_row & (self._wants != assumed), "stale")
+        committing = named(m, adding & ~stale & ~planning, "committing")
+        flipping = named(m, committing & ~mid_row, "flipping")
+        fields = self._add(m, operands, falling, committing)
+        with m.If(self._started):
+            m.d.sync += state.eq(0)
+        with m.Elif(flipping):
+            m.d.sync += state.eq(state ^ _highest(reached))
 
-        self.show(m, "local", fields, deciding & loaded | delayed(m, finished, "ended"))
-        self.show(m, "flip", index_of(chosen), delayed(m, flipping & settling, "flipped"))
+        emptying = named(m, ~(idle | picking | addressing | reading | planning), "emptying")
+        ended = self._steer(m, emptying, stale, flipping & settling, reached)
+        self.show(m, "local", fields, planning & ~settling | ended)
+        self.show(m, "flip", index_of(_highest(reached)), flipping & settling)
         return m
 
-    def _datapath(
-        self, m: Module, start: Value, chosen: Value, state: Value, clear: Value
-    ) -> tuple[Value, Value, Value, Value]:
-        """Adds the row of `chosen`, or subtracts it if that PE is now low: address, read, then add.
+    def _steer(self, m: Module, emptying: Value, stale: Value, flipping: Value, reached: Value) -> Value:
+        """Takes requests, makes plans and counts sweeps. Returns the cycle after the end of a recall."""
+        design, idle, settling, planning = self.design, self._idle, self._settling, self._planning
+        request = design.request.split(self.request.payload)
+        unstable = named(m, self._wants ^ self._state, "unstable")
+        ahead = Signal(design.size, reset_less=True)  # the PEs that this sweep has yet to reach
+        sweep = Signal(range(design.sweeps + 1), reset_less=True)
+        drained = named(m, settling & delayed(m, emptying, "empty") & ~planning, "drained")
+        swept = named(m, drained & ~stale, "swept")
+        ending = named(m, drained & ~unstable.any() | swept & (sweep == design.sweeps - 1), "ending")
 
-        Returns the fields, which PEs want to be high, whether a row may start, and whether all are done.
-        """
+        m.d.sync += planning.eq(Mux(settling, (stale | drained) & ~ending & ~planning, emptying))
+        with m.If(planning):
+            m.d.sync += [self._plan.eq(unstable & ahead), settling.eq(1)]
+        with m.If(flipping):
+            m.d.sync += ahead.eq(~reached)
+        with m.If(swept):
+            m.d.sync += [ahead.eq(-1), sweep.eq(sweep + 1)]
+
+        settled = delayed(m, ~unstable.any(), "settled", settling, data=True)
+        m.d.comb += self.response.payload.eq(Cat(self._state, settled))
+        m.d.comb += self.request.ready.eq(idle & (~self.response.valid | self.response.ready))
+        m.d.sync += self._started.eq(self.request.valid & self.request.ready)
+        with m.If(self.response.ready):
+            m.d.sync += self.response.valid.eq(0)
+        with m.If(ending):
+            m.d.sync += [settling.eq(0), idle.eq(1), self.response.valid.eq(1)]
+        with m.If(idle):
+            skipped = request["y_first"].replicate(design.x_size) if design.x_size else Const(0, 0)
+            m.d.sync += [idle.eq(~(self.request.valid & self.request.ready)), sweep.eq(0)]
+            m.d.sync += self._plan.eq(Cat(request["cue"], Const(-1, design.digits)))
+            m.d.sync += ahead.eq(Cat(~skipped, Const(-1, design.size)))
+        return delayed(m, ending, "ended")
+
+    def _read(self, m: Module, chosen: Value, group: Value) -> tuple[list[Signal], Value]:
+        """Two cycles later: the weights of `chosen`, inverted if it is high and so falls; and whether it does."""
         design, (store,) = self.design, self.design.stores
-        lanes, bits = design.lanes, design.field.bits
-        weights = store.place(m)
+        weights = store.place(m, NO_COLLISIONS)
         connect_loader(m, self.load, [weights])
+        row, pe = weights.read_port(), index_of(chosen)
+        m.d.comb += row.addr.eq(pe * design.groups + group if design.groups > 1 else pe)
 
-        group = Signal(range(max(design.groups, 2)))
-        addressing = Signal()
-        accepting = ~addressing | (group == design.groups - 1) if design.groups > 1 else Const(1)
-        m.d.sync += [addressing.eq(start | ~accepting), group.eq(Mux(accepting, 0, group + 1))]
-        row = weights.read_port()
-        m.d.comb += row.addr.eq(
-            index_of(chosen) * design.groups + group if design.groups > 1 else index_of(chosen)
-        )
-
-        reading = delayed(m, addressing, "reading")
-        falling = delayed(m, ~(chosen & state).any(), "falling")
-        digit = delayed(m, chosen[design.size + 1 :], "digit")  # one bit for each digit past the lowest
-        operands = [Signal(signed(bits), name=f"operand_{lane}", reset_less=True) for lane in range(lanes)]
+        falling = Signal(reset_less=True)
+        with m.If(~group.any()):  # later in a long row, the state has already flipped
+            m.d.sync += falling.eq((chosen & self._state).any() & self._settling)
+        digit = delayed(m, chosen[design.size + 1 :], "digit", data=True)  # a bit for each past the lowest
+        shape = signed(design.field.bits)
+        operands = [Signal(shape, name=f"operand_{lane}", reset_less=True) for lane in range(design.lanes)]
         for operand, weight in zip(operands, store.field.split(row.data), strict=True):
             shifted = [weight.shift_left(design.weight_bits * (k + 1)) for k in range(len(digit))]
             m.d.sync += operand.eq(select(digit, shifted, otherwise=weight ^ falling.as_signed()))
+        return operands, delayed(m, falling, "carry", data=True)
 
-        # The fields form a ring: the lowest group is updated, and moves to the top.
-        adding, carry = delayed(m, reading, "adding"), delayed(m, falling, "carry")
-        fields, wants = (
-            Signal(design.field.width, reset_less=True),
-            Signal(design.field.count, reset_less=True),
-        )
-        sums = [Signal(bits, name=f"sum_{lane}") for lane in range(lanes)]
-        for total, field, operand in zip(sums, design.field.split(fields), operands, strict=False):
-            m.d.comb += total.eq((Cat(carry, field) + Cat(carry, operand))[1:])  # one adder, with a carry in
-        with m.If(clear):
-            m.d.sync += [fields.eq(0), wants.eq(0)]
-        with m.Elif(adding):
-            m.d.sync += fields.eq(Cat(fields[lanes * bits :], *sums))
-            m.d.sync += wants.eq(Cat(wants[lanes:], *(total[-1] for total in sums)))
-        return (
-            fields,
-            ~wants[: design.size],
-            accepting,
-            delayed(m, ~(start | addressing | reading), "drained"),
-        )
+    def _add(self, m: Module, operands: list[Signal], carry: Value, enable: Value) -> Value:
+        """The fields form a ring: the lowest group is updated, and moves to the top."""
+        field, lanes = self.design.field, self.design.lanes
+        fields, signs = Signal(field.width, reset_less=True), Signal(field.count, reset_less=True)
+        head = named(m, fields[: lanes * field.bits], "head")
+        sums = [
+            named(
+                m, (Cat(1, old) + Cat(carry, operand))[1 : 1 + field.bits], f"sum_{lane}"
+            )  # with a carry in
+            for lane, (old, operand) in enumerate(
+                zip(replace(field, count=lanes).split(head), operands, strict=True)
+            )
+        ]
+        with m.If(self._started):
+            m.d.sync += [fields.eq(0), signs.eq(0)]
+        with m.Elif(enable):
+            m.d.sync += fields.eq(Cat(fields[len(head) :], *sums))
+            m.d.sync += signs.eq(Cat(signs[lanes:], *(total[-1] for total in sums)))
+        m.d.comb += self._wants.eq(~signs)
+        return fields
+
+
+def _highest(ones: Value) -> Value:
+    """Of a run of ones that starts at bit 0, only the last."""
+    return ones & ~Cat(ones[1:], 0)

@@ -124,6 +124,9 @@ class ART1Design(Design):
     def vectors(self, rng: np.random.Generator) -> Values:
         return self._requests(self._inputs(rng), learn=False)
 
+    def changed_by(self, requests: Values) -> bool:
+        return self.learns and bool(np.any(requests["learn"]))
+
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
         """A full memory in which two categories are equal, so that they tie."""
         templates = rng.random((self.capacity, self.size)) < rng.random((self.capacity, 1))

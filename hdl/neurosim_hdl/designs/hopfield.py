@@ -17,7 +17,7 @@ from neurosim_hdl.stores import Store
 
 # Whether a PE whose net input is 0 goes high: if it is low, and if it is high.
 _TIES = {"hold": (0, 1), "low": (0, 0), "high": (1, 1)}
-_PIPELINE = 4  # cycles from choosing a PE to knowing which are unstable after its flip
+_REFILL = 5  # cycles lost in making a new plan, as the core must after each sweep and may after a flip
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,7 @@ class HopfieldDesign(Design):
 
     def cycles(self, highs: int, flips: int, sweeps: int) -> int:
         """A bound on the cycles of one recall."""
-        return (self.digits + highs) * self.groups + flips * (self.groups + _PIPELINE - 1) + sweeps + 8
+        return (self.digits + highs) * self.groups + flips * self.groups + (flips + sweeps + 2) * _REFILL
 
     def describe(self) -> str:
         turns = (
@@ -126,7 +126,7 @@ class HopfieldDesign(Design):
             f"for -1.{'' if self.x_size is None else turns} PEs update in order, and ties go `{self.tie}`. "
             f"`settled` is 0 if {self.sweeps} sweeps did not reach a fixed point. A recall takes at most "
             f"{self.cycles(0, 0, 0)} cycles, plus {self.groups} for each 1 in the cue, "
-            f"{self.groups + _PIPELINE - 1} for each flip and 1 for each sweep. The probe `flip` names each PE "
+            f"{self.groups} for each flip, and {_REFILL} for each sweep and each flip that turns a field's sign. The probe `flip` names each PE "
             "that flips; `local` gives every field after the cue is in, and again at the end."
         )
 
@@ -157,6 +157,9 @@ class HopfieldDesign(Design):
         extremes = [np.zeros(self.size), worst, ~worst][:count]
         cues = np.vstack([np.ones(self.size), *extremes, rng.integers(0, 2, (count, self.size))]).astype(int)
         return {"cue": cues, "y_first": np.arange(len(cues))[:, None] % 2}
+
+    def changed_by(self, requests: Values) -> bool:
+        return False
 
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
         """The most negative weight everywhere, with random ones beside it in a small core."""

@@ -213,6 +213,9 @@ class LayersDesign(Design):
                     chosen.add(int(case.argmax()))
         return {"x": np.vstack([*extremes, candidates[sorted(chosen)]])}
 
+    def changed_by(self, requests: Values) -> bool:
+        return False
+
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
         """Random weights; and in a small core the most negative ones, which tie and fill the accumulators."""
         if not self.folded:

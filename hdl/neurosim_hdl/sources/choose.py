@@ -3,8 +3,11 @@
 from typing import Any
 
 from neurosim.errors import InputError
+from neurosim.lowering.lower import lower
 from neurosim.network.network import Network
+from neurosim_hdl.sources.chains import ChainSource
 from neurosim_hdl.sources.source import Source
+from neurosim_hdl.sources.threshold_layers import ThresholdLayers, obstacle
 
 
 def source_of(thing: Any, form: str | None = None) -> Source:
@@ -15,8 +18,9 @@ def source_of(thing: Any, form: str | None = None) -> Source:
     # scikit-learn is slow to import, and a network does not need it.
     from neurosim.models.art1 import ART1
     from neurosim.models.base import Model
+    from neurosim.models.chained import Chained
+    from neurosim.models.counterprop import Counterpropagation
     from neurosim.models.hopfield import Hopfield
-    from neurosim_hdl.sources.chains import ChainSource
     from neurosim_hdl.sources.memories import ART1Source, HopfieldSource
 
     name = type(thing).__name__
@@ -27,10 +31,15 @@ def source_of(thing: Any, form: str | None = None) -> Source:
     for kind, source in {Hopfield: HopfieldSource, ART1: ART1Source}.items():
         if isinstance(thing, kind):
             return source(thing)
-    if hasattr(thing, "chain_"):
+    if isinstance(thing, Counterpropagation) and thing.winners != 1:
+        raise InputError("interpolating recall has no core; set winners=1")
+    if isinstance(thing, Chained):
         return ChainSource(thing)
     raise InputError(f"{name} has no core; docs/hardware.md lists what exports")
 
 
 def _network_source(network: Network, form: str | None) -> Source:
-    raise InputError("a Network has no core yet")
+    plan = lower(network)
+    if form != "fabric" and (form or not obstacle(plan)):
+        return ThresholdLayers(plan)
+    raise InputError(f"this network has no core: {obstacle(plan)}")

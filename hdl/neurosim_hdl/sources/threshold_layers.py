@@ -1,0 +1,121 @@
+"""A `Network` that is layers of threshold PEs, one after another."""
+
+from copy import copy
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurosim.arrays import Array, numbers
+from neurosim.engines.simulator import simulate
+from neurosim.errors import InputError, at
+from neurosim.fixed.format import Fixed
+from neurosim.lowering import firing
+from neurosim.lowering.outputs import encode, encode_driven
+from neurosim.lowering.plan import Plan, PopulationPlan
+from neurosim.models.layers import BIT, Dense, Readout, Transfer
+from neurosim.network.clocks import Synchronous
+from neurosim.network.connections import NET, with_values
+from neurosim.network.populations import Input
+from neurosim_hdl.frames import Values, signed_bits
+from neurosim_hdl.sources.chains import Layered
+from neurosim_hdl.sources.source import STORED
+
+
+def obstacle(plan: Plan) -> str | None:
+    """Why the network is more than a row of threshold layers; None if it is just that."""
+    inputs = [group for group in plan.network.groups.values() if isinstance(group, Input)]
+    if len(inputs) != 1 or len(plan.populations) != len(plan.groups) - 1:
+        return "it is not one input table with populations of built-in neurons"
+    for group in plan.network.populations:
+        planned = plan.groups[group.name]
+        if not isinstance(planned, PopulationPlan) or planned.cell.kind != firing.THRESHOLD:
+            return f"population {group.name!r} is not of threshold neurons"
+        if not isinstance(group.clock, Synchronous) or group.accumulator or planned.grip.any():
+            return f"population {group.name!r} has its own clock, a narrowed accumulator or ties that hold"
+    for connection in plan.network.connections:
+        if connection.rule is not None or connection.port != NET or np.any(connection.delay != 1):
+            return f"connection {connection.name!r} learns, teaches or has a delay"
+    row = [plan.groups[inputs[0].name], *plan.populations]
+    if {(link.source, link.target) for link in plan.links} != set(pairwise(row)):
+        return "its populations do not each hear the one before, and no other"
+    if sum(below.size * above.size for below, above in pairwise(row)) > STORED.most:
+        return "its layers are too large to hold as dense matrices"
+    return None
+
+
+class ThresholdLayers(Layered):
+    """The core gives, for each row of inputs, the outputs that the last layer settles to."""
+
+    readout = Readout.SIGNS
+
+    def __init__(self, plan: Plan) -> None:
+        if reason := obstacle(plan):
+            raise InputError(f"this network is not a row of threshold layers: {reason}; use form='fabric'")
+        self.plan, self.last = plan, plan.populations[-1]
+        (self.input,) = (group for group in plan.network.groups.values() if isinstance(group, Input))
+        self.word = plan.groups[self.input.name].output
+        if format := self.word.format:
+            self.low, self.high = format.low, format.high
+        else:
+            self.low, self.high = -self.word.peak * bool((self.input.values < 0).any()), self.word.peak
+        self.layers = [self._layer(group) for group in plan.populations]
+
+    def _layer(self, group: PopulationPlan) -> Dense:
+        links = [link for link in self.plan.links if link.target is group]
+        matrices = [
+            with_values(link.connection.weights, link.weights.astype(np.int64) * link.scale) for link in links
+        ]
+        weights = np.sum([m.toarray() if sparse.issparse(m) else m for m in matrices], axis=0)
+        biases, inputs = group.bias - group.theta, _holding(self.low, self.high)
+        if isinstance(below := links[0].source, PopulationPlan):  # it sends a bit, not its two levels
+            biases = biases + below.cell.low * weights.sum(axis=0)
+            weights, inputs = weights * (below.cell.high - below.cell.low), BIT
+        elif (format := self.word.format) is not None:
+            inputs = Fixed.of(format.signed, format.bits, 0)
+        formats = [_holding(min(values.min(), -2), values.max()) for values in (weights, biases)]
+        if len(links) == 1 and (given := links[0].word.format):  # room for any weights of that format
+            formats[0] = _holding(min(weights.min(), given.low, -2), max(weights.max(), given.high))
+        with at(f"population {group.name!r}"):
+            return Dense(weights, biases, Transfer.STEP, inputs, formats[0], formats[1], BIT)
+
+    def encode(self, X: Any) -> Values:
+        values = np.atleast_2d(numbers(X, "X"))
+        if values.shape[1:] != (self.input.size,) or not len(values):
+            raise InputError(f"X has shape {values.shape}; give rows of {self.input.size} values")
+        with at(f"input {self.input.name!r}"):
+            raw = encode_driven(values, self.word)
+            if raw.min() < self.low:
+                raise InputError("its table has no negative values, and X has; give the input a format")
+        return {"x": raw}
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        return self.last.output.real(np.where(responses["y"], self.last.cell.high, self.last.cell.low))
+
+    def recall(self, X: Any) -> Array:
+        """The network's own table stays in front, so that lowering makes the same choices."""
+        table = np.vstack([self.input.values, self.word.real(self.encode(X)["x"])])
+        network, depth = copy(self.plan.network), len(self.layers)
+        network.groups[self.input.name] = replace(self.input, values=table, hold=1)
+        run = simulate(network, len(table) - 1 + depth, record=[self.last.name])
+        return run.trace(self.last.name)[len(self.input.values) + depth :]
+
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        own = encode(self.input.values[:count], self.word, "values")
+        drawn = rng.integers(self.low, self.high, (count, self.input.size), endpoint=True)
+        return self.word.real(np.vstack([own, drawn]))
+
+    def describe(self) -> str:
+        levels = self.decode({"y": np.array([0, 1])}, None)
+        return (
+            f"`x` is the network's input in steps of {self.word.unit}, from {self.low} to {self.high} steps.\n"
+            f"A bit of `y` is 0 for the level {levels[0]:g}, and 1 for {levels[1]:g}. Weights are whole numbers "
+            "of each layer's\nfinest step, and a bias has the threshold taken off.\n"
+        )
+
+
+def _holding(low: int, high: int) -> Fixed:
+    """The narrowest format of whole numbers."""
+    return Fixed.of(low < 0, max(signed_bits(low, high) - (low >= 0), 1), 0)
