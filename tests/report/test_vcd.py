@@ -1,0 +1,69 @@
+import pytest
+from vcd.reader import TokenKind, tokenize
+
+import neurosim as ns
+from neurosim.report.vcd import write_vcd
+
+
+def waves(run, path):
+    """Each signal's changes, as a parser reads them back."""
+    write_vcd(run, path)
+    scope, names, changes, time = [], {}, {}, None
+    with path.open("rb") as file:
+        for token in tokenize(file):
+            if token.kind is TokenKind.SCOPE:
+                scope.append(token.data.ident)
+            elif token.kind is TokenKind.UPSCOPE:
+                scope.pop()
+            elif token.kind is TokenKind.VAR:
+                names[token.data.id_code] = ".".join([*scope[1:], token.data.reference])
+            elif token.kind is TokenKind.CHANGE_TIME:
+                time = token.data
+            elif token.kind.name.startswith("CHANGE_"):
+                changes.setdefault(names[token.data.id_code], []).append((time, token.data.value))
+    return changes
+
+
+def token_ring():
+    net = ns.Network()
+    net.population("ring", 2, initial=[1, 0], labels=["left cell", "left-cell"])
+    net.connect("ring", "ring", [[0, 1], [1, 0]], delay=3)
+    return net
+
+
+def test_a_token_moves_once_for_each_delay(tmp_path):
+    assert waves(ns.simulate(token_ring(), 5, engine="simpy"), tmp_path / "a.vcd") == {
+        "ring.left_cell": [(0, "1"), (1, "0"), (4, "1")],
+        "ring.left_cell_1": [(0, "0"), (1, "1"), (4, "0")],
+    }
+
+
+def test_a_piece_of_a_run_starts_at_its_own_tick(tmp_path):
+    simulator = ns.Simulator(token_ring(), engine="simpy")
+    simulator.run(2)
+    assert waves(simulator.run(3), tmp_path / "a.vcd")["ring.left_cell"] == [(2, "0"), (4, "1")]
+
+
+def test_inputs_and_states_are_real_numbers_and_awkward_names_stay_distinct(tmp_path):
+    net = ns.Network()
+    net.input("层", [[1], [1], [-0.5]])
+    net.population("__", 1, ns.Leaky(tau=2))
+    net.connect("层", "__", [[1]])
+    changes = waves(ns.simulate(net, 2, engine="simpy", record=["层", "__.state"]), tmp_path / "a.vcd")
+    assert changes == {"__.pe0": [(0, 1), (2, -0.5)], "___1.state.pe0": [(0, 0), (1, 0.5), (2, 0.75)]}
+
+
+def test_a_python_pe_shows_as_text(tmp_path):
+    class Greeter(ns.PE):
+        def fire(self):
+            return f"hello {self.tick}"
+
+    net = ns.Network()
+    net.population("greeter", 1, Greeter)
+    assert waves(ns.simulate(net, 1), tmp_path / "a.vcd")["greeter.pe0"][-1] == (1, "hello_1")
+
+
+def test_a_run_that_recorded_nothing_is_refused(tmp_path):
+    with pytest.raises(ns.InputError, match="record=True"):
+        write_vcd(ns.simulate(token_ring(), 5, engine="simpy", record=False), tmp_path / "a.vcd")
+    assert not list(tmp_path.iterdir())
