@@ -12,16 +12,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosim.arrays import Array, first_place
+from neurosim.engines.engine import Engine
 from neurosim.errors import InputError, NeurosimError, at
 from neurosim.fixed.draws import seed_key
-from neurosim.fixed.rounding import Mode
 
 _PRINTED_ARRAY = re.compile(r":?\n(array=)?\[.*\]\.?\n", re.DOTALL)
-
-
-class Engine(Mode):
-    COMPILED = "compiled"
-    SIMPY = "simpy"
 
 
 class Model(BaseEstimator):
@@ -42,6 +37,17 @@ class Model(BaseEstimator):
         with at("random_state"):
             seed_key(self.random_state)
         return int(self.random_state)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the model as it was, if it only rebinds attributes."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
 
     def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
         """`X` as a finite matrix. `reset` is for a new fit; without it the model must be fitted."""

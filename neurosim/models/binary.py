@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.arrays import Array, first_place, number
+from neurosim.arrays import Array, first_place, number, numbers
 from neurosim.errors import InputError
 from neurosim.models.base import Model
 
@@ -80,6 +80,14 @@ def choose_threshold(values: Array, binarize: Any, what: str) -> float | None:
     return threshold
 
 
+def one_row(values: Any, what: str) -> Array:
+    """One sample, given flat or as a matrix of one row, as that matrix."""
+    row = np.atleast_2d(values if getattr(values, "dtype", None) == np.bool_ else numbers(values, what))
+    if row.ndim > 2 or len(row) != 1:
+        raise InputError(f"{what} has shape {row.shape}; give one row")
+    return row
+
+
 class BinaryModel(Model):
     """A model of bits.
 
@@ -89,14 +97,18 @@ class BinaryModel(Model):
     """
 
     binarize: Any
+    _takes_sparse = True
 
     def bits(self, X: Any) -> Bits:
         """`X` as this model reads it."""
         return self._bits(X)
 
+    def _one_row(self, x: Any) -> Bits:
+        return self.bits(one_row(x, "x"))
+
     def _bits(self, X: Any, *, reset: bool = False) -> Bits:
         """`X` as bits. A new fit (`reset`) records `threshold_`, and `low_`: how it wrote its low level."""
-        samples = self._samples(X, reset=reset, accept_sparse=True)
+        samples = self._samples(X, reset=reset, accept_sparse=self._takes_sparse)
         if reset:
             self.threshold_, self.low_ = choose_threshold(samples, self.binarize, "X"), 0
         bits = read_bits(samples, self.threshold_, "X", self.low_)
@@ -106,5 +118,5 @@ class BinaryModel(Model):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._takes_sparse
         return tags

@@ -1,52 +1,80 @@
-"""The record of a batch of recalls."""
+"""The records of recall: a batch of results, and the course of a single one."""
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from neurosim.arrays import Array
+from neurosim.engines.run import Run
+from neurosim.engines.verdicts import Verdict
 from neurosim.models.binary import Bits
-from neurosim.models.settle import FIXED_POINT, FLIPS, LAST_FLIP, VERDICT
+from neurosim.models.settle import FIXED_POINT, FLIPS, LAST_FLIP, LIMIT_CYCLE, VERDICT
 
-VERDICTS = ("unsettled", "fixed-point", "limit-cycle")  # in the order of the kernels' codes
+VERDICTS = (Verdict.UNSETTLED, Verdict.FIXED_POINT, Verdict.LIMIT_CYCLE)  # by the kernels' codes
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recall:
-    """A row for each probe. One that does not settle has the outputs of its last tick."""
+    """One layer after recall, a row for each probe. A row that did not settle is as its last tick left it."""
 
     probes: Bits
-    high: Array
-    verdicts: Array
-    settled_at: Array  # the tick of the last change, or -1 without a fixed point
-    flips: Array
+    levels: Array  # the PEs' own outputs, of which the positive ones count as high
+    outcomes: Array  # as the settle kernels fill them
+    coding: Bits  # how to write this layer
 
-    @classmethod
-    def of(cls, probes: Bits, states: Array, outcomes: Array) -> Self:
-        codes = outcomes[:, VERDICT]
-        settled_at = np.where(codes == FIXED_POINT, outcomes[:, LAST_FLIP], -1)
-        return cls(probes, states > 0, np.array(VERDICTS)[codes], settled_at, outcomes[:, FLIPS])
+    def __repr__(self) -> str:
+        counts = zip(*np.unique(self.verdicts, return_counts=True), strict=True)
+        return f"<Recall: {', '.join(f'{count:,} {verdict}' for verdict, count in counts)}>"
+
+    @property
+    def high(self) -> Array:
+        return self.levels > 0
 
     @property
     def outputs(self) -> Array:
-        """The final states, written as the probes were."""
-        return self.probes.like(self.high)
+        """The final bits, written as they were given."""
+        return self.coding.like(self.high)
+
+    @property
+    def verdicts(self) -> Array:
+        return np.array([str(verdict) for verdict in VERDICTS])[self.outcomes[:, VERDICT]]
 
     @property
     def settled(self) -> Array:
-        return self.settled_at >= 0
+        """Whether each row reached a fixed point."""
+        return np.equal(self.outcomes[:, VERDICT], FIXED_POINT)
+
+    @property
+    def settled_at(self) -> Array:
+        """The tick of the last change, or -1 without a fixed point."""
+        return np.where(self.settled, self.outcomes[:, LAST_FLIP], -1)
+
+    @property
+    def flips(self) -> Array:
+        """How often an output changed, or -1 without a fixed point."""
+        return np.where(self.settled, self.outcomes[:, FLIPS], -1)
 
     def warn_if_unsettled(self) -> None:
         """For callers who take the outputs alone, and would not see the verdicts."""
-        if len(rows := np.flatnonzero(~self.settled)):
-            cycles = np.count_nonzero(self.verdicts == "limit-cycle")
+        rows = np.flatnonzero(~self.settled)
+        cycles = np.count_nonzero(self.outcomes[:, VERDICT] == LIMIT_CYCLE)
+        causes = {"in a limit cycle": cycles, "still changing after max_sweeps": len(rows) - cycles}
+        if len(rows):
             warnings.warn(
-                f"{len(rows):,} of {len(self.high):,} recalls did not settle, first row {rows[0]}: {cycles:,} "
-                f"oscillate (use clock='sequential') and {len(rows) - cycles:,} ran out of time (raise "
-                "max_sweeps); settle() gives each verdict",
+                f"{len(rows):,} of {len(self.levels):,} recalls did not settle, first row {rows[0]}: "
+                f"{', '.join(f'{count:,} {cause}' for cause, count in causes.items() if count)}; "
+                "settle() gives each verdict",
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """One recall as it went: the run, and its energy at each of `ticks`."""
+
+    run: Run
+    ticks: Array
+    energies: Array

@@ -2,14 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
-
 from neurosim.arrays import Array
 from neurosim.fixed.draws import WEIGHT_ROUNDING, draw16
 from neurosim.fixed.rounding import Rounder, round_off
 from neurosim.jit import kernel, scalar
+from neurosim.models.packed import Categories, compare
 
 NO_CATEGORY = -1
 RATE_BITS = 16
@@ -30,14 +27,6 @@ class Slow(NamedTuple):
     one: int
     how: Rounder
     key: int
-
-
-class Categories(NamedTuple):
-    """The recognition layer. Columns past the committed ones are room to grow."""
-
-    words: Array  # a column of packed bits per template, so that the search runs along the rows
-    sizes: Array
-    overlaps: Array  # scratch
 
 
 def choice_bits(size: int) -> int:
@@ -66,46 +55,6 @@ def slow_step(weight: int, on: bool, slow: Slow, category: int, sample: int, bit
 @scalar
 def in_template(weight: Any, one: int) -> Any:
     return 2 * weight > one
-
-
-def pack(high: Array) -> Array:
-    """Rows of booleans as rows of 64-bit words, lowest bit first."""
-    octets = np.packbits(high, axis=1, bitorder="little")
-    words = np.zeros((len(high), -(-high.shape[1] // 64)), "<i8")
-    words.view(np.uint8)[:, : octets.shape[1]] = octets
-    return words
-
-
-def unpack(words: Array, size: int) -> Array:
-    return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1, count=size, bitorder="little")
-
-
-def categories_of(templates: Array, room: int = 0) -> Categories:
-    """The layer that holds the packed `templates`, with `room` for more."""
-    words = np.zeros((templates.shape[1], len(templates) + room), np.int64)
-    words[:, : len(templates)] = templates.T
-    return Categories(words, np.bitwise_count(words.view(np.uint64)).sum(0, np.int64), np.empty(words.shape[1], np.int64))
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _ones(typing_context: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, words: builder.ctpop(words[0])
-
-
-@scalar
-def _compare(layer: Categories, committed: int, sample: Array) -> int:
-    """Fill `layer.overlaps`, and return the ones of `sample`."""
-    overlaps, ones = layer.overlaps, 0
-    for category in range(committed):
-        overlaps[category] = 0
-    for place in range(len(sample)):
-        word = sample[place]
-        if word:
-            ones += _ones(word)
-            row = layer.words[place]
-            for category in range(committed):
-                overlaps[category] += _ones(row[category] & word)
-    return ones
 
 
 @scalar
@@ -155,7 +104,7 @@ def learn(
     lost = 0
     for row in range(len(samples)):
         sample = samples[row]
-        ones = _compare(layer, committed, sample)
+        ones = compare(layer, committed, sample)
         winner = _search(layer, committed, ones, criteria)
         if winner == NO_CATEGORY:
             if ones and committed < len(layer.sizes):
@@ -180,4 +129,4 @@ def learn(
 def classify(layer: Categories, criteria: Criteria, samples: Array, labels: Array) -> None:
     committed = len(layer.sizes)
     for row in range(len(samples)):
-        labels[row] = _search(layer, committed, _compare(layer, committed, samples[row]), criteria)
+        labels[row] = _search(layer, committed, compare(layer, committed, samples[row]), criteria)

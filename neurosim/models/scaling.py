@@ -8,6 +8,7 @@ from neurosim.arrays import Array, magnitude, narrowest_integer
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
+from neurosim.network.neurons import optional_format
 
 _DEFAULT_BITS = 16  # for weights that are not whole numbers
 _NEVER_CLIPPED_BITS = 8
@@ -24,9 +25,11 @@ class Stored(NamedTuple):
 
 def store(exact: Array, format: Any, seed: int, *, symmetric: bool) -> Stored:
     """`exact` in `format`, or in a format that suits it if that is None."""
-    word = _suitable(exact) if format is None else Fixed(format)
+    word = optional_format(format) or _suitable(exact)
     if not word.signed:
-        raise InputError(f"format {word} is unsigned, and these weights have both signs; use 's{str(word)[1:]}'")
+        raise InputError(
+            f"format {word} is unsigned, and these weights have both signs; use 's{str(word)[1:]}'"
+        )
     if word.bits == 1:
         scale, word = _sign_scale(exact, word), Fixed.of(True, 2, word.fraction)
         raw, overflows = _signs(exact, seed), 0

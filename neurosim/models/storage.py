@@ -22,6 +22,14 @@ class Storage(Mode):
     CLIPPED = "clipped"
 
 
+def exact_weights(storage: Storage, patterns: Array, clip: int | None) -> Array:
+    if storage is Storage.CLIPPED:
+        return clipped(patterns, clip or best_limit(patterns.shape[1]))
+    return {Storage.HEBB: hebb, Storage.STORKEY: storkey, Storage.PSEUDO_INVERSE: pseudo_inverse}[storage](
+        patterns
+    )
+
+
 def correlations(left: Array, right: Array) -> Array:
     """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
     exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
