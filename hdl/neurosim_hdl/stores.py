@@ -10,7 +10,7 @@ from amaranth.lib.memory import Memory
 from neurosim.arrays import Array
 from neurosim_hdl.frames import Field
 
-# For a memory whose output is never used in the cycle after a write. It saves Yosys a bypass as wide as a word.
+# For a memory whose output is never used just after a write. It saves Yosys a bypass as wide as a word.
 NO_COLLISIONS = {"no_rw_check": 1}
 
 

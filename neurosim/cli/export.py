@@ -26,5 +26,5 @@ def export(
     bundle = write(load(source), output, form=form, lanes=lanes, weight_bits=weight_bits, capacity=capacity)
     options, files = bundle.manifest.options, bundle.manifest.files
     chosen = "".join(f", {name} {value}" for name, value in options.items())
-    text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md has the ports; `neurosim verify` checks it."
+    text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md lists the ports."
     report({"top": bundle.top, "folder": output, "options": options, "files": files}, text, as_json)

@@ -4,7 +4,7 @@ It needs cocotb and nothing else. In a bundle, `python sim/bench.py` runs it on 
 
 Each line of the file has a name and a hexadecimal word. `request` and `load` are sent. `response` and the
 names of probes are expected. `drain` waits for all that is expected. `ignore` stops checking until the next
-`reset`, which comes after the given number of cycles. `patience` is the most cycles that the core may be silent.
+`reset`, which comes after the given number of cycles. `patience` is the longest silence allowed.
 """
 
 import faulthandler

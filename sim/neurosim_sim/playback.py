@@ -20,7 +20,7 @@ from neurosim_sim.runner import WAVES, complaint, run_module
 
 @dataclass(frozen=True)
 class Playback:
-    """For each stream or memory, the words that were seen and the tick of each. None is a word with x or z."""
+    """For each stream or memory, the words that were seen, with their ticks. None is a word with x or z."""
 
     seen: Mapping[str, Sequence[tuple[int | None, int]]]
     ending: str = "done"  # or "hung", or "stopped" after many mismatches
@@ -41,7 +41,7 @@ def play(
 ) -> Playback:
     """Run the bench on the module `design.top` in `sources`.
 
-    `inside=False` watches the responses alone. `memories=False` is for a netlist, whose memories have no names.
+    `inside=False` watches the responses alone. `memories=False` is for a netlist, which renames them.
     """
     with tempfile.TemporaryDirectory(prefix="neurosim-") as name:
         scratch = Path(name)

@@ -120,7 +120,7 @@ class Trial:
         )
 
     def _answers(self, playback: Playback) -> Check:
-        """The responses so far matched the design's integers. This compares them with the model's own recall."""
+        """The responses matched the design's integers; this compares them with the model's own recall."""
         frame, count = self.bundle.design.response, len(self.answers)
         words, ticks = zip(*playback.seen["response"][-count * frame.beats :], strict=True)
         actual = self.bundle.source.decode(frame.unpack(words), self.data)

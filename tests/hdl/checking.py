@@ -8,7 +8,7 @@ import numpy as np
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.layers import BIT, Dense
-from neurosim_hdl.designs.layers import field_of
+from neurosim_hdl.designs.stage import field_of
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare
 from neurosim_sim.playback import play

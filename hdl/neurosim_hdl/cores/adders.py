@@ -91,7 +91,7 @@ class _Graph:
         return term.copies[level - term.level]
 
     def add(self, one: _Term | None, other: _Term | None) -> _Term | None:
-        """A register for each adder keeps it on a carry chain: synthesis would melt a tree of them into LUTs."""
+        """A register keeps each adder on a carry chain: synthesis would melt a tree of them into LUTs."""
         if not (one and other):
             return one or other
         low, high = sorted((one, other), key=lambda term: term.shift)

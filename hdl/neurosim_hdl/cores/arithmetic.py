@@ -34,7 +34,7 @@ def count_to(
         m, counter == count - 1 if restart is None else (counter == count - 1) | restart, f"{name}_last"
     )
     with m.If(step):
-        m.d.sync += counter.eq(Mux(last, 0, counter + 1))
+        m.d.sync += counter.eq(Mux(last, 0, counter + 1 if count > 2 else 1))
     return counter, last
 
 
@@ -56,6 +56,10 @@ def select(one_hot: Value, choices: Sequence[Value], otherwise: Value) -> Value:
     for bit, choice in zip(one_hot, choices, strict=True):
         otherwise = Mux(bit, choice, otherwise)
     return otherwise
+
+
+def greater(one: Value, other: Value) -> Value:
+    return (other - one)[-1]
 
 
 def positive(value: Value) -> Value:

@@ -6,13 +6,14 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, named
+from neurosim_hdl.cores.arithmetic import count_to, delayed, greater, named
 from neurosim_hdl.cores.neuron import activate, activation_cycles
 from neurosim_hdl.design import Core
+from neurosim_hdl.designs.stage import Stage
 from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.layers import LayersDesign, Stage  # noqa: F401
+    from neurosim_hdl.designs.layers import LayersDesign  # noqa: F401
 
 
 class FoldedLayers(Core["LayersDesign"]):
@@ -35,7 +36,7 @@ class FoldedLayers(Core["LayersDesign"]):
             m.d.comb += link.ready.eq(self.response.ready)
         return m
 
-    def _layer(self, m: Module, stage: "Stage", inputs: Any, memories: dict[str, Memory]) -> Any:
+    def _layer(self, m: Module, stage: Stage, inputs: Any, memories: dict[str, Memory]) -> Any:
         name, bits = stage.name, stage.sum_bits
         outputs = stream.Signature(stage.outputs.shape).create(path=(f"{name}_out",))
         go = named(m, ~outputs.valid | outputs.ready, f"{name}_go")
@@ -94,6 +95,6 @@ class FoldedLayers(Core["LayersDesign"]):
         index, last = count_to(m, count, taken, "rival")
         best = Signal.like(sums.payload, name="best_sum", reset_less=True)
         m.d.comb += sums.ready.eq(~self.response.valid)
-        with m.If(taken & ((index == 0) | (sums.payload > best))):
+        with m.If(taken & ((index == 0) | greater(sums.payload, best))):
             m.d.sync += [best.eq(sums.payload), self.response.payload.eq(index)]
         m.d.sync += self.response.valid.eq(Mux(self.response.valid, ~self.response.ready, taken & last))

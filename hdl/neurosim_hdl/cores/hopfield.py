@@ -31,6 +31,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         self._planning = Signal(name="planning")  # the pipeline is emptied, and a new plan is made
         self._plan = Signal(design.size + design.digits, name="plan", reset_less=True)
         self._state = Signal(design.size, name="state", reset_less=True)
+        self._sweep = Signal(design.sweep.bits, name="sweep", reset_less=True)
         self._wants = Signal(design.size, name="wants")  # which PEs have a field that is not negative
 
     def elaborate(self, platform: Any) -> Module:
@@ -61,17 +62,20 @@ class HopfieldCore(Core["HopfieldDesign"]):
         assumed = delayed(m, self._wants, "assumed", planning, data=True)
         stale = named(m, settling & ~mid_row & (self._wants != assumed), "stale")
         committing = named(m, adding & ~stale & ~planning, "committing")
-        flipping = named(m, committing & ~mid_row, "flipping")
+        flipping, flipped = (
+            named(m, committing & ~mid_row, "flipping"),
+            named(m, _highest(reached), "flipped"),
+        )
         fields = self._add(m, operands, falling, committing)
         with m.If(self._started):
             m.d.sync += state.eq(0)
         with m.Elif(flipping):
-            m.d.sync += state.eq(state ^ _highest(reached))
+            m.d.sync += state.eq(state ^ flipped)
 
         emptying = named(m, ~(idle | picking | addressing | reading | planning), "emptying")
         ended = self._steer(m, emptying, stale, flipping & settling, reached)
         self.show(m, "local", fields, planning & ~settling | ended)
-        self.show(m, "flip", index_of(_highest(reached)), flipping & settling)
+        self.show(m, "flip", Cat(self._sweep, index_of(flipped[: design.size])), flipping & settling)
         return m
 
     def _steer(self, m: Module, emptying: Value, stale: Value, flipping: Value, reached: Value) -> Value:
@@ -80,7 +84,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         request = design.request.split(self.request.payload)
         unstable = named(m, self._wants ^ self._state, "unstable")
         ahead = Signal(design.size, reset_less=True)  # the PEs that this sweep has yet to reach
-        sweep = Signal(range(design.sweeps + 1), reset_less=True)
+        sweep = self._sweep
         drained = named(m, settling & delayed(m, emptying, "empty") & ~planning, "drained")
         swept = named(m, drained & ~stale, "swept")
         ending = named(m, drained & ~unstable.any() | swept & (sweep == design.sweeps - 1), "ending")
@@ -109,7 +113,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         return delayed(m, ending, "ended")
 
     def _read(self, m: Module, chosen: Value, group: Value) -> tuple[list[Signal], Value]:
-        """Two cycles later: the weights of `chosen`, inverted if it is high and so falls; and whether it does."""
+        """Two cycles later: the weights of `chosen`, inverted if it falls; and whether it does."""
         design, (store,) = self.design, self.design.stores
         weights = store.place(m, NO_COLLISIONS)
         connect_loader(m, self.load, [weights])

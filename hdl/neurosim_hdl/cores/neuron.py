@@ -1,22 +1,18 @@
 """What a McCulloch-Pitts PE does with its sum."""
 
-from typing import TYPE_CHECKING
-
 from amaranth import Module, Mux, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.models.layers import Transfer
 from neurosim_hdl.cores.arithmetic import confine, delayed, named, positive, round_off
-
-if TYPE_CHECKING:
-    from neurosim_hdl.designs.layers import Stage
+from neurosim_hdl.designs.stage import Stage
 
 
-def activation_cycles(stage: "Stage") -> int:
+def activation_cycles(stage: Stage) -> int:
     return 0 if stage.transfer is None else 2 if stage.table else 1
 
 
-def activate(m: Module, stage: "Stage", total: Value, table: Memory | None, go: Value, name: str) -> Value:
+def activate(m: Module, stage: Stage, total: Value, table: Memory | None, go: Value, name: str) -> Value:
     """The PE's output, after `activation_cycles` cycles in which `go` is high."""
     if stage.transfer is None:
         return total

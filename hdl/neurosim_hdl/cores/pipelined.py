@@ -6,13 +6,14 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim_hdl.cores.adders import shared_products
-from neurosim_hdl.cores.arithmetic import delayed, named, total
+from neurosim_hdl.cores.arithmetic import delayed, greater, named, total
 from neurosim_hdl.cores.neuron import activate, activation_cycles
 from neurosim_hdl.design import Core
+from neurosim_hdl.designs.stage import Stage
 from neurosim_hdl.frames import Field
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.layers import LayersDesign, Stage
+    from neurosim_hdl.designs.layers import LayersDesign
 
 
 class PipelinedLayers(Core["LayersDesign"]):
@@ -71,13 +72,13 @@ def _constant(m: Module, memory: Memory, address: int) -> Value:
     return port.data
 
 
-def _products(m: Module, stage: "Stage", inputs: list[Value]) -> list[Value]:
+def _products(m: Module, stage: Stage, inputs: list[Value]) -> list[Value]:
     weights = stage.weights.place(m)
     rows = [stage.weights.field.split(_constant(m, weights, i)) for i in range(len(inputs))]
     return [total([x * w for x, w in zip(inputs, column, strict=True)]) for column in zip(*rows, strict=True)]
 
 
-def _sums(m: Module, stage: "Stage", products: list[tuple[int, Value]], go: Value) -> list[Value]:
+def _sums(m: Module, stage: Stage, products: list[tuple[int, Value]], go: Value) -> list[Value]:
     biases = stage.biases.place(m)
     sums = [
         Signal(stage.sums.shape, name=f"{stage.name}_pe{j}_sum", reset_less=True)
@@ -91,16 +92,15 @@ def _sums(m: Module, stage: "Stage", products: list[tuple[int, Value]], go: Valu
 
 
 def _argmax(m: Module, values: list[Value], go: Value) -> tuple[Value, int]:
-    """A knock-out, one round a cycle, in which the lower index wins a tie. Returns the index and the rounds."""
+    """A knock-out, one round a cycle; the lower index wins a tie. Returns the index and the rounds."""
     players, rounds = [(value, Const(index)) for index, value in enumerate(values)], 0
     while len(players) > 1:
         winners = []
         for match, start in enumerate(range(0, len(players), 2)):
-            best, index = players[start]
+            (best, index), name = players[start], f"round{rounds}_match{match}"
             for rival, its_index in players[start + 1 : start + 2]:
-                wins = rival > best
+                wins = named(m, greater(rival, best), f"{name}_upset")
                 best, index = Mux(wins, rival, best), Mux(wins, its_index, index)
-            name = f"round{rounds}_match{match}"
             best = delayed(m, best, f"{name}_sum", go, data=True) if len(players) > 2 else best
             winners.append((best, delayed(m, index, f"{name}_index", go, data=True)))
         players, rounds = winners, rounds + 1

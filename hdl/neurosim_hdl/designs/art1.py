@@ -33,7 +33,7 @@ class ART1Design(Design):
     def __post_init__(self) -> None:
         if self.capacity < len(self.templates):
             raise InputError(
-                f"capacity is {self.capacity}; give at least {len(self.templates)}, for the model's categories"
+                f"capacity is {self.capacity}; give at least {len(self.templates)}, which the model has"
             )
         # A match is a fraction whose denominator is at most the size, so the least of those that passes
         # makes the same test with smaller multipliers.
@@ -80,11 +80,12 @@ class ART1Design(Design):
     def describe(self) -> str:
         learning = " If `learn` is 1, the winner learns, or else a free category does." * self.learns
         return (
-            f"ART1 with {self.size} inputs and room for {self.capacity} categories, {len(self.templates)} of them "
-            f"committed. A category resonates if it covers {self.vigilance} of the input, which at this size is "
-            f"exactly the model's vigilance test.{learning} `category` is the winner, or -1 for none; `template` "
-            f"is the winner's, as it now stands. A search takes at most {_OVERHEAD} cycles, plus 1 for each "
-            "committed category. The probe `match` gives the comparison layer's result for each of them."
+            f"ART1 with {self.size} inputs and room for {self.capacity} categories, of which "
+            f"{len(self.templates)} are committed. A category resonates if it covers {self.vigilance} of the "
+            f"input, which at this size is exactly the model's vigilance test.{learning} `category` is the "
+            "winner, or -1 for none; `template` is the winner's, as it now stands. A search takes at most "
+            f"{_OVERHEAD} cycles, plus 1 for each committed category. The probe `match` gives the comparison "
+            "layer's result for each of them."
         )
 
     def circuit(self) -> ART1Core:

@@ -17,6 +17,7 @@ from neurosim_hdl.stores import Store
 
 # Whether a PE whose net input is 0 goes high: if it is low, and if it is high.
 _TIES = {"hold": (0, 1), "low": (0, 0), "high": (1, 1)}
+_SMALL = 1024  # words of weights, in a core that is quick to simulate
 _REFILL = 5  # cycles lost in making a new plan, as the core must after each sweep and may after a flip
 
 
@@ -69,6 +70,10 @@ class HopfieldDesign(Design):
         return Field("fields", self.groups * self.lanes, bits, signed=True)
 
     @property
+    def sweep(self) -> Field:
+        return Field.index("sweep", self.sweeps)
+
+    @property
     def digits(self) -> int:
         """The rows that hold the fields of the all-low state, which are wider than a weight."""
         return -(-self.field.bits // self.weight_bits)
@@ -87,7 +92,7 @@ class HopfieldDesign(Design):
 
     @property
     def probes(self) -> Mapping[str, Frame]:
-        return {"local": Frame.of(self.field), "flip": Frame.of(Field.index("pe", self.size))}
+        return {"local": Frame.of(self.field), "flip": Frame.of(self.sweep, Field.index("pe", self.size))}
 
     @cached_property
     def stores(self) -> tuple[Store, ...]:
@@ -97,8 +102,9 @@ class HopfieldDesign(Design):
             digits.append((rest + half) % (2 * half) - half)
             rest = (rest - digits[-1]) >> self.weight_bits
         note = (
-            f"Word {self.groups}*i + g holds the weights from PE i to the {self.lanes} PEs from {self.lanes}*g "
-            f"on. A 1 on the diagonal holds a tie. The last {self.digits} rows are the fields of the all-low "
+            f"Word {f'{self.groups}*i + g' if self.groups > 1 else 'i'} holds the weights from PE i to "
+            f"{f'the {self.lanes} PEs from {self.lanes}*g on' if self.groups > 1 else 'each PE'}. "
+            f"A 1 on the diagonal holds a tie. The last {self.digits} rows are the fields of the all-low "
             f"state, as digits in base {2 * half}."
         )
         field = Field("weights", self.lanes, self.weight_bits, signed=True)
@@ -118,16 +124,16 @@ class HopfieldDesign(Design):
 
     def describe(self) -> str:
         turns = (
-            f" The first {self.x_size} PEs are layer X, and the rest layer Y. To recall Y from X, give Y as zeros "
-            "and set `y_first`; to recall X from Y, give X as zeros and clear it."
+            f" The first {self.x_size} PEs are layer X, and the rest layer Y. To recall Y from X, give Y as "
+            "zeros and set `y_first`; to recall X from Y, give X as zeros and clear it."
         )
         return (
-            f"{self.size} PEs with {self.weight_bits}-bit weights. A bit of `cue` or `state` is 1 for +1 and 0 "
-            f"for -1.{'' if self.x_size is None else turns} PEs update in order, and ties go `{self.tie}`. "
-            f"`settled` is 0 if {self.sweeps} sweeps did not reach a fixed point. A recall takes at most "
-            f"{self.cycles(0, 0, 0)} cycles, plus {self.groups} for each 1 in the cue, "
-            f"{self.groups} for each flip, and {_REFILL} for each sweep and each flip that turns a field's sign. The probe `flip` names each PE "
-            "that flips; `local` gives every field after the cue is in, and again at the end."
+            f"{self.size} PEs with {self.weight_bits}-bit weights. A bit of `cue` or `state` is 1 for +1 and "
+            f"0 for -1.{turns if self.x_size else ''} PEs update in order, and the rule for ties is "
+            f"`{self.tie}`. `settled` is 0 if {self.sweeps} sweeps did not reach a fixed point. A recall "
+            f"takes at most {self.cycles(0, 0, 0)} cycles, plus {self.groups} for each 1 in the cue and for "
+            f"each flip, and {_REFILL} for each sweep and for each flip that turns a field's sign. The probe "
+            "`flip` names each PE that flips; `local` gives every field after the cue is in, and at the end."
         )
 
     def circuit(self) -> HopfieldCore:
@@ -152,7 +158,7 @@ class HopfieldDesign(Design):
 
     def vectors(self, rng: np.random.Generator) -> Values:
         """A cue of ones adds every row once, so the fields after it show any single wrong weight."""
-        count = int(np.clip(4096 // (self.size * self.groups), 0, 16))
+        count = int(np.clip(4 * _SMALL // (self.size * self.groups), 0, 16))
         worst = self.weights[:, np.abs(self.weights.astype(np.int64)).sum(axis=0).argmax()] > 0
         extremes = [np.zeros(self.size), worst, ~worst][:count]
         cues = np.vstack([np.ones(self.size), *extremes, rng.integers(0, 2, (count, self.size))]).astype(int)
@@ -162,16 +168,13 @@ class HopfieldDesign(Design):
         return False
 
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
-        """The most negative weight everywhere, with random ones beside it in a small core."""
+        """Random weights, and the most negative ones. A large core gets positive ones, which settle fast."""
         weight = self.stores[0].field
         upper = np.triu(weight.random(rng, self.weights.shape), 1)
+        if self.size * self.groups > _SMALL:
+            return [replace(self, weights=(upper + upper.T) & weight.high)]
         lowest = weight.low * (1 - np.eye(self.size, dtype=np.int64))
-        choices = (
-            [upper + upper.T, lowest]
-            if self.size * self.groups <= 1024
-            else [np.abs(upper) // 2 + np.abs(upper.T) // 2]
-        )
-        return [replace(self, weights=weights) for weights in choices]
+        return [replace(self, weights=weights) for weights in (upper + upper.T, lowest)]
 
     def reloaded(self, other: Design) -> Self:
         shape = (self.size, self.x_size, self.sweeps)
@@ -181,7 +184,7 @@ class HopfieldDesign(Design):
 
     @cached_property
     def _rows_and_start(self) -> tuple[Array, Array]:
-        """What each high PE adds to the fields, and the fields of the all-low state. Spare lanes hold zeros."""
+        """What each high PE adds to the fields, and those of the all-low state. Spare lanes hold zeros."""
         rows = self.weights.astype(np.int64)
         if_low, if_high = ((tie - 1 - rows.sum(axis=0)) >> 1 for tie in _TIES[self.tie])
         np.fill_diagonal(rows, if_high - if_low)
@@ -189,7 +192,7 @@ class HopfieldDesign(Design):
         return np.pad(rows, ((0, 0), spare)), np.pad(if_low, spare)
 
     def _settle(self, cues: Array, firsts: Array) -> tuple[Array, Array, list[list[int]], int]:
-        """The final states, the fields before and after, the PEs that flipped, and the most sweeps used."""
+        """The final states, the fields before and after, the words of each `flip`, and the most sweeps used."""
         rows, start = self._rows_and_start
         states, before = cues.copy(), start + cues @ rows
         fields, flips, sweep = before.copy(), list[list[int]]([] for _ in cues), 0
@@ -200,6 +203,6 @@ class HopfieldDesign(Design):
                 states[flipping, pe] ^= True
                 fields[flipping] += np.where(states[flipping, pe, None], rows[pe], -rows[pe])
                 for cue in flipping.tolist():
-                    flips[cue].append(pe)
+                    flips[cue].append(pe << self.sweep.bits | sweep)
             sweep += 1
         return states, np.stack([before, fields], axis=1), flips, sweep

@@ -9,80 +9,24 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError
-from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode
 from neurosim.models.layers import Dense, Readout, Signals, Transfer
 from neurosim_hdl.cores.folded import FoldedLayers
 from neurosim_hdl.cores.pipelined import PipelinedLayers
 from neurosim_hdl.design import Core, Design
+from neurosim_hdl.designs.stage import Stage, rare_cases, sum_bounds, wiring
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 
 _CANDIDATES = 4096  # random inputs, among which the vectors for rare cases are sought
+_SMALL = 4096  # weights of a core that is quick to simulate
 
 
 class Form(Mode):
     PIPELINED = "pipelined"  # a multiplier for each constant weight; one result a cycle
     SHARED = "shared"  # the same, with the weights dissolved in a graph of shared adders
     FOLDED = "folded"  # a few multipliers, and weights in RAM that can be reloaded
-
-
-def field_of(name: str, count: int, format: Fixed) -> Field:
-    return Field(name, count, format.bits, format.signed)
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """One layer as a core holds it. `transfer` is None if only its sums are wanted."""
-
-    name: str
-    layer: Dense
-    transfer: Transfer | None
-    lanes: int
-    sum_bits: int
-
-    @property
-    def inputs(self) -> Field:
-        return field_of("x", len(self.layer.weights), self.layer.input_format)
-
-    @property
-    def sums(self) -> Field:
-        return Field("sum", len(self.layer.biases), self.sum_bits, signed=True)
-
-    @property
-    def outputs(self) -> Field:
-        if self.transfer is Transfer.STEP:
-            return Field("y", self.sums.count)
-        return field_of("y", self.sums.count, self.layer.output_format) if self.transfer else self.sums
-
-    @property
-    def groups(self) -> int:
-        return -(-self.sums.count // self.lanes)
-
-    @cached_property
-    def weights(self) -> Store:
-        values = np.pad(self.layer.weights, ((0, 0), (0, self.groups * self.lanes - self.sums.count)))
-        where = f"Word {self.groups}*i + g" if self.groups > 1 else "Word i"
-        whom = f"the {self.lanes} PEs from {self.lanes}*g on" if self.groups > 1 else "each PE"
-        note = f"{where} holds the weights ({self.layer.weight_format}) from input i to {whom}."
-        return Store(field_of(f"{self.name}_weights", self.lanes, self.layer.weight_format), values, note)
-
-    @cached_property
-    def biases(self) -> Store:
-        note = f"Word j is the bias ({self.layer.bias_format}) of PE j."
-        return Store(field_of(f"{self.name}_biases", 1, self.layer.bias_format), self.layer.biases, note)
-
-    @cached_property
-    def table(self) -> Store | None:
-        if not (self.transfer and self.transfer.tabulated and (table := self.layer.table)):
-            return None
-        note = f"Word k is the output ({table.result}) for the argument ({table.argument}) whose bits are k."
-        entries = np.roll(table.entries, table.argument.low)
-        return Store(field_of(f"{self.name}_table", 1, table.result), entries, note)
-
-    def results(self, signals: Signals) -> Array:
-        return signals.sums > 0 if self.transfer is Transfer.STEP else signals.outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +56,7 @@ class LayersDesign(Design):
         largest = max(layer.weights.size for layer in self.layers)
         stages = []
         for number, (layer, transfer) in enumerate(zip(self.layers, transfers, strict=True), 1):
-            lanes, bounds = len(layer.biases), _sum_bounds(layer)
+            lanes, bounds = len(layer.biases), sum_bounds(layer)
             if self.folded:  # any weights of these formats may be loaded
                 lanes = min(lanes, -(-self.lanes * layer.weights.size // largest))
                 bounds = -layer.sum_reach, layer.sum_reach
@@ -174,8 +118,8 @@ class LayersDesign(Design):
             "Layers work side by side on successive requests" if self.folded else "It takes one every cycle"
         )
         return (
-            f"Layers of {sizes}, {self.form}: {layers}. `x` is in {self.layers[0].input_format}, and {answer}. "
-            f"A request is answered within {self.worst_cycles} cycles. {pace}."
+            f"Layers of {sizes}, {self.form}: {layers}. `x` is in {self.layers[0].input_format}, "
+            f"and {answer}. A request is answered within {self.worst_cycles} cycles. {pace}."
         )
 
     def circuit(self) -> Core[Any]:
@@ -208,7 +152,7 @@ class LayersDesign(Design):
         candidates *= rng.random(candidates.shape) < rng.random((_CANDIDATES, 1)) * 2
         chosen = set(range(count))
         for stage, signals in zip(self.stages, self._forward(candidates), strict=True):
-            for case in _rare_cases(stage, signals):
+            for case in rare_cases(stage, signals, each_pe=not self.folded):
                 if case.any() and not case[list(chosen)].any():
                     chosen.add(int(case.argmax()))
         return {"x": np.vstack([*extremes, candidates[sorted(chosen)]])}
@@ -220,21 +164,11 @@ class LayersDesign(Design):
         """Random weights; and in a small core the most negative ones, which tie and fill the accumulators."""
         if not self.folded:
             return []
-        fills = [Field.random, lambda field, _, shape: np.full(shape, field.low or field.high)]
-        return [
-            replace(
-                self,
-                layers=tuple(
-                    replace(
-                        s.layer,
-                        weights=fill(s.weights.field, rng, s.layer.weights.shape),
-                        biases=fill(s.biases.field, rng, s.layer.biases.shape),
-                    )
-                    for s in self.stages
-                ),
-            )
-            for fill in fills[: 1 + (sum(layer.weights.size for layer in self.layers) <= 4096)]
+        small = sum(layer.weights.size for layer in self.layers) <= _SMALL
+        choices = [
+            [stage.filled(rng, extreme) for stage in self.stages] for extreme in (False, True)[: 1 + small]
         ]
+        return [replace(self, layers=tuple(layers)) for layers in choices]
 
     def reloaded(self, other: Design) -> Self:
         if not self.folded:
@@ -245,7 +179,7 @@ class LayersDesign(Design):
         ):
             raise InputError("the model differs from this core in kind or in depth; export it again")
         for ours, theirs in zip(self.stages, other.stages, strict=True):
-            for (what, built), given in zip(_wiring(ours).items(), _wiring(theirs).values(), strict=True):
+            for (what, built), given in zip(wiring(ours).items(), wiring(theirs).values(), strict=True):
                 if built != given:
                     raise InputError(
                         f"{ours.name}: the model's {what} differs from the core's; train with the same sizes "
@@ -261,34 +195,3 @@ class LayersDesign(Design):
         for layer in self.layers:
             yield (signals := layer.apply(inputs))
             inputs = signals.outputs
-
-
-def _sum_bounds(layer: Dense) -> tuple[int, int]:
-    """The least and the greatest sum that these very weights can give."""
-    ends = layer.weights * layer.input_format.low, layer.weights * layer.input_format.high
-    biases = layer.biases << layer.bias_shift
-    return (np.minimum(*ends).sum(axis=0) + biases).min(), (np.maximum(*ends).sum(axis=0) + biases).max()
-
-
-def _wiring(stage: Stage) -> dict[str, Any]:
-    """All that a reload cannot change."""
-    layer = stage.layer
-    formats = {
-        f"{part} format": str(getattr(layer, f"{part}_format")) for part in ("input", "weight", "bias")
-    }
-    activation = stage.transfer, stage.transfer and layer.net_format, stage.table and stage.table.words
-    return {"size": layer.weights.shape, **formats, "activation": activation}
-
-
-def _rare_cases(stage: Stage, signals: Signals) -> Iterator[Array]:
-    """For each case that random inputs may miss, which of the candidates show it."""
-    sums, outputs = signals.sums, stage.results(signals)
-    cases = [sums == 0, sums == 1, sums == -1, outputs == outputs.max(), outputs == outputs.min()]
-    if (shift := stage.layer.net_shift) > 0:
-        halfway = sums & (1 << shift) - 1 == 1 << shift - 1
-        cases += [
-            halfway & ((sums < 0) == below) & (sums >> shift & 1 == odd) for below in (0, 1) for odd in (0, 1)
-        ]
-    yield from (case.any(axis=1) for case in cases)
-    yield (sums == sums.max(axis=1, keepdims=True)).sum(axis=1) > 1
-    yield from (outputs != 0).T  # or else the weights that leave this PE would go untried

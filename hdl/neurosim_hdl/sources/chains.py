@@ -10,7 +10,8 @@ from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.models.layers import Dense, Readout, Signals
 from neurosim_hdl.design import Design
-from neurosim_hdl.designs.layers import Form, LayersDesign, field_of
+from neurosim_hdl.designs.layers import Form, LayersDesign
+from neurosim_hdl.designs.stage import field_of
 from neurosim_hdl.frames import Values
 from neurosim_hdl.sources.source import STORED, Source
 

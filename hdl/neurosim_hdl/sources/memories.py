@@ -33,7 +33,7 @@ class _Associative(Source):
         self.model = model
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """With no format given, weights get the bits that they need; `weight_bits` leaves room for a reload."""
+        """With no format given, weights get just the bits that they need."""
         weights, format = self.model.raw_weights_, self.model.formats_["weights"]
         extremes = (weights.min(), weights.max()) if self.model.format is None else (format.low, format.high)
         return {"lanes": _LANES, "weight_bits": signed_bits(*extremes)}

@@ -16,11 +16,11 @@ STORED = limits.Limit(2**23, "weights in a core", "export a smaller model")
 
 
 class Source(ABC):
-    """`neurosim_hdl.sources.choose.source_of` picks the right kind. Its constructor refuses what cannot export."""
+    """`choose.source_of` picks the right kind, whose constructor refuses what cannot export."""
 
     @abstractmethod
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Every option of `design`, with its default as plain data. A default may depend on what is `given`."""
+        """Every option of `design`, with its default as plain data, which may depend on those `given`."""
 
     @abstractmethod
     def design(self, options: Mapping[str, Any]) -> Design:

@@ -110,9 +110,9 @@ class ThresholdLayers(Layered):
     def describe(self) -> str:
         levels = self.decode({"y": np.array([0, 1])}, None)
         return (
-            f"`x` is the network's input in steps of {self.word.unit}, from {self.low} to {self.high} steps.\n"
-            f"A bit of `y` is 0 for the level {levels[0]:g}, and 1 for {levels[1]:g}. Weights are whole numbers "
-            "of each layer's\nfinest step, and a bias has the threshold taken off.\n"
+            f"`x` is the network's input in steps of {self.word.unit}, from {self.low} to {self.high}.\n"
+            f"A bit of `y` is 0 for the level {levels[0]:g}, and 1 for {levels[1]:g}.\n"
+            "Weights count each layer's finest step, and a bias has the threshold taken off.\n"
         )
 
 
