@@ -5,6 +5,7 @@ from typing import Any
 from neurosim.errors import InputError
 from neurosim.lowering.lower import lower
 from neurosim.network.network import Network
+from neurosim_hdl.fabric.source import FABRIC, FabricSource, check_size
 from neurosim_hdl.sources.chains import ChainSource
 from neurosim_hdl.sources.source import Source
 from neurosim_hdl.sources.threshold_layers import ThresholdLayers, obstacle
@@ -39,7 +40,9 @@ def source_of(thing: Any, form: str | None = None) -> Source:
 
 
 def _network_source(network: Network, form: str | None) -> Source:
+    if form == FABRIC:
+        check_size(network)
     plan = lower(network)
-    if form != "fabric" and (form or not obstacle(plan)):
+    if form != FABRIC and (form or not obstacle(plan)):
         return ThresholdLayers(plan)
-    raise InputError(f"this network has no core: {obstacle(plan)}")
+    return FabricSource(plan)

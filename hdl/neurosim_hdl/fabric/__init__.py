@@ -1,0 +1,1 @@
+"""A `Network` as one hardware PE per neuron. These circuits restate the scalar steps of `neurosim.lowering`."""

@@ -1,0 +1,117 @@
+"""A `Network` on its way to the fabric: what is refused, and how its real numbers become words."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from neurosim.arrays import Array, first_place, numbers, whole_number
+from neurosim.errors import CheckError, InputError, at
+from neurosim.fixed.draws import seed_key
+from neurosim.limits import Limit
+from neurosim.lowering.outputs import encode_driven
+from neurosim.lowering.plan import Plan
+from neurosim.network.network import Network
+from neurosim_hdl.fabric.design import FabricDesign, check_length, one_run, random_inputs
+from neurosim_hdl.fabric.layout import TICK_BITS, Group, Layout
+from neurosim_hdl.fabric.reference import Reference
+from neurosim_hdl.frames import Values
+from neurosim_hdl.sources.source import Source
+
+FABRIC = "fabric"
+_SMALLER = "export a smaller network, or a Hopfield or layered model, whose cores share their arithmetic"
+PES = Limit(1024, "PEs in a fabric", _SMALLER)
+INPUTS = Limit(4096, "inputs to a fabric", _SMALLER)
+WEIGHTS = Limit(2**18, "weights in a fabric, zeros included", _SMALLER)
+
+_FEWEST_TICKS, _TICK_OVERHEAD, _EFFORT = 8, 256, 2**20  # the default run does about _EFFORT multiplications
+
+
+def check_size(network: Network) -> None:
+    """This needs no lowering, and so is quick for any network."""
+    PES.check(pes := sum(group.size for group in network.populations))
+    INPUTS.check(network.size - pes)
+    WEIGHTS.check(sum(math.prod(connection.weights.shape) for connection in network.connections))
+
+
+class FabricSource(Source):
+    """Data has a row for each tick from 0, and a column for each input PE. Answers start at tick 1."""
+
+    def __init__(self, plan: Plan) -> None:
+        check_size(plan.network)
+        if plan.python_only:
+            raise InputError(
+                f"{plan.python_only[0]}, and so has no circuit; use built-in neurons, and rules of arithmetic"
+            )
+        self.layout = Layout(plan)
+        self._seed = 0  # that of the latest design, which `recall` must share
+
+    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        plan = self.layout.plan
+        wanted = plan.steady_from + 2 * plan.reach + max(math.ceil(4 * plan.network.sweep), 32)
+        effort = sum(len(w.slots) * (w.link.target.size + 8) for w in self.layout.wirings) + 8 * plan.size
+        affordable = max(_EFFORT // (effort + _TICK_OVERHEAD), _FEWEST_TICKS)
+        return {"form": FABRIC, "seed": 0, "ticks": min(wanted, affordable)}
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        seed = given.get("seed")
+        options = super().options({**given, "seed": None})  # a seed may be 0, unlike any other number there
+        return options if seed is None else options | {"seed": whole_number(seed, "seed", 0)}
+
+    def design(self, options: Mapping[str, Any]) -> FabricDesign:
+        self._seed = options["seed"]
+        return FabricDesign(self.layout, self._seed, options["ticks"])
+
+    def encode(self, X: Any) -> Values:
+        values, sizes = np.atleast_2d(numbers(X, "X")), [group.plan.size for group in self.layout.inputs]
+        if values.shape[1:] != (sum(sizes),) or not len(values):
+            raise InputError(f"X has shape {values.shape}; give a row of {sum(sizes)} inputs for each tick")
+        tables = zip(self.layout.inputs, np.hsplit(values, np.cumsum(sizes, dtype=int)), strict=False)
+        return one_run({group.label: _stored(group, table) for group, table in tables}, len(values))
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        ticks = responses["tick"][:, 0]
+        if (astray := ticks != np.arange(1, len(ticks) + 1) % 2**TICK_BITS).any():
+            (row,) = first_place(astray)
+            raise CheckError(
+                f"response {row} is for tick {ticks[row]}: the core was reset or lost a request; run it again"
+            )
+        return _real(self.layout.layers, responses)
+
+    def recall(self, X: Any) -> Array:
+        requests = self.encode(X)
+        check_length(self.layout, ticks := len(requests["restart"]))
+        run = Reference(self.layout, seed_key(self._seed), requests, ticks)
+        return _real(self.layout.layers, {layer.label: run.outputs(layer) for layer in self.layout.layers})
+
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        inputs = self.layout.inputs
+        return _real(inputs, random_inputs(self.layout, rng, count)) if inputs else np.zeros((count, 0))
+
+    def describe(self) -> str:
+        """Users' names appear only here, in a block of plain text."""
+        lines = [
+            f"    {group.label}: {group.plan.name!r}, from {group.extremes[0]} to {group.extremes[1]} "
+            f"in steps of {group.plan.output.unit}"
+            for group in self.layout.groups
+        ]
+        lines += [
+            f"    {wiring.label}: {wiring.link.connection.name!r}, weights in steps of {wiring.link.word.unit}"
+            for wiring in self.layout.wirings
+        ]
+        return "\n".join(
+            ["The network's parts have these names. Keep each input within its range.\n", *lines]
+        )
+
+
+def _stored(group: Group, table: Array) -> Array:
+    with at(f"input {group.plan.name!r}"):
+        raw = encode_driven(table, group.plan.output)
+        if raw.min() < group.extremes[0]:
+            raise InputError("its table has no negative values, and X has; give the input a format")
+        return raw
+
+
+def _real(groups: Sequence[Group], raw: Values) -> Array:
+    return np.hstack([group.plan.output.real(raw[group.label]) for group in groups])
