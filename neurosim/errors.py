@@ -31,7 +31,8 @@ def at(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{place}: {error}",)
+        if not str(error).startswith(f"{place}: "):
+            error.args = (f"{place}: {error}",)
         raise
 
 

@@ -40,6 +40,7 @@ class Recorder:
             ]
         else:
             names = _names(record, [*plan.groups, *samplers])
+        self.names = record if isinstance(record, bool | None) else names
         self.listed = {name for name in names if name in plan.groups}  # the groups in `Run.events`
         self.kept = set(plan.groups) if record is True else self.listed
         self._mask = None if len(self.kept) == len(plan.groups) else plan.mask(self.kept)

@@ -1,7 +1,6 @@
 """The record of a run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +8,10 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array
-from neurosim.engines.engine import Engine
+from neurosim.engines.engine import Engine, Execution
 from neurosim.engines.recorder import Events, Recorder
 from neurosim.engines.state import State
-from neurosim.engines.verdicts import Outcome, Verdict
+from neurosim.engines.verdicts import Judge, Outcome, Verdict
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.lowering.plan import GroupPlan, Plan, PopulationPlan, PythonPlan, Word
@@ -33,9 +32,11 @@ class Run:
     before: State
     after: State
     recorder: Recorder
-    judgement: Callable[[], Outcome]
-    python_outputs: tuple[dict[str, Array], dict[str, Array]]  # those of Python PEs, before and after
-    pes: dict[str, list[PE]]  # the Python PEs themselves, which go on changing if the simulator does
+    judge: Judge
+    known: Outcome | None = None  # the verdict, if it needs no further proof
+    # The outputs of Python PEs, before and after; and the PEs themselves, which change if the run goes on.
+    python_outputs: tuple[dict[str, Array], dict[str, Array]] = ({}, {})
+    pes: dict[str, list[PE]] = field(default_factory=dict)
 
     @property
     def network(self) -> Network:
@@ -86,7 +87,7 @@ class Run:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return self.judgement()
+        return self.known or self.judge.outcome(self.after)
 
     @property
     def verdict(self) -> Verdict:
@@ -158,14 +159,25 @@ class Run:
             known = group.output.real(np.r_[self.before.outputs[group.pes], values[own].astype(np.int64)])
         return np.asarray(known[latest])
 
+    def resume(self) -> Execution:
+        """A fresh execution at this run's start, to replay it with."""
+        self.require_plain("replayed")
+        return self.judge.start(self.before)
+
+    def require_plain(self, action: str) -> None:
+        if self.plan.has_python or self.known == Outcome():
+            raise InputError(f"a run with Python PEs or outside processes cannot be {action}; use its events")
+
+    def explain(self, population: Any, index: int, tick: int) -> Any:
+        """The latched inputs, the weights and the sum behind one PE's output at `tick`."""
+        from neurosim.engines.explain import explain
+
+        return explain(self, population, index, tick)
+
     def summary(self) -> str:
-        verdict = f"{self.verdict}" + (
-            f" of period {self.period:,}" if self.verdict is Verdict.LIMIT_CYCLE else ""
-        )
-        since = "" if self.settled_at is None else f" from tick {self.settled_at:,}"
         events = f", {self.recorder.count():,} events recorded" if self.recorder.kept else ""
         heading = (
-            f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {verdict}{since}"
+            f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {self.outcome}"
         )
         return "\n".join([heading, *describe(self.formats, self.counters)])
 

@@ -60,20 +60,22 @@ class Simulator:
     """
 
     def __init__(self, network: Network, seed: int | None = 0, engine: str | None = None) -> None:
-        self.seed = secrets.randbits(63) if seed is None else seed
-        self._key, plan = seed_key(self.seed), lower(network)
-        self.engine = Engine(engine or (Engine.SIMPY if plan.python_only else Engine.COMPILED))
-        if self.engine is Engine.COMPILED and plan.python_only:
-            raise InputError(
-                f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'"
-            )
+        seed = secrets.randbits(63) if seed is None else seed
+        seed_key(seed)  # refused before the work of lowering
+        plan = lower(network)
+        self.engine = _engine(engine, plan)
         self._open = False  # whether outside processes take part
-        self.restart(State.initial(plan), plan)
+        self.restart(State.initial(plan), plan, seed=seed)
 
-    def restart(self, state: State, plan: Plan | None = None, origin: State | None = None) -> None:
-        """Go on from `state`, under another `plan` if given. Verdicts look back as far as `origin`, or `state`."""
+    def restart(
+        self, state: State, plan: Plan | None = None, origin: State | None = None, seed: int | None = None
+    ) -> None:
+        """Go on from `state`, under another plan or seed if given. Verdicts look back to `origin`, or `state`."""
+        if seed is not None:
+            self._key, self.seed = seed_key(seed), int(seed)
         if plan is not None:
-            self.plan, self._start = plan, _starter(self.engine, plan, self._key)
+            self.plan, self._build = plan, _builder(self.engine, plan)
+        self._start: Start = partial(self._build, self._key)
         self.origin, self._state = origin or state, state
         self._execution: Execution | None = self._start(state)  # None once nothing can happen any more
 
@@ -89,6 +91,10 @@ class Simulator:
     @property
     def tick(self) -> int:
         return self._state.tick
+
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.plan, self._start, self.origin)
 
     def __repr__(self) -> str:
         return f"<Simulator at tick {self.tick:,} on the {self.engine} engine: {self.network}>"
@@ -113,7 +119,7 @@ class Simulator:
             self.plan, record, every, None if stream is None else partial(self._stream, stream)
         )
         judge, before, python_before = (
-            Judge(self.plan, self._start, self.origin),
+            self.judge,
             self._state,
             self._python_outputs(),
         )
@@ -124,24 +130,20 @@ class Simulator:
             recorder.sample(self._state)
         if self.tick < stop or self._open:
             self._advance(stop, recorder)
-        after, closed = self._state, not self._open
-
-        def judgement() -> Outcome:
-            return outcome or (judge.outcome(after) if closed else Outcome())
-
-        python = python_before, self._python_outputs()
-        return Run(self.plan, self.seed, self.engine, before, after, recorder, judgement, python, self.pes)
+        known, python = Outcome() if self._open else outcome, (python_before, self._python_outputs())
+        parts = before, self._state, recorder, judge, known, python, self.pes
+        return Run(self.plan, self.seed, self.engine, *parts)
 
     def step(self) -> Run:
         """Run one tick."""
         return self.run(1)
 
-    def copy(self) -> Self:
-        """An independent simulator at the same tick, with the same future."""
+    def copy(self, engine: str | None = None) -> Self:
+        """An independent simulator at the same tick, with the same future, on this engine or another."""
         self.require_plain("copied")
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin.restart(self._state, origin=self.origin)
+        vars(twin).update(vars(self), engine=_engine(engine or self.engine, self.plan))
+        twin.restart(self._state, None if twin.engine is self.engine else self.plan, self.origin)
         return twin
 
     def __copy__(self) -> Self:
@@ -240,12 +242,21 @@ class Simulator:
         self._state = replace(self._state, tick=stop)
 
 
-def _starter(engine: Engine, plan: Plan, key: int) -> Start:
+def _engine(name: str | None, plan: Plan) -> Engine:
+    engine = Engine(name or (Engine.SIMPY if plan.python_only else Engine.COMPILED))
+    if engine is Engine.COMPILED and plan.python_only:
+        raise InputError(
+            f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'"
+        )
+    return engine
+
+
+def _builder(engine: Engine, plan: Plan) -> Callable[[int, State], Execution]:
     if engine is Engine.SIMPY:
         from neurosim.engines.simpy.execution import SimpyExecution
 
-        return partial(SimpyExecution, plan, key)
+        return partial(SimpyExecution, plan)
     from neurosim.engines.compiled.execution import CompiledExecution
     from neurosim.engines.compiled.wiring import Wired
 
-    return partial(CompiledExecution, Wired(plan), key)
+    return partial(CompiledExecution, Wired(plan))

@@ -29,6 +29,12 @@ class Outcome(NamedTuple):
     settled_at: int | None = None  # the first tick that belongs to the attractor
     proven_at: int | None = None  # a tick by which the verdict holds
 
+    def __str__(self) -> str:
+        period = f" of period {self.period:,}" if self.verdict is Verdict.LIMIT_CYCLE else ""
+        return f"{self.verdict}{period}" + (
+            "" if self.settled_at is None else f" from tick {self.settled_at:,}"
+        )
+
 
 def is_quiet(execution: Execution) -> bool:
     """Whether inputs and schedules have ended, and all that was sent has arrived."""

@@ -54,6 +54,7 @@ class Cell(NamedTuple):
     reset: int = 0
     refractory: int = 0
     hold: int = 1  # ticks for each row of the temperature schedule
+    replica: int = 0  # the index of its noise draws
 
 
 @scalar
@@ -121,7 +122,7 @@ def fire(
     if cell.kind == STOCHASTIC:
         coldness = schedule[min((dice[2] - 1) // cell.hold, len(schedule) - 1)]
         chance = chance_of_high(net - theta, coldness, table)
-        return cell.high if roll(dice, NOISE, 0) < chance else cell.low, chance, 0
+        return cell.high if roll(dice, NOISE, cell.replica) < chance else cell.low, chance, 0
     if rest > 0:
         return cell.low, state, rest - 1
     value = net if cell.kind == SPIKING else net - theta

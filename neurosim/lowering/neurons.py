@@ -97,12 +97,12 @@ def chance_table(resolution: int) -> Array:
     return np.asarray(np.rint(CERTAIN / (1 + np.exp(-exponents))), np.int64)
 
 
-def coldness_schedule(temperatures: Any, gap: Fraction, drive: Word, resolution: int) -> Array:
-    """A row for `chance_of_high` for each temperature. `gap` is that between the levels."""
+def coldness_schedule(temperatures: Any, gap: Fraction, unit: Fraction, resolution: int) -> Array:
+    """A row for `chance_of_high` for each temperature. `gap` is that between the levels, and `unit` the drive's."""
     last = _SURE << resolution
     with np.errstate(divide="ignore", over="ignore"):
-        entries_per_unit = np.minimum(float(gap * drive.unit * 2**resolution) / np.ravel(temperatures), last)
-        cap = np.minimum(np.ceil(last / entries_per_unit), float(2 ** drive.peak.bit_length()))
+        entries_per_unit = np.minimum(float(gap * unit * 2**resolution) / np.ravel(temperatures), last)
+        cap = np.minimum(np.ceil(last / entries_per_unit), float(WIDEST))
     dropped = np.maximum(np.frexp(cap)[1] - _DRIVE_BITS, 0)
     gain = np.rint(np.ldexp(entries_per_unit, dropped + COLDNESS_FRACTION))
     return np.column_stack([cap, dropped, gain]).astype(np.int64)

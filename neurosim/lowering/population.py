@@ -122,7 +122,7 @@ class Sized:
                 reset=int(encode(np.array(neuron.reset), value, "reset")), refractory=neuron.refractory
             )
         if self.kind == firing.STOCHASTIC:
-            fields["hold"] = in_ticks(neuron.hold, group.clock.sweep(group.size))
+            fields.update(hold=in_ticks(neuron.hold, group.clock.sweep(group.size)), replica=neuron.replica)
             self.state = Word(Fraction(1, firing.CERTAIN), firing.CERTAIN)
         if hasattr(neuron, "activation"):
             fields["transfer"] = self._transfer(value, drive)
@@ -184,7 +184,7 @@ class Sized:
             return _NO_SCHEDULE
         neuron = self.group.neuron
         gap = as_fraction(neuron.levels[1]) - as_fraction(neuron.levels[0])
-        return neurons.coldness_schedule(neuron.temperature, gap, self.net, neuron.resolution)
+        return neurons.coldness_schedule(neuron.temperature, gap, self.net.unit, neuron.resolution)
 
     def _initial_state(self) -> Array:
         given = self.group.initial_state

@@ -45,10 +45,10 @@ def _temperatures(given: Any) -> Any:
     return schedule
 
 
-def _resolution(given: Any) -> int:
-    if (bits := whole_number(given, "resolution", 0)) > 12:
-        raise InputError(f"resolution is {bits}; give 0 to 12 fraction bits")
-    return bits
+def _at_most(most: int, given: Any, what: str) -> int:
+    if (value := whole_number(given, what, 0)) > most:
+        raise InputError(f"{what} is {value}; give a whole number from 0 to {most:,}")
+    return value
 
 
 _CHECKS = {
@@ -61,7 +61,8 @@ _CHECKS = {
     "refractory": lambda given: whole_number(given, "refractory", 0),
     "temperature": _temperatures,
     "hold": lambda given: duration(given, "hold"),
-    "resolution": _resolution,
+    "resolution": lambda given: _at_most(12, given, "resolution"),
+    "replica": lambda given: _at_most(2**30 - 1, given, "replica"),
     "format": optional_format,
     "state_format": optional_format,
     "argument_format": optional_format,
@@ -131,7 +132,7 @@ class Stochastic(Neuron):
     """High with probability `1 / (1 + exp(-gap * (net - theta) / T))`, `gap` being that between the levels.
 
     `temperature` is one T, or a schedule whose entries last `hold` ticks each; the last one stays.
-    The exponent keeps `resolution` fraction bits.
+    The exponent keeps `resolution` fraction bits. Each `replica` has its own noise under the same seed.
     """
 
     temperature: Any = 1
@@ -139,6 +140,7 @@ class Stochastic(Neuron):
     levels: Any = (0, 1)
     hold: Any = 1
     resolution: int = 8
+    replica: int = 0
 
 
 @dataclass(frozen=True)

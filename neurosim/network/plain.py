@@ -1,7 +1,7 @@
 """Descriptions from plain data: `"tanh"`, or `{"type": "poisson", "mean": 5}`, as files and commands give them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
@@ -32,13 +32,19 @@ def described(family: type[Described], given: Any) -> Described:
 def called(function: Callable[..., Described], options: Mapping[str, Any]) -> Described:
     """`function(**options)`, with a clear error for a key that is unknown or missing."""
     parameters = signature(function).parameters
-    for key in options:
-        if key not in parameters:
-            raise unknown("key", key, parameters)
-    for key, parameter in parameters.items():
-        if parameter.default is Parameter.empty and key not in options:
-            raise InputError(f"the key {key!r} is missing; add it")
+    required = [key for key, parameter in parameters.items() if parameter.default is Parameter.empty]
+    require_keys(options, required, parameters)
     return function(**options)
+
+
+def require_keys(options: Mapping[str, Any], required: Iterable[str], optional: Iterable[str]) -> None:
+    known = dict.fromkeys([*required, *optional])
+    for key in options:
+        if key not in known:
+            raise unknown("key", key, known)
+    for key in required:
+        if key not in options:
+            raise InputError(f"the key {key!r} is missing; add it")
 
 
 def type_name(member: type) -> str:

@@ -1,0 +1,68 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+TOOLS := $(CURDIR)/.tools
+export PATH := $(BIN):$(PATH):$(TOOLS)/icarus/bin:$(TOOLS)/verilator/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+CONDA := $(firstword $(shell command -v micromamba mamba conda) $(shell command -v mamba) $(shell command -v conda))
+SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
+
+.PHONY: help demo test test-full lint bench pin icarus verilator
+
+help:  ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile
+
+demo: .venv/.user icarus  ## Install what is needed, then recall digits on SimPy, compiled and as Verilog
+	$(BIN)/neurosim demo
+
+test: lint icarus  ## Install what is needed, then run the linters and the tests
+	$(BIN)/pytest -n auto --dist loadfile
+
+test-full: test verilator  ## The same, then the long checks, with Verilator and place and route
+	$(BIN)/pytest -n auto -m full
+
+lint: .venv/.developer  ## ruff, mypy and the order of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.developer $(TOOLS)/peers/.ready  ## Time every workload beside its peers
+	$(INSTALL) --constraint constraints.txt --group bench
+	$(BIN)/python -m benchmarks
+
+pin: .venv/bin/uv  ## Write today's newest versions to constraints.txt
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --group bench --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate --quiet --output-file constraints.txt
+
+.venv/bin/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.user: pyproject.toml constraints.txt | .venv/bin/uv
+	$(INSTALL) --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.developer: pyproject.toml constraints.txt | .venv/bin/uv
+	$(INSTALL) --constraint constraints.txt --editable '.[cluster,dimod,fpga,onnx]' --group dev
+	touch $@
+
+icarus:
+	@if command -v iverilog >/dev/null; then :; \
+	elif [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(TOOLS)/icarus" --override-channels -c conda-forge iverilog; \
+	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update && $(SUDO) apt-get install --yes iverilog; \
+	elif command -v brew >/dev/null; then brew install icarus-verilog; \
+	else echo "Icarus Verilog is needed: put iverilog on the PATH, or install conda, apt or Homebrew." >&2; exit 1; fi
+
+# cocotb 2 needs Verilator 5.036, which is newer than some distributions ship.
+verilator:
+	@if command -v verilator >/dev/null; then :; \
+	elif [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(TOOLS)/verilator" --override-channels -c conda-forge verilator; \
+	elif command -v brew >/dev/null; then brew install verilator; \
+	else echo "Verilator 5.036 or later is needed: put it on the PATH, or install conda or Homebrew." >&2; exit 1; fi
+
+# Brian2 needs a newer Python than neurosim does, so it and NEST live apart.
+$(TOOLS)/peers/.ready: | .venv/bin/uv
+	if [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(@D)" --override-channels -c conda-forge python=3.13; \
+	else $(BIN)/uv venv --python 3.13 "$(@D)"; fi
+	$(BIN)/uv pip install --quiet --python "$(@D)/bin/python" brian2 nest-simulator scipy
+	touch $@

@@ -1,0 +1,44 @@
+"""`neurosim recall`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurosim.cli.common import AsJson, Header, load_model, report
+from neurosim.errors import at, unknown
+
+_ENGINES = ("compiled", "simpy", "rtl")
+
+
+def recall(
+    model: Annotated[Path, typer.Argument(help="A model from `train` or `ns.save`.")],
+    data: Annotated[Path, typer.Argument(help="The samples, in any form that `train` reads.")],
+    engine: Annotated[
+        str, typer.Option(help="compiled, simpy, or rtl for the exported Verilog.")
+    ] = "compiled",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write CSV, .npy or images.")] = None,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Recall patterns, or predict, with a saved model."""
+    from neurosim.files.datasets import read_samples, write_outputs
+
+    if (engine := engine.lower()) not in _ENGINES:
+        raise unknown("engine", engine, _ENGINES)
+    fitted = load_model(model)
+    samples = read_samples(fitted, data, header)
+    vars(fitted).pop("feature_names_in_", None)  # the columns are matched already
+    with at(data):
+        if engine == "rtl":
+            from neurosim_sim.recall import recall_on_rtl
+
+            outputs = recall_on_rtl(fitted, samples)
+        else:
+            fitted.set_params(engine=engine)
+            outputs = (fitted.recall if hasattr(fitted, "recall") else fitted.predict)(samples)
+    if output is not None:
+        write_outputs(outputs, output, getattr(fitted, "layout_", {}))
+    rows = [] if as_json or output else outputs.reshape(len(outputs), -1).tolist()
+    text = "\n".join(",".join(map(str, row)) for row in rows) or f"wrote {len(outputs):,} outputs to {output}"
+    report({"outputs": outputs}, text, as_json)

@@ -1,0 +1,136 @@
+"""Finding the table in a text file: its separator, its title, its header, and how it writes numbers."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from neurosim.errors import InputError
+
+Row = list[str]
+
+WHITESPACE = " "
+SAMPLE_LINES = 60
+_SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+_GROUPED = {
+    ".": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
+    ",": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
+}
+_TYPOGRAPHY = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
+)
+_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
+
+
+def tidy(cell: str) -> str:
+    return cell.translate(_TYPOGRAPHY).strip()
+
+
+def is_number(cell: str) -> bool:
+    cell = tidy(cell)
+    return cell.lower() in _WORDS or any(_is_written_with(mark, cell) for mark in _GROUPED)
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """Whether the numbers among `cells` have a decimal point or a decimal comma."""
+    evidence: dict[tuple[str, ...], str] = {}
+    for cell in map(tidy, cells):
+        if "," in cell or "." in cell:
+            evidence.setdefault(
+                tuple(mark for mark in _GROUPED if _is_written_with(mark, cell))
+                + ("grouped",) * ("," in cell),
+                cell,
+            )
+    points = evidence.get((".",)) or evidence.get((".", "grouped"))
+    commas = evidence.get((",",)) or evidence.get((",", "grouped"))
+    if points and commas:
+        raise InputError(f"has both {points} and {commas}; write every number with the same decimal mark")
+    if not (points or commas) and (either := evidence.get((".", ",", "grouped"))):
+        raise InputError(
+            f"{either} could be a fraction or thousands; write numbers with a point and no grouping"
+        )
+    return "," if commas else "."
+
+
+def as_number(cell: str, mark: str) -> float | None:
+    cell = tidy(cell)
+    if cell.lower() in _WORDS:
+        return float(_WORDS[cell.lower()])
+    if not _is_written_with(mark, cell):
+        return None
+    return float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
+
+
+def split(line: str, separator: str) -> Row:
+    """The cells of a line, without the empty ones at its end."""
+    text = " ".join(line.split()) if separator == WHITESPACE else line
+    cells = [
+        cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells. The latest row wins a tie, since titles come first."""
+    return Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The one that leaves the most cells readable as numbers, and then the most even rows."""
+
+    def merit(separator: str) -> tuple[float, float]:
+        rows = [split(line[:2000], separator) for line in lines]
+        width = usual_width(rows)
+        even = [row for row in rows if len(row) == width] if max(map(len, lines)) < 2000 else rows
+        numbers = sum(len(cell) for row in even for cell in row if is_number(cell))
+        letters = sum(len(cell) for row in even for cell in row) or 1
+        return round(numbers / letters, 1) if width > 1 else -1, len(even) if width > 1 else 0
+
+    best = max(_SEPARATORS, key=merit)
+    return best if merit(best)[0] >= 0 else _SEPARATORS[0]
+
+
+def title_rows(rows: Sequence[Row]) -> int:
+    """How many rows at the top are words that do not belong to the table."""
+    width, count = usual_width(rows), 0
+    for row in rows[:-1]:
+        filled = [cell for cell in row if cell]
+        wordy = not filled or (not is_number(filled[0]) and 2 * sum(map(is_number, filled)) <= len(filled))
+        short_header = len(row) == width - 1 > 2 and any(map(is_number, rows[count + 1]))
+        if len(row) == width or not wordy or short_header:
+            break
+        count += 1
+    return count
+
+
+def has_header(rows: Sequence[Row], numbered_header: bool) -> bool:
+    """Whether the first row names the columns. When it could be either, that is an error."""
+    first, rest = rows[0], rows[1:]
+    numeric = [
+        k
+        for k in range(len(first))
+        if 2 * sum(k < len(row) and is_number(row[k]) for row in rest) > len(rest)
+    ]
+    if not rest or not numeric:
+        return not any(map(is_number, first)) and not any(set(first) & set(row) for row in rest)
+    words = [first[k] for k in numeric if first[k] and not is_number(first[k])]
+    figures = [first[k] for k in numeric if is_number(first[k])]
+    counting = len(figures) > 2 and figures in (
+        [str(k + start) for k in range(len(figures))] for start in (0, 1)
+    )
+    if words and figures and not counting:
+        raise InputError(
+            f"the first row has both numbers and {words[0]!r}; mend that cell, or pass --header if it names the columns"
+        )
+    if numbered_header and counting and not words and first[0] and figures[0] == "0":
+        raise InputError(
+            "the first row counts 0, 1, 2 and so on; pass --header if it names the columns, else --no-header"
+        )
+    return bool(words) or (counting and not first[0])
+
+
+def _is_written_with(mark: str, cell: str) -> bool:
+    return _GROUPED[mark].fullmatch(cell) is not None and re.match(r"[^eE]*\d", cell) is not None

@@ -1,0 +1,81 @@
+"""Patterns as images: one file, a folder of them, or MNIST's IDX."""
+
+import gzip
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from neurosim.arrays import Array
+from neurosim.errors import InputError, at
+from neurosim.files.reading import PathLike, parsing
+from neurosim.files.whole import replacing
+
+IMAGE_SUFFIXES = (".pbm", ".pgm", ".ppm", ".pnm", ".png", ".bmp", ".gif", ".jpg", ".jpeg", ".tif", ".tiff")
+WHITE = 255
+_FORMATS = ("PPM", "PNG", "BMP", "GIF", "JPEG", "TIFF")  # none of these decoders calls another program
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def image_files(path: Path) -> list[Path]:
+    """The file itself, or the images in a folder and its subfolders, in order of name."""
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "."
+    )
+    if not files:
+        raise InputError(f"is a folder with no images; put some there ({', '.join(IMAGE_SUFFIXES)})")
+    return files
+
+
+def read_images(files: list[Path]) -> Array:
+    """Images of one size, as grey levels from 0 (black) to 255."""
+    images: list[Array] = []
+    for file in files:
+        with at(file.name) if len(files) > 1 else at("the image"), parsing("an image"):
+            images.append(_grey(file))
+            if images[-1].shape != images[0].shape:
+                sizes = (" × ".join(map(str, image.shape[::-1])) for image in (images[-1], images[0]))
+                raise InputError(" pixels, but the first is ".join(sizes) + "; make them all one size")
+    return np.array(images)
+
+
+def write_images(images: Array, path: PathLike) -> list[Path]:
+    """Grey levels, to `path` if there is one image, and else to numbered files beside it."""
+    path = Path(path)
+    numbered = (
+        path.with_stem(f"{path.stem}-{k:0{len(str(len(images)))}}") for k in range(1, len(images) + 1)
+    )
+    paths = [path] if len(images) == 1 else list(numbered)
+    for levels, target in zip(images, paths, strict=True):
+        image = Image.fromarray(np.clip(np.rint(levels), 0, WHITE).astype(np.uint8))
+        with replacing(target) as draft:
+            (image.convert("1", dither=Image.Dither.NONE) if path.suffix.lower() == ".pbm" else image).save(
+                draft
+            )
+    return paths
+
+
+def is_idx(path: Path) -> bool:
+    return "idx" in path.name.lower() and (path.name.lower().removesuffix(".gz").endswith(("byte", ".idx")))
+
+
+def read_idx(path: Path) -> Array:
+    with parsing("an IDX file"):
+        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        shape = np.frombuffer(data, ">u4", data[3], 4).tolist()
+        values = np.frombuffer(
+            data, _IDX_TYPES[int.from_bytes(data[:3])], math.prod(shape), 4 + 4 * len(shape)
+        )
+        return values.reshape(shape).astype(values.dtype.newbyteorder("="))
+
+
+def _grey(file: Path) -> Array:
+    with Image.open(file, formats=_FORMATS) as opened:
+        image = ImageOps.exif_transpose(opened)
+    if image.mode.startswith("I"):  # 16 bits
+        return np.asarray(np.rint(np.asarray(image) / 257), np.uint8)
+    paper = Image.new("RGBA", image.size, "white")  # what shows through where the image is transparent
+    return np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("L"))

@@ -1,0 +1,82 @@
+"""Network files: a description in TOML. Any array may be the name of a file beside it."""
+
+import tomllib
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from neurosim import limits
+from neurosim.errors import InputError, at
+from neurosim.files.matrices import read_matrix
+from neurosim.files.reading import PathLike, read_text, reading
+from neurosim.network.network import Network
+from neurosim.network.neurons import optional_format
+from neurosim.network.plain import called, require_keys
+
+VERSION = 1
+_MATRICES = {"values", "weights", "delay"}
+_VECTORS = {"bias", "initial", "initial_state", "theta", "temperature", "period", "phase", "jitter", "mean"}
+_CONNECTION_KEYS = ("from", "to", "weights"), ("delay", "format", "rounding", "overflow", "rule", "port")
+
+
+def read_network(path: PathLike) -> Network:
+    data = read_toml(path)
+    with at(path):
+        return network_from(data, Path(path).parent)
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    with reading(path) as file:
+        limits.NETWORK_FILE_BYTES.check(file.stat().st_size)
+        text = read_text(file)
+        try:
+            return tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"is not valid TOML: {error}; mend that line") from None
+
+
+def network_from(data: Mapping[str, Any], folder: Path) -> Network:
+    """The network for the plain data of a file. Arrays that it names are read from `folder`."""
+    require_keys(data, ("populations",), ("version", "inputs", "connections"))
+    if data.get("version", VERSION) != VERSION:
+        raise InputError(f"version is {data['version']!r}; this neurosim reads version {VERSION}")
+    network = Network()
+    for name, table in _table(data.get("inputs", {}), "inputs").items():
+        add = network.spikes if "times" in _table(table, f"inputs.{name}") else network.input
+        with at(f"input {name!r}"):
+            called(partial(add, name), _resolved(table, folder))
+    for name, table in _table(data["populations"], "populations").items():
+        with at(f"population {name!r}"):
+            called(partial(network.population, name), _resolved(_table(table, f"populations.{name}"), folder))
+    if not isinstance(connections := data.get("connections", []), list):
+        raise InputError("connections must be a list; head each with [[connections]], in double brackets")
+    for number, table in enumerate(connections, start=1):
+        with at(f"[[connections]] {number}"):
+            require_keys(_table(table, "connections"), *_CONNECTION_KEYS)
+            options = _resolved(table, folder)
+            network.connect(options.pop("from"), options.pop("to"), **options)
+    return network
+
+
+def _table(value: Any, key: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{key} must be a table; write it as [{key}]")
+    return value
+
+
+def _resolved(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """With files read, and with `rounding` and `overflow` folded into the `format` beside them."""
+    options = dict(table)
+    for key, value in table.items():
+        if key in ("neuron", "clock") and isinstance(value, Mapping):
+            options[key] = _resolved(value, folder)
+        elif key in _MATRICES | _VECTORS and isinstance(value, str):
+            with at(key):
+                matrix = read_matrix(folder / value)
+            options[key] = matrix.reshape(-1) if key in _VECTORS and 1 in matrix.shape else matrix
+    if modes := {key: options.pop(key) for key in ("rounding", "overflow") if key in options}:
+        if "format" not in options:
+            raise InputError(f"{next(iter(modes))} applies to a format; add one, as in format = 's8/4'")
+        options["format"] = optional_format({"text": options["format"], **modes})
+    return options

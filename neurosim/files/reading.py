@@ -1,0 +1,43 @@
+"""Opening a user's file, with errors that name it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from neurosim.errors import InputError, at
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[Path]:
+    """Every fault inside the block is reported as one line that starts with the file's name."""
+    with at(path):
+        try:
+            yield Path(path)
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror or error}); check the name") from error
+
+
+@contextmanager
+def parsing(what: str) -> Iterator[None]:
+    """For a library that reads `what`. Damaged bytes can make it raise anything at all."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:80] or type(error).__name__
+        raise InputError(f"is damaged, cut short or not {what} ({reason}); save it again") from error
+
+
+def read_text(path: Path) -> str:
+    """The text of a file as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if text is None or "\0" in str(text):
+        raise InputError("is not a text file; save it as UTF-8")
+    return str(text)

@@ -1,0 +1,65 @@
+"""`save` and `load`: a zip of one JSON manifest and `.npy` arrays. Nothing in it is pickled."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.engines.run import Run
+from neurosim.engines.simulator import Simulator
+from neurosim.errors import InputError, at
+from neurosim.files import snapshots
+from neurosim.files.encoding import decode, encode
+from neurosim.files.network_file import read_network
+from neurosim.files.reading import PathLike, parsing, reading
+from neurosim.files.whole import replacing
+from neurosim.network.network import Network
+
+FORMAT_VERSION = 1
+_MANIFEST = "neurosim.json"
+_KINDS: dict[str, tuple[type, Any, Any]] = {
+    "network": (Network, snapshots.describe_network, snapshots.restore_network),
+    "simulator": (Simulator, snapshots.describe_simulator, snapshots.restore_simulator),
+    "run": (Run, snapshots.describe_run, snapshots.restore_run),
+    "model": (object, lambda model: model, lambda model: model),
+}
+
+
+def save(thing: Any, path: PathLike) -> None:
+    """Store a model, a network, a simulator or a run. The same thing always gives the same bytes."""
+    kind = next(kind for kind, (family, _, _) in _KINDS.items() if isinstance(thing, family))
+    arrays: list[Array] = []
+    with at(path):
+        if Path(path).suffix.lower() == ".toml":
+            raise InputError("a saved file is a zip, not TOML; give it another suffix, such as .npz")
+        content = encode(_KINDS[kind][1](thing), arrays)
+    with replacing(path) as draft, ZipFile(draft, "w") as archive:
+        manifest = {"version": FORMAT_VERSION, "kind": kind, "content": content}
+        archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
+        for number, array in enumerate(arrays):
+            with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """What `save` stored, or the network in a `.toml` file."""
+    if Path(path).suffix.lower() == ".toml":
+        return read_network(path)
+    with reading(path) as file, parsing("a file that neurosim saved"), ZipFile(file) as archive:
+        manifest = json.loads(archive.read(_MANIFEST))
+        if manifest["version"] != FORMAT_VERSION:
+            raise InputError(
+                f"has format version {manifest['version']!r:.20}, and this neurosim reads version "
+                f"{FORMAT_VERSION}; upgrade neurosim"
+            )
+
+        def array(number: int) -> Array:
+            with archive.open(f"{number}.npy") as member:
+                values = np.lib.format.read_array(member, allow_pickle=False)
+                member.read()  # the checksum is tested at the member's end
+            return values
+
+        return _KINDS[manifest["kind"]][2](decode(manifest["content"], array))

@@ -1,0 +1,29 @@
+"""`plot`: one picture for each kind of result."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
+from neurosim.report.figure import save_figure
+
+# By the name of the class, so that drawing one kind of thing does not import all the others.
+_PICTURES = {
+    "Run": "raster:plot_run",
+    "Landscape": "landscapes:plot_landscape",
+    "SampledLandscape": "landscapes:plot_shares",
+    "Curve": "traces:plot_curve",
+}
+
+
+def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
+    """Draw a run, a fitted model or a result, and save it if there is a `path`."""
+    for kind in type(thing).__mro__:
+        if kind.__module__.startswith("neurosim") and kind.__name__ in _PICTURES:
+            figure: Figure = resolve_name(f"neurosim.report.{_PICTURES[kind.__name__]}")(thing, **options)
+            if path is not None:
+                save_figure(figure, path)
+            return figure
+    raise InputError(f"there is no picture of a {type(thing).__name__}; give one of: {', '.join(_PICTURES)}")
