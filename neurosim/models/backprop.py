@@ -98,6 +98,8 @@ class Multilayer(FeedForward):
         scaling, words = survey.scaling(Scale(self.scale), _LENGTH), self._words(len(transfers))
         length = max(survey.length(scaling), 1)
         layers: list[Any] = random_layers(sizes, transfers, length, seed_key(seed))
+        if readout is Readout.WINNER:  # each output starts near 1 / classes, so that none is driven flat
+            layers[-1] = replace(layers[-1], biases=np.full(outputs, -math.log(outputs - 1)))
         if not words.float:
             headroom = HEADROOM if words.bits > 8 else 1
             inputs = words.choose("inputs", 0, headroom * max(survey.peak(scaling), 1))
@@ -138,10 +140,13 @@ class Multilayer(FeedForward):
         return Rule(rate, errors, updates, batch, momentum, form, flat=Loss(self.loss) is Loss.CROSS_ENTROPY)
 
     def _safe_rate(self) -> float:
-        """An output PE overshoots when rate × gain × the squared length of its inputs passes 1."""
+        """A step overshoots sooner the wider the last layer's input, and the more layers and outputs move."""
         *lower, last = self.chain_.layers
-        gain = 1 if last.transfer is Transfer.LINEAR else 1 / 8 if self.loss == Loss.CROSS_ENTROPY else 1 / 32
-        return 1 / (4 * gain) / max(len(last.weights) if lower else 0, 2 * _LENGTH**2)
+        width, depth = max(len(last.weights) if lower else 0, 32) / 32, max(len(lower), 1)
+        if last.transfer is Transfer.LINEAR:
+            return 1 / 128 / (width * math.pow(depth, 1.25))
+        rate = 1 / 16 if Loss(self.loss) is Loss.CROSS_ENTROPY else 1 / 4  # a sigmoid's slope damps each step
+        return rate / (math.sqrt(width * max(len(last.biases) / 10, 1)) * math.pow(depth, 1.25))
 
     def _halvings(self) -> int:
         return whole_number(self.halvings, "halvings", 0)

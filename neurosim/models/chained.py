@@ -55,6 +55,10 @@ class Chained(Model):
         signals = describe(self.formats_, self.counters_) or ["  every signal is float64"]
         return "\n".join([f"{type(self).__name__} {self._headline()}", *signals])
 
+    def _forget(self, attribute: str) -> None:
+        if hasattr(self, attribute):
+            delattr(self, attribute)
+
     def _headline(self) -> str:
         raise NotImplementedError
 

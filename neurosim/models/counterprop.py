@@ -77,7 +77,7 @@ class Counterpropagation(Competitive):
         return self.target_scaling_.undo(self._real_outstars()[:, -len(self.target_scaling_.gain) :])
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("chain_", None)
+        self._forget("chain_")
         return self._learn(X, y, None, whole=True)
 
     def predict(self, X: Any) -> Array:
@@ -129,7 +129,7 @@ class Counterpropagation(Competitive):
             X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output
         )
         if fresh:
-            vars(self).pop("classes_", None)
+            self._forget("classes_")
             if self._has_labels(y):
                 self.classes_ = np.unique(checked_labels(y) if classes is None else classes)
         targets = self._targets(y, fresh)

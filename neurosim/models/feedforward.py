@@ -82,10 +82,14 @@ class FeedForward(Chained):
         self.converged_, self.samples_seen_ = False, 0
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("chain_", None)
-        samples, wanted = self._taught(X, y, None, fresh=True)
-        stop = self._stop(len(samples))
-        self._learn(self._stored(samples, wanted), stop)
+        self._forget("chain_")
+        try:
+            samples, wanted = self._taught(X, y, None, fresh=True)
+            stop = self._stop(len(samples))
+            self._learn(self._stored(samples, wanted), stop)
+        except InputError:
+            self._forget("chain_")  # or it would predict from its starting weights
+            raise
         if complaint := self._complaint(stop, wanted):
             warnings.warn(f"{type(self).__name__} {complaint}", ConvergenceWarning, stacklevel=2)
         return self
@@ -107,6 +111,7 @@ class FeedForward(Chained):
         (inputs, clipped), last = self._encode(self.chain_, samples), self.chain_.layers[-1]
         if isinstance(last, Dense):
             tally(self.counters_, "inputs", self.formats_["inputs"], clipped)
+        if isinstance(last, Dense) and last.transfer is not Transfer.STEP:  # bits are stored as they are
             wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
             warn_of_clipping(clipped * (last.table is None), "y", last.output_format)
         return Examples(inputs, wanted, Measure(self.error) is not Measure.ABSOLUTE, seed_key(self.seed_))

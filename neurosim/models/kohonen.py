@@ -69,7 +69,7 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
         return len(self.raw_weights_)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        vars(self).pop("chain_", None)
+        self._forget("chain_")
         return self._learn(X, whole=True)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

@@ -6,6 +6,7 @@ They are LLVM vectors, which compile for any processor. Comparisons give 0 or 1 
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from neurosim.arrays import Array
 
 LANES = 16
 _CACHE_LINE = 64  # bytes
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 def padded(count: int) -> int:
@@ -59,8 +61,12 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tupl
     return builder.bitcast(first, vector.as_pointer()), array.dtype.bitwidth // 8
 
 
-def _shuffled(builder: Any, vector: Any, order: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(order))(list(order)))
+def _widened(lanes: _Lanes) -> Any:
+    return lanes if lanes.dtype.bitwidth == 64 else _Lanes(types.int64)
+
+
+def _shuffled(builder: Any, first: Any, second: Any, order: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(list(order)))
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -> Any:
@@ -68,10 +74,10 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -
         return value
     single = context.cast(builder, value, given, lanes.dtype)
     first = builder.insert_element(context.get_value_type(lanes)(None), single, ir.IntType(32)(0))
-    return _shuffled(builder, first, [0] * LANES)
+    return _shuffled(builder, first, first, [0] * LANES)
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
     """`array[start : start + LANES]`, unchecked."""
 
@@ -82,7 +88,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _Lanes(array.dtype)(array, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
     """`array[start : start + LANES] = values`, unchecked."""
 
@@ -93,17 +99,17 @@ def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
     return types.none(array, types.int64, _Lanes(array.dtype)), emit
 
 
-@intrinsic
+@_intrinsic
 def zeros(typing: Any, array: Any) -> Any:
     """Lanes of zero, with the type of `array`."""
     lanes = _Lanes(array.dtype)
     return lanes(array), lambda context, *_: context.get_value_type(lanes)(None)
 
 
-@intrinsic
+@_intrinsic
 def wide(typing: Any, values: Any) -> Any:
     """`values` in 64 bits."""
-    lanes = values if values.dtype.bitwidth == 64 else _Lanes(types.int64)
+    lanes = _widened(values)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return arguments[0] if lanes == values else builder.sext(arguments[0], context.get_value_type(lanes))
@@ -111,14 +117,32 @@ def wide(typing: Any, values: Any) -> Any:
     return lanes(values), emit
 
 
-@intrinsic
+@_intrinsic
+def products(typing: Any, left: Any, right: Any) -> Any:
+    """The products of the lanes in 64 bits, in an order that suits the processor: they are for adding up."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if left.dtype.bitwidth == 64:
+            return _instruction(builder, "mul", isinstance(left.dtype, types.Float), *arguments)
+        pairs = ir.VectorType(ir.IntType(64), LANES // 2)
+        half, both = pairs([32] * pairs.count), [builder.bitcast(vector, pairs) for vector in arguments]
+        evens = builder.mul(*(builder.ashr(builder.shl(vector, half), half) for vector in both))
+        odds = builder.mul(*(builder.ashr(vector, half) for vector in both))
+        return _shuffled(builder, evens, odds, range(LANES))
+
+    return _widened(left)(left, left), emit
+
+
+@_intrinsic
 def total(typing: Any, values: Any) -> Any:
     """The sum of the lanes, by halves: the same order on every processor."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, add = arguments[0], builder.fadd if isinstance(values.dtype, types.Float) else builder.add
         while half := vector.type.count // 2:
-            vector = add(*(_shuffled(builder, vector, range(start, start + half)) for start in (0, half)))
+            vector = add(
+                *(_shuffled(builder, vector, vector, range(start, start + half)) for start in (0, half))
+            )
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return values.dtype(values), emit

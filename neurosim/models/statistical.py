@@ -1,22 +1,23 @@
 """Statistical training: random changes to single weights, kept or undone by what they do to the error."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from neurosim.arrays import Array, number, whole_number
-from neurosim.fixed.draws import MOVE
-from neurosim.fixed.format import Fixed
-from neurosim.fixed.rounding import Mode, confine
+from neurosim.fixed.draws import MOVE, below
+from neurosim.fixed.rounding import Mode
 from neurosim.models.backprop import Backprop
 from neurosim.models.descent.compiled import Examples
-from neurosim.models.descent.plan import WEIGHTS
+from neurosim.models.descent.walk import Walk
 from neurosim.models.passes import Stop, draws, is_auto
 from neurosim.progress import progress
 
 _MOST_TRIALS = 200  # in a pass, when `trials="auto"`
+_WARMTH = 0.1  # each weight holds an error of about T / 2, so T0 is this over the number of weights
 _ABRUPT, _SLOWED = 2, 1 / 8  # at this many times the usual specific heat, time runs this slowly
 
 
@@ -87,30 +88,12 @@ class Statistical(Backprop):
         self.random_state = random_state
 
     def _learn(self, examples: Examples, stop: Stop) -> None:
-        """The walk may climb; what is kept, and what `history_` shows, is the best so far."""
+        """The walk may climb. What is kept, and what `history_["error"]` shows, is the best so far."""
         learner = self._learner(self._rule(len(examples.inputs)), examples)
-        walk = _Walk(
-            learner,
-            [
-                self.formats_.get(f"{bank}{n}")
-                for n in range(1, len(self.chain_.layers) + 1)
-                for bank in ("weights", "biases")
-            ],
-        )
-        unit = len(examples.inputs) / float(self.chain_.layers[-1].decode(1)) ** (1 + examples.squared)
-        hottest = (
-            0.1 / len(walk.places)
-            if is_auto(self.temperature)
-            else number(self.temperature, "temperature", 0)
-        )
-        trials = (
-            min(len(walk.places), _MOST_TRIALS)
-            if is_auto(self.trials)
-            else whole_number(self.trials, "trials", 1)
-        )
-        method, width = Method(self.method), number(self.step, "step", 0)
-        times, temperatures, heats = (
-            self.history_.setdefault(name, []) for name in ("time", "temperature", "specific heat")
+        pairs = zip(self._formats_of("weights"), self._formats_of("biases"), strict=True)
+        walk = Walk(learner, [format for pair in pairs for format in pair])
+        trials = whole_number(
+            min(walk.size, _MOST_TRIALS) if is_auto(self.trials) else self.trials, "trials", 1
         )
         with progress(type(self).__name__, stop.epochs and stop.epochs * trials) as report:
             try:
@@ -118,82 +101,36 @@ class Statistical(Backprop):
                     if self.backprop:
                         list(self._pass(learner, examples))
                         walk.measure()
-                    time = times[-1] + self._pace(heats) if times else 1.0
-                    temperature = hottest * method.cooling(time)
-                    picks, *chances = (
-                        draws(trials, examples.key, MOVE, part, len(times)) for part in range(3)
-                    )
-                    moves, luck = (np.array(chances) + 0.5) / 2**32
-                    changes, slack = width * method.steps(moves, time), -temperature * unit * np.log(luck)
-                    energies = []
-                    for energy in walk.tries(picks, changes, slack):
-                        energies.append(energy / unit)
-                        report(stop.passes * trials + len(energies))
-                    times.append(time)
-                    temperatures.append(temperature)
-                    heats.append(float(np.var(energies)) / temperature**2 if temperature else 0.0)
+                    for done in self._anneal(walk, examples, trials):
+                        report(stop.passes * trials + done)
                     self._note(stop, self._mean_error(walk.best_errors))
             finally:
                 walk.return_to_best()
                 self._keep(learner)
 
+    def _anneal(self, walk: Walk, examples: Examples, trials: int) -> Iterator[int]:
+        """Make that many trials at the next temperature. Yields the number done."""
+        names = "time", "temperature", "specific heat"
+        times, temperatures, heats = (self.history_.setdefault(name, []) for name in names)
+        method, time = Method(self.method), times[-1] + self._pace(heats) if times else 1.0
+        hottest = (
+            _WARMTH / walk.size if is_auto(self.temperature) else number(self.temperature, "temperature", 0)
+        )
+        temperature = hottest * method.cooling(time)
+        # The energy is the sum of the samples' stored errors; this much of it is a mean error of 1.
+        unit = len(examples.inputs) / float(self.chain_.layers[-1].decode(1)) ** (1 + examples.squared)
+        picks, *chances = (draws(trials, examples.key, MOVE, part, len(times)) for part in range(3))
+        moves, luck = (np.array(chances) + 0.5) / 2**32
+        changes, errors = number(self.step, "step", 0) * method.steps(moves, time), []
+        for pick, change, slack in zip(picks, changes, -temperature * unit * np.log(luck), strict=True):
+            walk.attempt(below(walk.size, int(pick)), change, slack)
+            errors.append(walk.energy / unit)
+            yield len(errors)
+        times.append(time)
+        temperatures.append(temperature)
+        heats.append(float(np.var(errors)) / temperature**2 if temperature else 0.0)
+
     def _pace(self, heats: list[float]) -> float:
-        """An abrupt rise in specific heat marks a critical temperature, through which cooling must be slow."""
+        """An abrupt rise in specific heat marks a critical temperature, where cooling must be slow."""
         critical = self.specific_heat and len(heats) > 1 and heats[-1] > _ABRUPT * np.median(heats[-50:-1])
         return _SLOWED if critical else 1.0
-
-
-class _Walk:
-    """Metropolis steps over a learner's weights. In a fixed format, steps, energies and tests are integers."""
-
-    def __init__(self, learner: Any, formats: list[Fixed | None]) -> None:
-        self.learner, self.formats = learner, formats
-        self.places = np.concatenate(
-            [[(bank, k) for k in range(array.size)] for bank, array in enumerate(learner.synapses)]
-        )
-        self.least = math.inf
-        self.measure()
-
-    def measure(self) -> None:
-        self.energy = self._energy()
-        self._remember()
-
-    def tries(self, picks: Array, changes: Array, slack: Array) -> Any:
-        """Keep each change that raises the energy by less than its `slack`. Yields the energy after each."""
-        places = self.places[picks * len(self.places) >> 32].tolist()
-        steps = [
-            (
-                np.rint(
-                    changes.clip(format.min * 2 - format.max, format.max * 2 - format.min)
-                    / float(format.step)
-                ).astype(np.int64)
-                if format
-                else changes
-            ).tolist()
-            for format in self.formats
-        ]
-        allowed = [math.ceil(value) if self.formats[0] else value for value in slack.tolist()]
-        for trial, (bank, index) in enumerate(places):
-            weights, format, step = self.learner.synapses[bank], self.formats[bank], steps[bank][trial]
-            before = weights.flat[index].item()
-            weights.flat[index] = stored = confine(before + step, format.rounder(0) if format else None)
-            self.learner.counts[bank // 2, WEIGHTS + bank % 2] += stored != before + step, step == 0
-            if (energy := self._energy()) - self.energy < allowed[trial]:
-                self.energy = energy
-                self._remember()
-            else:
-                weights.flat[index] = before
-            yield self.energy
-
-    def return_to_best(self) -> None:
-        for weights, best in zip(self.learner.synapses, self.best, strict=True):
-            weights[:] = best
-
-    def _energy(self) -> Any:
-        self.learner.measure()
-        return sum(self.learner.errors.tolist())
-
-    def _remember(self) -> None:
-        if self.energy < self.least:
-            self.least, self.best_errors = self.energy, self.learner.errors.copy()
-            self.best = [weights.copy() for weights in self.learner.synapses]

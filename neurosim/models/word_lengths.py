@@ -52,7 +52,7 @@ class WordLengths:
         """The format that the user gave the signal, or else the finest that goes up to `reach`."""
         name = f"{signal}{layer or ''}"
         names = [name, signal, *([f"weights{layer}", "weights"] if signal == "biases" else [])]
-        given = next((self._given[key] for key in names if key in self._given), bits or self.bits)
+        given: Any = next((self._given[key] for key in names if key in self._given), bits or self.bits)
         with at(name):
             if isinstance(given, Integral):
                 width = _checked_bits(given, "the width")

@@ -7,7 +7,7 @@ from neurosim.fixed.draws import WEIGHT_ROUNDING
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import kernel, scalar
 from neurosim.models.competition.steps import Instars, Outstars, Round, outstar_gain, sits_out
-from neurosim.models.lanes import LANES, aligned_zeros, load, store, total, wide, zeros
+from neurosim.models.lanes import LANES, aligned_zeros, load, products, store, total, wide, zeros
 from neurosim.models.synapses import Dice, moved, roll, roll_row, stochastic
 
 
@@ -29,8 +29,8 @@ def _nearest(layer: Instars, round: Round, sample: int, width: int) -> tuple[int
         squares = wide(zeros(layer.weights))
         for block in range(0, width, LANES):
             weights = load(layer.weights, unit * width + block)
-            gaps = wide(load(round.samples, sample * width + block) - weights * layer.lift)
-            squares += gaps * gaps
+            gaps = load(round.samples, sample * width + block) - weights * layer.lift
+            squares += products(gaps, gaps)
         distance = total(squares)
         if winner < 0 or distance < least:
             winner, least = unit, distance

@@ -89,7 +89,8 @@ class Competitive(Chained):
         if not words.float:
             headroom = HEADROOM if words.bits > 8 and not self.normalize else 1
             reach = 1.001 * headroom * (1 if self.normalize else np.abs(scaled).max() or 1)
-            words.choose("inputs", 0, reach)
+            inputs = words.choose("inputs", 0, reach)
+            weights = weights.clip(inputs.min, inputs.max)  # `Alignment.word` counts on this
             weights = Fixed(words.choose("weights", 0, reach), overflow="saturate").raw(weights)
         self.formats_, self.counters_ = words.chosen, {signal: Counts() for signal in words.chosen}
         self.raw_weights_, self.wins_, self.history_ = weights, np.zeros(units, np.int64), {"error": []}
@@ -98,7 +99,8 @@ class Competitive(Chained):
     def _first_weights(self, scaled: Array, units: int) -> Array:
         start, key, features = Start(self.start), seed_key(self.seed_), scaled.shape[1]
         if start is Start.SAMPLES:
-            return scaled[np.resize(sample_order(len(scaled), True, key, limits.TICKS.most - 1), units)]
+            order = sample_order(len(scaled), True, key, limits.TICKS.most - 1)  # that of no pass
+            return np.asarray(scaled[np.resize(order, units)])
         if start is Start.CONVEX:
             return np.full((units, features), self._centre(features))
         weights = scaled.mean(axis=0) + scaled.std(axis=0) * uniform((units, features), key, INITIAL, 0)
@@ -123,7 +125,7 @@ class Competitive(Chained):
         conscience = number(self.conscience, "conscience", 0)
         if 0 < conscience < 1:
             raise InputError(f"conscience is {conscience}; give 0 for none, or a multiple of at least 1")
-        return round(min(conscience, len(self.wins_)) * 2**SHARE_FRACTION)
+        return round(math.ldexp(min(conscience, len(self.wins_)), SHARE_FRACTION))
 
     def _organise(self, inputs: Array, passes: int) -> None:
         """Learn the aligned `inputs` in that many passes."""
@@ -201,8 +203,8 @@ class Competitive(Chained):
         return self._alignment.squared_distances(inputs, self._respond(chain, inputs).sums)
 
     def _confined(self, aligned: Array) -> Array:
-        confined = self._alignment.clip(aligned)
-        self._tally("inputs", np.count_nonzero(confined != aligned))
+        confined: Array = self._alignment.clip(aligned)
+        self._tally("inputs", int(np.count_nonzero(confined != aligned)))
         return confined
 
     def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:

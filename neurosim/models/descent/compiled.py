@@ -41,7 +41,7 @@ class CompiledLearner:
             plan.slopes,
             *(aligned_zeros(count, word) for count in stored),
             *(aligned_zeros(last.end, kind) for kind in (number, number, number, np.int64, word)),
-            counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
+            np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
         )
         self.synapses = self._views(self._memory.weights)
         self.momenta = self._views(self._memory.momenta) if rule.momentum else []

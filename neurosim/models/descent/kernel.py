@@ -12,7 +12,7 @@ from neurosim.fixed.rounding import Rounder
 from neurosim.jit import OPTIONS, kernel, scalar
 from neurosim.models.descent.plan import BIASES, ERRORS, NETS, UPDATES, WEIGHTS
 from neurosim.models.descent.steps import Cell, delta, miss, respond
-from neurosim.models.lanes import LANES, load, store, total, wide, zeros
+from neurosim.models.lanes import LANES, load, products, store, total, wide, zeros
 from neurosim.models.synapses import Dice, moved, roll, roll_row, stochastic
 
 _CELL_FIELDS, _ROUNDER_FIELDS = len(Cell._fields), len(Rounder._fields)
@@ -85,15 +85,19 @@ def _layer(memory: Memory, layer: int) -> tuple[Cell, Place]:
 def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
     cell, place = _layer(memory, layer)
     weights, outputs, width, overflows = memory.weights, memory.outputs, place.pes - place.inputs, 0
-    for pe in range(cell.size):
-        row, products = place.weights + pe * width, wide(zeros(weights))
+    sums = memory.sums[place.pes :]
+    for pe in range(0, cell.size, 2):  # two PEs share each load of the inputs
+        other = min(pe + 1, cell.size - 1)
+        first = second = wide(zeros(weights))
         for block in range(0, width, LANES):
-            products += wide(load(weights, row + block)) * wide(load(outputs, place.inputs + block))
-        memory.sums[place.pes + pe] = total(products) + weights[place.biases + pe] * cell.bias_lift
-    for pe in range(place.pes, place.pes + cell.size):
-        outputs[pe], memory.slopes[pe], over = respond(
-            memory.sums[pe], cell, how, memory.values, memory.slope_table
-        )
+            inputs = load(outputs, place.inputs + block)
+            first += products(load(weights, place.weights + pe * width + block), inputs)
+            second += products(load(weights, place.weights + other * width + block), inputs)
+        sums[pe], sums[other] = total(first), total(second)
+    slopes, outputs, biases = memory.slopes[place.pes :], outputs[place.pes :], weights[place.biases :]
+    for pe in range(cell.size):
+        sums[pe] += biases[pe] * cell.bias_lift
+        outputs[pe], slopes[pe], over = respond(sums[pe], cell, how, memory.values, memory.slope_table)
         overflows += over
     memory.counts[layer, NETS, 0] += overflows
 
@@ -193,8 +197,8 @@ def _gather(memory: Memory, layer: int, active: int) -> None:
     for pe in memory.active[:active]:
         row, signal = place.weights + pe * width, memory.deltas[place.pes + pe]
         for block in range(0, width, LANES):
-            products = load(memory.outputs, place.inputs + block) * signal
-            store(gradients, row + block, load(gradients, row + block) + products)
+            more = load(memory.outputs, place.inputs + block) * signal
+            store(gradients, row + block, load(gradients, row + block) + more)
         gradients[place.biases + pe] += signal
 
 

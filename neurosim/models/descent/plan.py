@@ -71,6 +71,15 @@ class Plan(NamedTuple):
     slopes: Array
 
 
+class _Bank(NamedTuple):
+    """How a layer's weights learn, or its biases."""
+
+    gains: Gains
+    store: Rounder
+    keep: Rounder  # of their momenta
+    narrow: bool
+
+
 def coefficient(value: float) -> Fraction:
     """`value` as the hardware would hold it: a short mantissa and a shift."""
     unit = Fraction(2) ** (math.frexp(value)[1] - COEFFICIENT_BITS)
@@ -129,20 +138,16 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
 
     gradient_reach = rule.batch * reach(errors)
     weighted = errors.step * layer.input_format.step, gradient_reach * reach(layer.input_format)
-    gains, stores, keeps, narrow = zip(
-        _lower_bank(layer.weight_format, weighted, number, rule),
-        _lower_bank(layer.bias_format, (errors.step, gradient_reach), number, rule),
-        strict=True,
-    )
-    rounders = (layer.net_rounder, error_rounder, *stores, *keeps)
-    fits = all(narrow) and max(reach(layer.output_format), reach(errors)) <= NARROW
-    return LayerPlan(cell._replace(error_lift=error_lift), gains, rounders, fits), slopes
+    weights = _lower_bank(layer.weight_format, weighted, number, rule)
+    biases = _lower_bank(layer.bias_format, (errors.step, gradient_reach), number, rule)
+    rounders = layer.net_rounder, error_rounder, weights.store, biases.store, weights.keep, biases.keep
+    narrow = weights.narrow and biases.narrow and max(reach(layer.output_format), reach(errors)) <= NARROW
+    return LayerPlan(
+        cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow
+    ), slopes
 
 
-def _lower_bank(
-    format: Fixed, gradient: tuple[Fraction, int], number: int, rule: Rule
-) -> tuple[Gains, Rounder, Rounder, bool]:
-    """For a layer's weights or biases: gains, the rounders of them and of their momenta, and narrowness."""
+def _lower_bank(format: Fixed, gradient: tuple[Fraction, int], number: int, rule: Rule) -> _Bank:
     fresh, kept, step = map(coefficient, _coefficients(rule))
     unit, peak = gradient
     blend, keep = [0, 0], format.rounder(0)
@@ -151,7 +156,7 @@ def _lower_bank(
         blend, keep, _ = _aligned(updates, (fresh * unit, peak), (kept * updates.step, reach(updates)))
         unit, peak = updates.step, reach(updates)
     (gain,), store, change = _aligned(format, (step * unit, peak))
-    return Gains(blend[0], blend[1], gain), store, keep, rule.direct and fits_narrow(change, store)
+    return _Bank(Gains(blend[0], blend[1], gain), store, keep, rule.direct and fits_narrow(change, store))
 
 
 def _aligned(format: Fixed, *terms: tuple[Fraction, int]) -> tuple[list[int], Rounder, int]:
@@ -173,4 +178,4 @@ def _slopes(layer: Dense, fraction: int) -> Array:
         slopes = np.gradient(layer.decode(layer.table.entries), nets)
     else:
         slopes = slope_at(list(Transfer).index(layer.transfer), layer.transfer(nets))
-    return np.rint(np.ldexp(slopes, fraction)).astype(np.int64)
+    return np.asarray(np.rint(np.ldexp(slopes, fraction)), np.int64)
