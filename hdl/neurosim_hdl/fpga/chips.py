@@ -1,0 +1,131 @@
+"""The FPGAs: what they hold, and what the tools must be told about them."""
+
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+
+from neurosim_hdl.fpga import tools
+from neurosim_hdl.fpga.tools import Tool
+
+_NAMES = ("LUTs", "block RAMs", "DSPs")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`luts` counts those that serve as adders too; on the iCE40 it counts logic cells."""
+
+    luts: int = 0
+    brams: int = 0
+    dsps: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.luts + other.luts, self.brams + other.brams, self.dsps + other.dsps)
+
+    def excess(self, room: "Usage") -> str:
+        """What there is too much of, in words. It is empty if everything fits."""
+        rows = zip(_NAMES, astuple(self), astuple(room), strict=True)
+        return " and ".join(f"{used:,} {name} (of {most:,})" for name, used, most in rows if used > most)
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The open tools for one family. In arguments, `{}` stands for the file of constraints."""
+
+    synthesis: str
+    with_dsps: str
+    without_dsps: str
+    router: Tool
+    constrain: tuple[str, ...]
+    write: str  # the router's option that writes what the packer reads
+    packer: Tool
+    pack: tuple[str, ...]  # from the file `routed` to the file `bitstream`
+    cells: Mapping[str, tuple[str, ...]]  # for each field of `Usage`, the router's names
+    repair: str | None = None  # a Yosys techmap file, applied to the finished netlist
+
+
+@dataclass(frozen=True)
+class Family:
+    constraints: str  # the suffixes of files
+    bitstream: str
+    ram_shapes: tuple[tuple[int, int], ...]  # the words and the bits that a block RAM may have
+    lut_rams: bool  # whether LUTs can be small memories
+    flow: Flow | None
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    family: Family
+    room: Usage
+    device: tuple[str, ...] = ()  # the router's arguments
+
+
+ICE40 = Family(
+    "pcf",
+    "bin",
+    ((256, 16), (512, 8), (1024, 4), (2048, 2)),
+    lut_rams=False,
+    flow=Flow(
+        "synth_ice40 -device u",
+        "-dsp",
+        "",
+        tools.NEXTPNR_ICE40,
+        ("--pcf", "{}"),
+        "--asc",
+        tools.ICEPACK,
+        ("routed", "bitstream"),
+        {"luts": ("ICESTORM_LC",), "brams": ("ICESTORM_RAM",), "dsps": ("ICESTORM_DSP",)},
+        repair="ice40_carries.v",
+    ),
+)
+_RAM_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
+ECP5 = Family(
+    "lpf",
+    "bit",
+    _RAM_18K,
+    lut_rams=True,
+    flow=Flow(
+        "synth_ecp5",
+        "",
+        "-nodsp",
+        tools.NEXTPNR_ECP5,
+        ("--lpf", "{}"),
+        "--textcfg",
+        tools.ECPPACK,
+        ("--compress", "routed", "bitstream"),
+        {"luts": ("TRELLIS_COMB",), "brams": ("DP16KD",), "dsps": ("MULT18X18D",)},
+    ),
+)
+GOWIN = Family(
+    "cst",
+    "fs",
+    _RAM_18K,
+    lut_rams=True,
+    flow=Flow(
+        "synth_gowin -nowidelut -setundef",
+        "",
+        "-nodsp",
+        tools.NEXTPNR_GOWIN,
+        ("--vopt", "cst={}"),
+        "--write",
+        tools.GOWIN_PACK,
+        ("-d", "GW1N-9C", "-o", "bitstream", "routed"),
+        {"luts": ("LUT4", "ALU"), "brams": ("BSRAM",), "dsps": ("MULT9X9", "MULT18X18", "MULT36X36")},
+    ),
+)
+ARTIX7 = Family("xdc", "bit", _RAM_18K, lut_rams=True, flow=None)
+
+UP5K = Chip("iCE40UP5K", ICE40, Usage(5280, 30, 8), ("--up5k", "--package", "sg48"))
+ECP5_12F, ECP5_25F, ECP5_45F, ECP5_85F = (
+    Chip(f"LFE5U-{size}F", ECP5, room, (f"--{size}k", "--package", "CABGA381", "--speed", "6"))
+    for size, room in {
+        12: Usage(24288, 56, 28),  # the die is the 25F's, and the open tools use all of it
+        25: Usage(24288, 56, 28),
+        45: Usage(43848, 108, 72),
+        85: Usage(83640, 208, 156),
+    }.items()
+)
+GW1NR_9C = Chip(
+    "GW1NR-9C", GOWIN, Usage(8640, 26, 20), ("--device", "GW1NR-LV9QN88PC6/I5", "--vopt", "family=GW1N-9C")
+)
+XC7A35T = Chip("xc7a35ticsg324-1L", ARTIX7, Usage(20800, 100, 90))
+XC7A100T = Chip("xc7a100tcsg324-1", ARTIX7, Usage(63400, 270, 240))

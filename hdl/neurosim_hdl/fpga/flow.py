@@ -1,0 +1,89 @@
+"""Synthesis, place and route, and packing, through YoWASP."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from neurosim.errors import CheckError, InputError
+from neurosim_hdl.fpga.chips import Chip, Usage
+from neurosim_hdl.fpga.tools import YOSYS
+
+ROUTING_MINUTES = 30  # a router that cannot succeed may never give up
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+_UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*\d+\s+\d+%", re.MULTILINE)
+
+# Constant weights are folded into their products before anything is mapped. Adders then become carry chains
+# one by one: merged, they make trees of LUTs that are larger, and that take minutes to optimise.
+_FOLD_CONSTANTS = (
+    "proc; flatten; opt_expr; opt_clean; memory_dff; memory_collect; "
+    "memory_map r:WR_PORTS<1 r:RD_CLK_ENABLE<1 %i; opt -nodffe -nosdff; wreduce; "
+    "techmap -max_iter 1 t:$add t:$sub"
+)
+
+
+class Implementation:
+    """One design on its way through the tools. They work in `folder`, and leave their logs there.
+
+    Call `synthesise`, then `usage` or `route`, then `pack`.
+    """
+
+    def __init__(self, chip: Chip, folder: Path, constraints: Path | None = None) -> None:
+        if chip.family.flow is None:
+            raise InputError(f"the {chip.name} has no open flow; use its maker's tools")
+        self.chip, self.flow, self.folder = chip, chip.family.flow, folder
+        self._arguments = [*chip.device, "--json", "netlist.json"]
+        if constraints:
+            self._arguments += [word.format(self._take(constraints)) for word in self.flow.constrain]
+
+    def synthesise(
+        self, sources: Sequence[Path], top: str, *, constants: bool = False, dsps: bool = True, then: str = ""
+    ) -> None:
+        """`constants` is for a core whose weights are wired in, and uses no DSPs. `then` is more script."""
+        option = self.flow.with_dsps if dsps and not constants else self.flow.without_dsps
+        script = [
+            *([f"hierarchy -top {top}", _FOLD_CONSTANTS] if constants else []),
+            f"{self.flow.synthesis} {option} -top {top}",
+            *(
+                [f"techmap -map {self._take(_TEMPLATES / repair)}; opt_clean"]
+                if (repair := self.flow.repair)
+                else []
+            ),
+            "write_json netlist.json",
+            then,
+        ]
+        YOSYS.run(["-p", "; ".join(script), *map(self._take, sources)], self.folder / "synthesis.log")
+
+    def usage(self) -> Usage:
+        """What the netlist needs, found in seconds, whether it fits or not."""
+        log = self.folder / "packing.log"
+        self.flow.router.run([*self._arguments, "--pack-only"], log)
+        used = dict(_UTILISATION.findall(log.read_text(encoding="utf-8", errors="replace")))
+        if not used:
+            raise CheckError(f"{self.flow.router.name} reported no utilisation; try another version of it")
+        cells = self.flow.cells.items()
+        return Usage(**{kind: sum(int(used.get(name, 0)) for name in names) for kind, names in cells})
+
+    def route(self, mhz: float, seed: int = 1, minutes: float = ROUTING_MINUTES) -> float:
+        """Place and route for a clock of `mhz`. Returns the routed Fmax in MHz, which may be lower."""
+        goals = ["--freq", str(mhz), "--timing-allow-fail", "--seed", str(seed)]
+        outputs = ["--report", "timing.json", self.flow.write, "routed"]
+        self.flow.router.run([*self._arguments, *goals, *outputs], self.folder / "routing.log", minutes)
+        clocks = json.loads((self.folder / "timing.json").read_text(encoding="utf-8"))["fmax"]
+        if not clocks:
+            raise CheckError("the routed design has no clocked path; was all of it optimised away?")
+        return float(min(clock["achieved"] for clock in clocks.values()))
+
+    def pack(self) -> Path:
+        """Returns the bitstream."""
+        self.flow.packer.run(self.flow.pack, self.folder / "bitstream.log")
+        return self.folder / "bitstream"
+
+    def _take(self, path: Path) -> str:
+        """Copy a file to where the tools can read it, and return its name there."""
+        name = f"sources/{path.parent.name}/{path.name}"
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, self.folder / name)
+        return name
