@@ -43,6 +43,8 @@ _MODULES = {
     "neurosim.lab.spreading": "damage_spreading derrida",
     "neurosim.lab.faults": "Dead Stuck Cut FlippedBits inject",
     "neurosim.lab.robustness": "recall_against_damage",
+    "neurosim.lab.sweep": "sweep",
+    "neurosim.lab.sweep_summary": "summarize",
     "neurosim.report.plot": "plot",
     "neurosim.report.vcd": "write_vcd",
     "neurosim.report.phases": "plot_phases",

@@ -111,7 +111,8 @@ class Judge:
                     first, entry, growing = pair, pair[0].tick, False
                 else:
                     before, step = pair, 2 * step
-            settled_at = _last_difference(*first) if before[0].same_memory(before[1]) else entry
+            same_memory = before[0].same_memory(before[1])
+            settled_at = max(_last_difference(*first), self.origin.tick) if same_memory else entry
         return Outcome(Verdict.LIMIT_CYCLE, self._period(lap, on_cycle), settled_at, entry + lap)
 
     def _period(self, lap: int, on_cycle: State) -> int:
