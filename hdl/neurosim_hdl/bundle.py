@@ -67,9 +67,13 @@ class Bundle:
         return paths
 
     @cached_property
+    def model(self) -> Any:
+        """The saved model or network. Everything that a check expects is computed from it."""
+        return load(self.folder / MODEL)
+
+    @cached_property
     def source(self) -> Source:
-        """The saved model. Everything that a check expects is computed from it."""
-        thing = load(self.folder / MODEL)
+        thing = self.model
         with at(self.folder / MODEL):
             return source_of(thing, self.manifest.options.get("form"))
 

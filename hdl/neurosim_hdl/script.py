@@ -23,6 +23,7 @@ class Step:
         0  # for a request, the most that it may take; for an interruption, the wait before the reset
     )
     stream: str = "request"
+    place: str = ""  # what a report calls this request, beside its number
 
     @classmethod
     def load(cls, words: Sequence[int]) -> "Step":

@@ -11,19 +11,32 @@ from neurosim.cli.common import AsJson, report
 def export(
     source: Annotated[Path, typer.Argument(metavar="NET_OR_MODEL", help="A network file or a saved model.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the bundle.")],
-    form: Annotated[str | None, typer.Option(help="Layers: pipelined, shared or folded.")] = None,
+    form: Annotated[
+        str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric.")
+    ] = None,
     lanes: Annotated[
         int | None, typer.Option(help="Weights used in a cycle: more is faster and larger.")
     ] = None,
     weight_bits: Annotated[int | None, typer.Option(help="Hopfield, BAM: room for later weights.")] = None,
     capacity: Annotated[int | None, typer.Option(help="ART1: the categories that the core can hold.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Fabric: the seed of every draw.")] = None,
+    ticks: Annotated[int | None, typer.Option(help="Fabric: the length of the run to verify.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write Verilog, with its test benches, for a model or a network."""
     from neurosim.files.saved import load
     from neurosim_hdl.export import export as write
 
-    bundle = write(load(source), output, form=form, lanes=lanes, weight_bits=weight_bits, capacity=capacity)
+    bundle = write(
+        load(source),
+        output,
+        form=form,
+        lanes=lanes,
+        weight_bits=weight_bits,
+        capacity=capacity,
+        seed=seed,
+        ticks=ticks,
+    )
     options, files = bundle.manifest.options, bundle.manifest.files
     chosen = "".join(f", {name} {value}" for name, value in options.items())
     text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md lists the ports."

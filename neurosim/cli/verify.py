@@ -1,12 +1,14 @@
 """`neurosim verify`."""
 
+import warnings
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from neurosim.cli.common import AsJson, report
+from neurosim.cli.common import AsJson, Header, report
+from neurosim.errors import at
 
 
 def verify(
@@ -18,14 +20,16 @@ def verify(
     ] = None,
     junit: Annotated[Path | None, typer.Option(help="Write the result as JUnit XML.")] = None,
     vcd: Annotated[Path | None, typer.Option(help="Write the waveform.")] = None,
+    header: Header = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate a bundle's Verilog, as it stands, against its saved model."""
     from neurosim_sim.verify import VerificationError
     from neurosim_sim.verify import verify as check
 
+    samples = data and _read(folder, data, header)
     try:
-        result = check(folder, None, simulator=simulator, exhaustive=exhaustive, junit=junit, vcd=vcd)
+        result = check(folder, samples, simulator=simulator, exhaustive=exhaustive, junit=junit, vcd=vcd)
     except VerificationError as error:
         result = error.result
     summary = {
@@ -39,3 +43,14 @@ def verify(
     if result or as_json:
         report(summary, str(result), as_json)
     result.require()
+
+
+def _read(folder: Path, data: Path, header: bool | None) -> Any:
+    from neurosim.files.datasets import read_samples
+    from neurosim_hdl.bundle import Bundle
+
+    bundle = Bundle.open(folder)
+    source, samples = bundle.source, read_samples(bundle.model, data, header)
+    with at(data), warnings.catch_warnings(action="ignore"):  # the check itself will warn
+        source.encode(samples)
+    return samples

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -20,9 +20,11 @@ class Difference:
     expected: str
     actual: str
     request: int | None = None  # which of the requests it belongs to, from 0
+    place: str = ""
 
     def __str__(self) -> str:
         during = "" if self.request is None else f", request {self.request}"
+        during += f" ({self.place})" * bool(self.place)
         return f"tick {self.tick}{during}: {self.signal} is {self.actual}, and the model has {self.expected}"
 
 
@@ -45,7 +47,10 @@ def compare(
     for store in design.stores if inside and memories else ():
         checks.append(_check(store.name, Frame.of(store.field), [store.words], playback, memory=True))
     for name, frame in design.outputs.items() if inside else [("response", design.response)]:
-        checks.append(_check(name, frame, [step.expected.get(name, ()) for step in asks], playback))
+        check = _check(name, frame, [step.expected.get(name, ()) for step in asks], playback)
+        if asks and (first := check.first):
+            check = replace(check, first=replace(first, place=asks[first.request or 0].place))
+        checks.append(check)
     return checks
 
 

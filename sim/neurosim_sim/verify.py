@@ -102,8 +102,9 @@ class Trial:
                 design.input_bits <= EXHAUSTIVE_BITS and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
             )
         with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
             if data is None:
-                warnings.simplefilter("ignore")  # made-up data may saturate, and has no column names
+                warnings.simplefilter("ignore")  # made-up data may saturate
                 data = source.examples(np.random.default_rng(0), min(_EXAMPLE_CYCLES // typical + 1, 32))
             requests, answers = source.encode(data), source.recall(data)
         steps += design.every_request() if exhaustive else []
@@ -123,7 +124,8 @@ class Trial:
         """The responses matched the design's integers; this compares them with the model's own recall."""
         frame, count = self.bundle.design.response, len(self.answers)
         words, ticks = zip(*playback.seen["response"][-count * frame.beats :], strict=True)
-        actual = self.bundle.source.decode(frame.unpack(words), self.data)
+        with warnings.catch_warnings(action="ignore"):  # the model's own recall has given them
+            actual = self.bundle.source.decode(frame.unpack([word or 0 for word in words]), self.data)
         if not (wrong := actual != self.answers).any():
             return Check("answers", count, 0, None)
         place = first_place(wrong)

@@ -1,5 +1,6 @@
 """Which core a model or a network gets."""
 
+from collections.abc import Callable
 from typing import Any
 
 from neurosim.errors import InputError
@@ -17,26 +18,37 @@ def source_of(thing: Any, form: str | None = None) -> Source:
         return _network_source(thing, form)
 
     # scikit-learn is slow to import, and a network does not need it.
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
     from neurosim.models.art1 import ART1
+    from neurosim.models.bam import BAM
     from neurosim.models.base import Model
     from neurosim.models.chained import Chained
     from neurosim.models.counterprop import Counterpropagation
     from neurosim.models.hopfield import Hopfield
-    from neurosim_hdl.sources.memories import ART1Source, HopfieldSource
+    from neurosim_hdl.sources.memories import ART1Source, BAMSource, HopfieldSource
 
     name = type(thing).__name__
     if not isinstance(thing, Model):
         raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model")
-    if not any(attribute.endswith("_") for attribute in vars(thing)):
-        raise InputError(f"this {name} is not fitted; call fit first")
-    for kind, source in {Hopfield: HopfieldSource, ART1: ART1Source}.items():
-        if isinstance(thing, kind):
-            return source(thing)
+    kinds: dict[type, Callable[[Any], Source]] = {
+        Hopfield: HopfieldSource,
+        BAM: BAMSource,
+        ART1: ART1Source,
+        Chained: ChainSource,
+    }
+    if not (source := next((kinds[kind] for kind in kinds if isinstance(thing, kind)), None)):
+        raise InputError(
+            f"{name} has no core; export model.network(x), or see docs/hardware.md for what has one"
+        )
+    try:
+        check_is_fitted(thing)
+    except NotFittedError:
+        raise InputError(f"this {name} is not fitted; call fit first") from None
     if isinstance(thing, Counterpropagation) and thing.winners != 1:
         raise InputError("interpolating recall has no core; set winners=1")
-    if isinstance(thing, Chained):
-        return ChainSource(thing)
-    raise InputError(f"{name} has no core; docs/hardware.md lists what exports")
+    return source(thing)
 
 
 def _network_source(network: Network, form: str | None) -> Source:

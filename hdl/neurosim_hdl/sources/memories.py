@@ -1,5 +1,6 @@
 """Hopfield, BAM and ART1."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,8 +29,10 @@ def _noisy(patterns: Array, rng: np.random.Generator, count: int) -> Array:
 
 class _Associative(Source):
     def __init__(self, model: Any) -> None:
-        if str(model.form) != "discrete":
-            raise InputError(f"the {model.form} form has no core; fit it with form='discrete'")
+        if (form := str(model.form).strip().lower()) not in ("discrete", "adaptive"):
+            raise InputError(
+                f"the {form} form has no core; fit it with form='discrete', or export model.network(x)"
+            )
         self.model = model
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,11 +44,23 @@ class _Associative(Source):
     def recall(self, X: Any) -> Array:
         return np.asarray(self.model.recall(X))
 
+    def examples(self, rng: np.random.Generator, count: int) -> Any:
+        return _noisy(self.model.patterns_, rng, count)
+
+    def _states(self, responses: Values) -> Array:
+        if len(rows := np.flatnonzero(responses["settled"] == 0)):
+            warnings.warn(
+                f"{len(rows):,} recalls did not settle, first row {rows[0]}; raise max_sweeps", stacklevel=4
+            )
+        return responses["state"].astype(bool)
+
     def _checked(self, options: Mapping[str, Any], size: int) -> tuple[Array, int, int]:
         STORED.check(size * size)
-        if options["weight_bits"] > self.defaults({})["weight_bits"]:
-            limits.WORD_BITS.check(options["weight_bits"])
-        return self.model.raw_weights_, options["weight_bits"], options["lanes"]
+        weights, bits = self.model.raw_weights_, options["weight_bits"]
+        limits.WORD_BITS.check(bits)
+        if bits < (needed := signed_bits(weights.min(), weights.max())):
+            raise InputError(f"weight_bits is {bits}; give at least {needed}, or fit in a narrower format")
+        return weights, bits, options["lanes"]
 
 
 class HopfieldSource(_Associative):
@@ -67,10 +82,21 @@ class HopfieldSource(_Associative):
         return {"cue": self.model.bits(X).high}
 
     def decode(self, responses: Values, X: Any) -> Array:
-        return np.asarray(self.model.bits(X).like(responses["state"].astype(bool)))
+        return np.asarray(self.model.bits(X).like(self._states(responses)))
 
-    def examples(self, rng: np.random.Generator, count: int) -> Any:
-        return _noisy(self.model.patterns_, rng, count)
+
+class BAMSource(_Associative):
+    def design(self, options: Mapping[str, Any]) -> Design:
+        size = sum(self.model.raw_weights_.shape)
+        return HopfieldDesign.bam(*self._checked(options, size), int(self.model.max_sweeps))
+
+    def encode(self, X: Any) -> Values:
+        high = self.model.bits(X).high
+        cues = np.pad(high, ((0, 0), (0, self.model.raw_weights_.shape[1])))
+        return {"cue": cues, "y_first": np.ones((len(high), 1), bool)}
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        return np.asarray(self.model.answers(self._states(responses)[:, self.model.n_features_in_ :]))
 
 
 class ART1Source(Source):
