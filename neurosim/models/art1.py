@@ -117,8 +117,8 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
         """The search that `x` sets off in `network(x)`, step by step."""
         high = self._one_row(x).high
         if not len(self.templates_):
-            return Search(int(high.sum()), [])
-        return search(Simulator(self.network(high)), self._criteria().fraction)
+            return Search(int(high.sum()), self._criteria(), [])
+        return search(Simulator(self.network(high)), self._criteria())
 
     def summary(self) -> str:
         check_is_fitted(self)

@@ -12,6 +12,7 @@ from neurosim.arrays import Array, number
 from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
+from neurosim.fixed.exact import as_fraction
 from neurosim.fixed.format import Fixed
 from neurosim.models.art1_network import Lesson, art1_network, search
 from neurosim.models.batches import rows_per_slice
@@ -20,7 +21,7 @@ from neurosim.models.resonance import RATE_BITS, Criteria, Slow, in_template, le
 from neurosim.network.neurons import optional_format
 
 _MOST_NEW = 2048  # categories that one slice may need room for
-_FINEST_VIGILANCE = 10**12  # coarser than a float's error, so that 0.1 * 3 is 3/10 and 2 / 3 is 2/3
+_FINEST_VIGILANCE = 10**12  # a denominator that, times the input's bits, stays inside 63 bits
 
 
 class Learned(NamedTuple):
@@ -79,7 +80,7 @@ class Learning:
         )
         lesson = Lesson(count, self.slow, seen)
         simulator = Simulator(art1_network(unpack(samples, self.size), weights, one, self.criteria, lesson))
-        labels[0] = search(simulator, self.criteria.fraction).label
+        labels[0] = search(simulator, self.criteria).label
         count, comparison = max(count, labels[0] + 1), [vars(pe) for pe in simulator.pes["comparison"]]
         mirrors = np.array([vars(pe)["top_down"] for pe in simulator.pes["recognition"]])[:count]
         top_down = None if kept is None else np.array([pe["top_down"] for pe in comparison]).T[:count]
@@ -89,8 +90,8 @@ class Learning:
 
 def exact_vigilance(given: Any) -> Fraction:
     try:
-        vigilance = Fraction(str(given))
-    except (ValueError, ZeroDivisionError):
+        vigilance = as_fraction(given)
+    except (TypeError, ValueError, ArithmeticError):
         vigilance = None
     if vigilance is None or not 0 <= vigilance <= 1:
         raise InputError(f"vigilance is {given!r}; give a number from 0 to 1, as 0.7 or '2/3'")

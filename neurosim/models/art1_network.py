@@ -171,11 +171,17 @@ class Search:
     """The categories that an input tried, in order."""
 
     ones: int  # of the input
+    criteria: Criteria
     steps: list[Step]
 
     @property
     def label(self) -> int:
         return self.steps[-1].category if self.steps and self.steps[-1].resonates else NO_CATEGORY
+
+    @property
+    def needed(self) -> int:
+        """The least overlap that resonates."""
+        return -(-self.ones * self.criteria.numerator // self.criteria.denominator)
 
     def __str__(self) -> str:
         lines = [
@@ -186,7 +192,7 @@ class Search:
         return "\n".join(lines + ["no category resonates"] * (self.label == NO_CATEGORY))
 
 
-def search(simulator: Simulator, fraction: int) -> Search:
+def search(simulator: Simulator, criteria: Criteria) -> Search:
     """Run an `art1_network` until it resonates and has learned, or has no category left to try."""
     steps: list[Step] = []
     while not (steps and steps[-1].resonates):
@@ -194,8 +200,8 @@ def search(simulator: Simulator, fraction: int) -> Search:
         if (category := int(bidding.final["winner"][0])) == NO_CATEGORY:
             break
         tested = simulator.run(ROUND, record=False).final
-        bid = max(int(bidding.final["recognition"][category]), 0) / 2**fraction
+        bid = max(int(bidding.final["recognition"][category]), 0) / 2**criteria.fraction
         overlap, passed = int(tested["comparison"].sum()), bool(tested["reset"][0] == RESONANCE)
         steps.append(Step(bidding.stop, category, bid, overlap, passed))
     last = simulator.run(ROUND, record=False)  # in which the comparison layer learns
-    return Search(int(last.final["x"].sum()), steps)
+    return Search(int(last.final["x"].sum()), criteria, steps)

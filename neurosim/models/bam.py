@@ -14,14 +14,13 @@ from neurosim.fixed.counters import describe
 from neurosim.fixed.rounding import Mode
 from neurosim.models.bam_forms import Layer, adapted, competing_layers, joined, prototypes
 from neurosim.models.base import finite, one_line_errors
-from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import AUTO, Bits, one_row, read_bits, signs
 from neurosim.models.dynamics import Memory
 from neurosim.models.label_codes import code_words, encode
 from neurosim.models.labels import checked_labels
 from neurosim.models.recall import Descent, Recall
 from neurosim.models.scaling import Stored, net_format, store
-from neurosim.models.settle import fields_of, no_outcomes, settle_in_layers
+from neurosim.models.settle import fields_of, settle_in_layers
 from neurosim.models.storage import correlations
 from neurosim.network.network import Network
 from neurosim.network.neurons import Threshold
@@ -94,7 +93,7 @@ class BAM(Memory):
         """The layers x and y, after recall from one of them. The other starts low, and fires first."""
         probes, backward = self._probes(X, y)
         size = probes.high.shape[1]
-        if self._on_simpy() or Form(self.form) in (Form.CONTINUOUS, Form.COMPETITIVE):
+        if self._on_simpy() or self.competitive_ or Form(self.form) is Form.CONTINUOUS:
             levels, outcomes = self._settle_networks(self._builder(backward), "xy"[backward], probes.signs)
         else:
             levels, outcomes = self._run_kernel(probes.signs, backward)
@@ -121,7 +120,7 @@ class BAM(Memory):
         if self.targets_.ndim == 2:
             return self._y_coding().like(high)
         classes = np.unique(self.targets_)
-        words = code_words(len(classes), self._competes)
+        words = code_words(len(classes), self.competitive_)
         return np.asarray(classes[correlations(signs(high).T, words.T).argmax(axis=1)])
 
     def score(self, X: Any, y: Any) -> float:
@@ -164,10 +163,6 @@ class BAM(Memory):
     def _adapts(self) -> bool:
         return Form(self.form) is Form.ADAPTIVE
 
-    @property
-    def _competes(self) -> bool:
-        return Form(self.form) is Form.COMPETITIVE
-
     def _targets(self, y: Any, rows: int | None) -> Array:
         """Labels, or bits as the user wrote them."""
         if y is None:
@@ -196,7 +191,7 @@ class BAM(Memory):
             raise InputError(f"y has shape {targets.shape}; give {wanted}, as when it was fitted")
         if targets.ndim == 2:
             return signs(np.greater(targets, 0, order="C"))
-        return encode(targets, np.unique(self.targets_ if known else targets), self._competes)
+        return encode(targets, np.unique(self.targets_ if known else targets), self.competitive_)
 
     def _probes(self, X: Any, y: Any) -> tuple[Bits, bool]:
         check_is_fitted(self)
@@ -209,18 +204,18 @@ class BAM(Memory):
 
     def _store(self, patterns: Array, targets: Array) -> Self:
         self.patterns_, self.targets_ = patterns, targets
+        self.competitive_ = Form(self.form) is Form.COMPETITIVE  # it decides the code words, so the weights
         left, right = signs(patterns), self._y_signs(targets)
         limits.SYNAPSES.check(2 * left.shape[1] * right.shape[1])
         stored = self._weights(left, right)
         self.raw_weights_, self.scale_, self.counters_ = stored.raw, stored.scale, {"weights": stored.counts}
         self.formats_ = {"weights": stored.format, "net": net_format(stored, 0, 1)}
         weights = stored.raw.astype(np.float64)
-        if self._competes:
-            self.stable_ = (left @ weights).argmax(axis=1) == right.argmax(axis=1)
+        if self.competitive_:
+            self.stable_ = np.equal((left @ weights).argmax(axis=1), right.argmax(axis=1))
         else:
-            self.stable_ = (left @ weights * right >= 0).all(axis=1) & (right @ weights.T * left >= 0).all(
-                axis=1
-            )
+            margins = np.hstack([left @ weights * right, right @ weights.T * left])
+            self.stable_ = margins.min(axis=1) >= 0
         self._record_history()
         self._on_simpy(), self._sweeps(), self._analogue(1.0)  # refused now, not at recall
         if Form(self.form) in (Form.DISCRETE, Form.CONTINUOUS) and not self.stable_.all():
@@ -234,25 +229,24 @@ class BAM(Memory):
     def _weights(self, left: Array, right: Array) -> Stored:
         if self._adapts:
             return adapted(left, right, self.rate, self.format, self.seed_, self.engine)
-        exact = prototypes(left, right) if self._competes else correlations(left, right)
+        exact = prototypes(left, right) if self.competitive_ else correlations(left, right)
         return store(exact, self.format, self.seed_, symmetric=False)
 
     def _run_kernel(self, given: Array, backward: bool) -> tuple[Array, Array]:
         matrices = [self.raw_weights_, np.ascontiguousarray(self.raw_weights_.T)][:: -1 if backward else 1]
         states = np.pad(given, ((0, 0), (0, len(matrices[1]))), constant_values=-1)
-        outcomes, sweeps = no_outcomes(len(states)), self._sweeps()
+        stored, sweeps = self._y_signs(self.targets_) > 0 if backward else self.patterns_, self._sweeps()
 
-        def work(rows: slice) -> None:
+        def settle(batch: Array, outcomes: Array) -> None:
             forward, back = (fields_of(matrix, self.formats_["net"]) for matrix in matrices)
-            settle_in_layers(forward, back, sweeps, states[rows], outcomes[rows])
+            settle_in_layers(forward, back, sweeps, batch, outcomes)
 
-        in_slices("Recalling", len(states), rows_per_slice(2 * self.raw_weights_.size), work, self.n_jobs)
-        return states, outcomes
+        return states, self._settle_in_kernel(states, stored, settle)
 
     def _builder(self, backward: bool) -> Callable[[Array], Network]:
         weights, format = self.weights_, self.formats_["weights"]
         layers = [Layer(Threshold(0, (-1, 1), "hold"))] * 2
-        if self._competes:
+        if self.competitive_:
             layers = competing_layers(self.tau, self.formats_["net"].max or 1, weights.shape[1])
         elif Form(self.form) is Form.CONTINUOUS:
             depth = -self._energy(signs(self.patterns_), self._y_signs(self.targets_)).min()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neurosim import limits
 from neurosim.arrays import Array, narrowest_integer, number
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
@@ -53,13 +54,12 @@ def joined(layers: Sequence[Layer], weights: Array, format: Fixed, probe: Array,
 
 def competing_layers(tau: float, peak: float, count: int) -> list[Layer]:
     """The y PEs inhibit each other. A bias of the largest field, `peak`, lets each of them take part."""
-    formats = (
-        Fixed.holding(2 * peak, STATE_BITS),
-        Fixed.holding(4 * peak * count, STATE_BITS + count.bit_length()),
-    )
-    rivals = Leaky(tau, "relu", format=formats[0], state_format=formats[1])
+    # Each hears all the others, so it must be `count` times slower, or they would overshoot together.
+    slowness = number(tau, "tau", 1) * count
+    state = Fixed.holding(4 * peak * count, min(STATE_BITS + 2 * count.bit_length(), limits.WORD_BITS.most))
+    rivals = Leaky(slowness, "relu", format=Fixed.holding(2 * peak, STATE_BITS), state_format=state)
     return [
-        Layer(Threshold(0, (-1, 1), "hold"), period=_CONTEST * math.ceil(rivals.tau)),
+        Layer(Threshold(0, (-1, 1), "hold"), period=_CONTEST * math.ceil(slowness)),
         Layer(rivals, (0, 2 * peak), 1, peak, _INHIBITION * (1 - np.eye(count, dtype=np.int8))),
     ]
 

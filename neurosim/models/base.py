@@ -45,8 +45,7 @@ class Model(BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:

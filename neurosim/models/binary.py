@@ -38,7 +38,7 @@ def signs(high: Array) -> Array:
 def as_bits(values: Array, low: int = 0) -> Bits | None:
     """`values` if they are binary already. `low` decides for an array of ones, which could be either kind."""
     if values.dtype == bool:
-        return Bits(np.require(values, requirements="CW"), 0, values.dtype)
+        return Bits(np.require(values, requirements=["C", "W"]), 0, values.dtype)
     high = np.equal(values, 1, order="C")
     others = values.size - np.count_nonzero(high)
     for level in (0,) if values.dtype.kind == "u" else (low, -1 - low):

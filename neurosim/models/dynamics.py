@@ -14,8 +14,9 @@ from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.lowering.lower import lower
-from neurosim.models.batches import in_slices
+from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import BinaryModel
+from neurosim.models.packed import nearest
 from neurosim.models.recall import VERDICTS, Descent
 from neurosim.models.settle import no_outcomes
 from neurosim.network.activations import Tanh
@@ -25,6 +26,7 @@ from neurosim.network.neurons import Leaky
 
 STATE_BITS = 20  # of an analogue PE; every further bit makes it creep for longer before it stops
 _LEVEL = Fixed("s16/14")
+_WORTH_SORTING = 2**15  # weights
 _MOST_POINTS = 2000  # in a descent
 
 
@@ -67,6 +69,25 @@ class Memory(BinaryModel):
             raise InputError(f"gain is {self.gain}; give more than 0, and above 1 to hold a pattern")
         state = Fixed.holding(max(self.formats_["net"].max, signal), STATE_BITS)
         return Leaky(self.tau, Tanh(self.gain / signal), format=_LEVEL, state_format=state)
+
+    def _settle_in_kernel(
+        self, states: Array, stored: Array, settle: Callable[[Array, Array], None]
+    ) -> Array:
+        """Call `settle(states, outcomes)` on slices, which it changes in place, and return the outcomes.
+
+        A kernel gets a probe's fields from those of the state before it. So probes near the same row
+        of `stored` go side by side, which saves most of that work and changes no result.
+        """
+        order: Array | slice = slice(None)
+        if self.raw_weights_.size >= _WORTH_SORTING and len(states) > len(stored):
+            order = np.argsort(nearest(stored, states[:, : stored.shape[1]] > 0, self.n_jobs))
+        batch, outcomes = states[order], no_outcomes(len(states))
+        most = rows_per_slice(self.raw_weights_.size / 4)
+        in_slices(
+            "Recalling", len(batch), most, lambda rows: settle(batch[rows], outcomes[rows]), self.n_jobs
+        )
+        states[order], outcomes[order] = batch, outcomes.copy()
+        return outcomes
 
     def _settle_networks(
         self, build: Callable[[Array], Network], given: str, signs: Array

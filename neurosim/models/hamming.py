@@ -12,13 +12,10 @@ from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
-from neurosim.jit import kernel
-from neurosim.lowering.firing import winner
 from neurosim.models.base import finite, one_line_errors
-from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import BinaryModel, signs
 from neurosim.models.labels import checked_labels
-from neurosim.models.packed import Categories, categories_of, compare, pack
+from neurosim.models.packed import nearest
 from neurosim.models.storage import correlations
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
@@ -53,8 +50,8 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
 
     def predict(self, X: Any) -> Array:
         """The label of the nearest stored row."""
-        nearest = self._nearest(self.bits(X).high)
-        return np.asarray(self.targets_[nearest])
+        rows = self._nearest(self.bits(X).high)
+        return np.asarray(self.targets_[rows])
 
     def recall(self, X: Any) -> Array:
         """The nearest stored row, written as `X` is."""
@@ -108,17 +105,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
         if self._on_simpy():
             runs = (simulate(self.network(row), 2, engine=self.engine, record=False) for row in high)
             return np.array([run.final["winner"][0] for run in runs], np.int64)
-        samples, nearest, layer = (
-            pack(high),
-            np.empty(len(high), np.int64),
-            categories_of(pack(self.patterns_)),
-        )
-
-        def work(rows: slice) -> None:
-            _find_nearest(layer._replace(overlaps=layer.overlaps.copy()), samples[rows], nearest[rows])
-
-        in_slices("Recalling", len(samples), rows_per_slice(layer.words.size), work, self.n_jobs)
-        return nearest
+        return nearest(self.patterns_, high, self.n_jobs)
 
 
 def _labels(y: Any, first: int, count: int) -> Array:
@@ -129,13 +116,3 @@ def _labels(y: Any, first: int, count: int) -> Array:
     if len(labels) != count:
         raise InputError(f"X has {count:,} rows and y has {len(labels):,}; give one label for each")
     return np.array(checked_labels(finite(labels, "y") if labels.dtype.kind == "f" else labels))
-
-
-@kernel
-def _find_nearest(layer: Categories, samples: Array, nearest: Array) -> None:
-    scores, sizes = layer.overlaps, layer.sizes
-    for row in range(len(samples)):
-        compare(layer, len(sizes), samples[row])
-        for stored in range(len(sizes)):
-            scores[stored] = 2 * scores[stored] - sizes[stored]  # the matches, less the probe's zeros
-        nearest[row] = winner(scores)

@@ -14,7 +14,6 @@ from neurosim.fixed.counters import describe
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS, TIMED, lower_clock
-from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import signs
 from neurosim.models.dynamics import Memory
 from neurosim.models.recall import Descent, Recall
@@ -203,17 +202,16 @@ class Hopfield(TransformerMixin, Memory):
         return outcomes
 
     def _run_kernel(self, states: Array, orders: Array | None, sweeps: int) -> Array:
-        size, tie, outcomes = states.shape[1], TIEBREAKS[Tie(self.tie)], no_outcomes(len(states))
+        tie = TIEBREAKS[Tie(self.tie)]
 
-        def work(rows: slice) -> None:
+        def settle(batch: Array, outcomes: Array) -> None:
             fields = fields_of(self.raw_weights_, self.formats_["net"])
             if orders is None:
-                settle_together(fields, np.empty(size, bool), sweeps, tie, states[rows], outcomes[rows])
+                settle_together(fields, batch[0].copy(), sweeps, tie, batch, outcomes)
             else:
-                settle_in_turn(fields, orders, sweeps, tie, states[rows], outcomes[rows])
+                settle_in_turn(fields, orders, sweeps, tie, batch, outcomes)
 
-        in_slices("Recalling", len(states), rows_per_slice(size**2 / 2), work, self.n_jobs)
-        return outcomes
+        return self._settle_in_kernel(states, self.patterns_, settle)
 
     def _neuron(self, signal: float) -> Any:
         match Form(self.form):

@@ -7,7 +7,9 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from neurosim.arrays import Array
-from neurosim.jit import scalar
+from neurosim.jit import kernel, scalar
+from neurosim.lowering.firing import winner
+from neurosim.models.batches import in_slices, rows_per_slice
 
 
 class Categories(NamedTuple):
@@ -58,3 +60,24 @@ def compare(layer: Categories, committed: int, sample: Array) -> int:
             for category in range(committed):
                 overlaps[category] += _ones(row[category] & word)
     return ones
+
+
+@kernel
+def _find_nearest(layer: Categories, samples: Array, found: Array) -> None:
+    scores, sizes = layer.overlaps, layer.sizes
+    for row in range(len(samples)):
+        compare(layer, len(sizes), samples[row])
+        for stored in range(len(sizes)):
+            scores[stored] = 2 * scores[stored] - sizes[stored]  # the matches, less the probe's zeros
+        found[row] = winner(scores)
+
+
+def nearest(stored: Array, probes: Array, n_jobs: Any) -> Array:
+    """For each row of the booleans `probes`, the first of the rows of `stored` that differ from it least."""
+    layer, samples, found = categories_of(pack(stored)), pack(probes), np.empty(len(probes), np.int64)
+
+    def work(rows: slice) -> None:
+        _find_nearest(layer._replace(overlaps=layer.overlaps.copy()), samples[rows], found[rows])
+
+    in_slices("Matching", len(samples), rows_per_slice(layer.words.size), work, n_jobs)
+    return found

@@ -89,7 +89,7 @@ def _signs(exact: Array, seed: int) -> Array:
     signs = np.sign(exact)
     zeros = signs == 0
     signs[zeros] = 2 * Fixed("u1/0", "stochastic").raw(np.full(np.count_nonzero(zeros), 0.5), seed) - 1
-    return signs  # type: ignore[no-any-return]
+    return signs
 
 
 def _sign_scale(exact: Array, word: Fixed) -> float:

@@ -31,12 +31,12 @@ TIEBREAKS = {Tie.LOW: Tiebreak(0, 0), Tie.HIGH: Tiebreak(-1, 0), Tie.HOLD: HOLD}
 
 
 class Fields(NamedTuple):
-    """The local fields that `weights` give one layer, with room to work. Each thread needs its own."""
+    """The local fields `nets` that `weights` give one layer. Each thread needs its own."""
 
     weights: Array  # a row per sender
     nets: Array
-    totals: Array  # the fields when every sender is high
-    senders: Array
+    heard: Array  # the senders' outputs that `nets` stands for
+    senders: Array  # scratch
 
 
 def no_outcomes(rows: int) -> Array:
@@ -46,57 +46,43 @@ def no_outcomes(rows: int) -> Array:
 def fields_of(weights: Array, net: Fixed) -> Fields:
     word = np.result_type(narrowest_integer(net.high), f"i{2 * weights.itemsize}")
     senders, receivers = weights.shape
-    return Fields(weights, np.empty(receivers, word), np.empty(receivers, word), np.empty(senders, np.int64))
+    return Fields(
+        weights, np.zeros(receivers, word), np.zeros(senders, np.int8), np.empty(senders + 1, np.int64)
+    )
 
 
 @scalar
-def _add_rows(sums: Array, weights: Array, senders: Array, count: int) -> None:
-    """Four rows to a pass, since storing the sums costs more than adding to them."""
-    for first in range(0, count - 3, 4):
-        one, two = weights[senders[first]], weights[senders[first + 1]]
-        three, four = weights[senders[first + 2]], weights[senders[first + 3]]
-        for pe in range(len(sums)):
-            sums[pe] += one[pe] + two[pe] + three[pe] + four[pe]
-    for last in range(count & ~3, count):
-        one = weights[senders[last]]
-        for pe in range(len(sums)):
-            sums[pe] += one[pe]
-
-
-@scalar
-def _prepare(fields: Fields) -> None:
-    weights, _, totals, senders = fields
-    for pe in range(len(totals)):
-        totals[pe] = 0
-    for pe in range(len(senders)):
-        senders[pe] = pe
-    _add_rows(totals, weights, senders, len(senders))
-
-
-@scalar
-def _gather(fields: Fields, state: Array) -> None:
-    """The fields of `state`, from the rows of whichever level is rarer."""
-    weights, nets, totals, senders = fields
-    balance = count = 0
-    for pe in range(len(state)):
-        balance += state[pe]
-    rarer = -1 if balance > 0 else 1
-    for pe in range(len(state)):
-        senders[count] = pe
-        count += state[pe] == rarer
-    for pe in range(len(nets)):
-        nets[pe] = 0
-    _add_rows(nets, weights, senders, count)
-    for pe in range(len(nets)):
-        nets[pe] = rarer * (2 * nets[pe] - totals[pe])
-
-
-@scalar
-def _flip(fields: Fields, state: Array, sender: int) -> None:
-    state[sender] = -state[sender]
-    nets, row, change = fields.nets, fields.weights[sender], np.int8(2 * state[sender])
+def _add_row(nets: Array, row: Array, change: int) -> None:
     for pe in range(len(nets)):
         nets[pe] += change * row[pe]
+
+
+@scalar
+def _add_rows(fields: Fields, count: int) -> None:
+    """Four rows to a pass, since storing the sums costs more than adding to them."""
+    weights, nets, changes, senders = fields
+    for first in range(0, count - 3, 4):
+        a, b, c, d = senders[first], senders[first + 1], senders[first + 2], senders[first + 3]
+        row_a, row_b, row_c, row_d = weights[a], weights[b], weights[c], weights[d]
+        by_a, by_b, by_c, by_d = changes[a], changes[b], changes[c], changes[d]
+        for pe in range(len(nets)):
+            nets[pe] += by_a * row_a[pe] + by_b * row_b[pe] + by_c * row_c[pe] + by_d * row_d[pe]
+    for last in range(count & ~3, count):
+        _add_row(nets, weights[senders[last]], changes[senders[last]])
+
+
+@scalar
+def _hear(fields: Fields, state: Array) -> None:
+    """Bring the fields up to `state`. It costs a row for each difference from the last state heard."""
+    heard, senders, count = fields.heard, fields.senders, 0
+    for pe in range(len(state)):
+        heard[pe] = state[pe] - heard[pe]
+    for pe in range(len(state)):
+        senders[count] = pe
+        count += heard[pe] != 0
+    _add_rows(fields, count)
+    for pe in range(len(state)):
+        heard[pe] = state[pe]
 
 
 @scalar
@@ -105,11 +91,11 @@ def _would_flip(net: int, output: int, tie: Tiebreak) -> bool:
 
 
 @scalar
-def _unstable(nets: Array, state: Array, tie: Tiebreak) -> int:
-    count = 0
+def _unstable(nets: Array, state: Array, tie: Tiebreak) -> bool:
+    found = False
     for pe in range(len(state)):
-        count += _would_flip(nets[pe], state[pe], tie)
-    return count
+        found |= _would_flip(nets[pe], state[pe], tie)
+    return found
 
 
 @kernel
@@ -125,11 +111,10 @@ def settle_in_turn(
     fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, states: Array, outcomes: Array
 ) -> None:
     """One PE a tick. Sweep s visits the PEs in `orders[s % len(orders)]`."""
-    _prepare(fields)
-    nets = fields.nets
+    weights, nets, heard, _ = fields
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
-        _gather(fields, state)
+        _hear(fields, state)
         for sweep in range(sweeps + 1):
             if not _unstable(nets, state, tie):
                 outcome[VERDICT] = FIXED_POINT
@@ -138,68 +123,63 @@ def settle_in_turn(
             for place in range(len(order) if sweep < sweeps else 0):
                 pe = order[place]
                 if _would_flip(nets[pe], state[pe], tie):
-                    _flip(fields, state, pe)
+                    heard[pe] = state[pe] = -state[pe]
+                    _add_row(nets, weights[pe], np.int8(2 * state[pe]))  # type: ignore[arg-type]
                     outcome[LAST_FLIP] = sweep * len(order) + place + 1
                     outcome[FLIPS] += 1
 
 
+@scalar
+def _fire_all(nets: Array, state: Array, tie: Tiebreak, tick: int, outcome: Array) -> None:
+    flips = 0
+    for pe in range(len(state)):
+        flipped = _would_flip(nets[pe], state[pe], tie)
+        state[pe] = -state[pe] if flipped else state[pe]
+        flips += flipped
+    if flips:
+        outcome[LAST_FLIP] = tick
+        outcome[FLIPS] += flips
+
+
 @kernel
 def settle_together(
-    fields: Fields, flipped: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
+    fields: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
 ) -> None:
-    """Every PE at every tick. Symmetric weights allow no period but 2, in which the same PEs flip back."""
-    _prepare(fields)
-    nets = fields.nets
+    """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last."""
+    heard = fields.heard
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
-        _gather(fields, state)
-        for pe in range(len(state)):
-            flipped[pe] = False
         for tick in range(1, ticks + 2):
-            count, cycles = 0, True
-            for pe in range(len(state)):
-                flips = _would_flip(nets[pe], state[pe], tie)
-                cycles &= flips == flipped[pe]
-                count += flips
-                flipped[pe] = flips
-            if count == 0 or tick > ticks:
-                outcome[VERDICT] = UNSETTLED if count else FIXED_POINT
+            _hear(fields, state)
+            if not _unstable(fields.nets, state, tie):
+                outcome[VERDICT] = FIXED_POINT
                 break
-            if not cycles or (ticks - tick) % 2 == 0:  # a cycle is left as the last tick would leave it
-                for pe in range(len(state)):
-                    if flipped[pe]:
-                        _flip(fields, state, pe)
+            if tick > ticks:
+                break
+            _fire_all(fields.nets, state, tie, tick, outcome)
+            cycles = tick > 1
+            for pe in range(len(state)):
+                cycles &= state[pe] == earlier[pe]
+                earlier[pe] = heard[pe]
             if cycles:
                 outcome[VERDICT] = LIMIT_CYCLE
+                for pe in range(len(state) if (ticks - tick) % 2 else 0):  # as the last tick would leave it
+                    state[pe] = earlier[pe]
                 break
-            outcome[LAST_FLIP] = tick
-            outcome[FLIPS] += count
-
-
-@scalar
-def _answer(heard: Fields, state: Array, sent: Fields, tick: int, outcome: Array) -> None:
-    """One layer fires on the fields `heard`, and its flips reach the fields `sent`."""
-    for pe in range(len(state)):
-        if _would_flip(heard.nets[pe], state[pe], HOLD):
-            _flip(sent, state, pe)
-            outcome[LAST_FLIP] = tick
-            outcome[FLIPS] += 1
 
 
 @kernel
 def settle_in_layers(forward: Fields, back: Fields, sweeps: int, states: Array, outcomes: Array) -> None:
     """Two layers take turns. A state is the layer that sends `forward`, then the one that fires first."""
-    _prepare(forward)
-    _prepare(back)
     size = len(back.nets)
     for row in range(len(states)):
         given, other, outcome = states[row, :size], states[row, size:], outcomes[row]
-        _gather(forward, given)
-        _gather(back, other)
-        for sweep in range(sweeps + 1):
-            if not _unstable(forward.nets, other, HOLD) + _unstable(back.nets, given, HOLD):
+        _hear(forward, given)
+        for sweep in range(sweeps):
+            _fire_all(forward.nets, other, HOLD, 2 * sweep + 1, outcome)
+            _hear(back, other)
+            _fire_all(back.nets, given, HOLD, 2 * sweep + 2, outcome)
+            _hear(forward, given)
+            if not _unstable(forward.nets, other, HOLD):
                 outcome[VERDICT] = FIXED_POINT
                 break
-            if sweep < sweeps:
-                _answer(forward, other, back, 2 * sweep + 1, outcome)
-                _answer(back, given, forward, 2 * sweep + 2, outcome)

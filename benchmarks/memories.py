@@ -1,0 +1,150 @@
+"""The associative memories beside NumPy, written in its fastest way for each, and scikit-learn."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
+
+import neurosim as ns
+from benchmarks.harness import Row, fastest, show
+
+
+def noisy_signs(patterns, count, rng):
+    """`count` probes with a tenth of their signs flipped, and the patterns that they came from."""
+    truth = patterns[np.arange(count) % len(patterns)]
+    flips = rng.permuted(np.tile(np.arange(truth.shape[1]) < truth.shape[1] / 10, (count, 1)), axis=1)
+    return np.where(flips, -truth, truth), truth
+
+
+def numpy_in_turn(weights, probes):
+    """Keeps the fields, and updates each PE in all the unsettled probes at once."""
+    states, fields, doubled = probes.copy(), probes @ weights, 2 * weights
+    while len(live := np.flatnonzero((states * fields < 0).any(axis=1))):
+        state, field = states[live], fields[live]
+        for pe in range(len(weights)):
+            if len(rows := (state[:, pe] * field[:, pe] < 0).nonzero()[0]):
+                state[rows, pe] *= -1
+                field[rows] += state[rows, pe, None] * doubled[pe]
+        states[live], fields[live] = state, field
+    return states
+
+
+def numpy_together(patterns, probes):
+    """Multiplies by the patterns twice, which is cheaper than by the weights once."""
+    states, live, before, now = probes.copy(), np.arange(len(probes)), probes, probes
+    while len(live):
+        after = np.sign(now @ patterns.T @ patterns + (0.5 - len(patterns)) * now)
+        states[live] = after
+        moving = (after != now).any(axis=1) & (after != before).any(axis=1)
+        live, before, now = live[moving], now[moving], after[moving]
+    return states
+
+
+def numpy_bam(weights, probes):
+    left, right = probes.copy(), np.sign(probes @ weights - 0.5)
+    live = np.arange(len(probes))
+    while len(live):
+        answer = np.sign(right[live] @ weights.T + left[live] / 2)
+        moving = (answer != left[live]).any(axis=1)
+        left[live], live = answer, live[moving]
+        right[live] = np.sign(left[live] @ weights + right[live] / 2)
+    return right
+
+
+def numpy_art1(rows, vigilance):
+    """One pass over packed bits."""
+    samples = np.packbits(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64))), axis=1).view(np.uint64)
+    templates, sizes, labels, count = np.zeros(samples.T.shape, np.uint64), np.zeros(len(rows)), [], 0
+    for sample, ones in zip(samples, rows.sum(axis=1), strict=True):
+        overlaps = np.bitwise_count(templates[:, :count] & sample[:, None]).sum(axis=0)
+        if len(passed := (overlaps >= vigilance * ones).nonzero()[0]):
+            label = passed[(overlaps[passed] / (1 + sizes[passed])).argmax()]
+            templates[:, label] &= sample
+            sizes[label] = overlaps[label]
+        else:
+            label, count = count, count + 1
+            templates[:, label], sizes[label] = sample, ones
+        labels.append(label)
+    return np.array(labels)
+
+
+def compared(workload, peer, theirs, ours, target):
+    (their_time, their_result), (our_time, our_result) = fastest(theirs, 3), fastest(ours)
+    same = (their_result == our_result).reshape(len(our_result), -1).all(axis=1).mean()
+    return Row(workload, peer, their_time, our_time, target, quality=f"{same:.1%} of rows identical")
+
+
+def hopfield(name, patterns, count, storage, target, rng):
+    memory, (probes, _) = ns.Hopfield(storage).fit(patterns), noisy_signs(patterns, count, rng)
+    weights = memory.raw_weights_.astype(np.float32)
+    workload = f"Hopfield recall: {name}, 10% noise, {count:,} probes"
+    return compared(
+        workload,
+        "batched NumPy",
+        lambda: numpy_in_turn(weights, probes),
+        lambda: memory.recall(probes),
+        target,
+    )
+
+
+def art1(count, size, density, vigilance, target, rng):
+    rows = (rng.random((50, size)) < density)[rng.integers(50, size=count)] ^ (
+        rng.random((count, size)) < 0.01
+    )
+    model = ns.ART1(vigilance, epochs=1)
+    workload = f"ART1, one pass: {count:,} × {size} bits, vigilance {vigilance}"
+    return compared(
+        workload, "packed NumPy", lambda: numpy_art1(rows, vigilance), lambda: model.fit_predict(rows), target
+    )
+
+
+def measure() -> Iterator[Row]:
+    rng, (grey, labels) = np.random.default_rng(1), load_digits(return_X_y=True)
+    digits = np.where(grey > 7, 1, -1).astype(np.float32)
+
+    def signs(*shape):
+        return rng.choice(np.float32([-1, 1]), shape)
+
+    with threadpool_limits(1):
+        patterns = signs(100, 1000)
+        yield hopfield("1,000 PEs, 100 patterns", patterns, 1000, "hebb", 6, rng)
+        yield hopfield("4,000 PEs, 200 patterns", signs(200, 4000), 200, "hebb", 2, rng)
+        yield hopfield("ten digits, pseudo-inverse", digits[:10], 10_000, "pseudo-inverse", 2, rng)
+
+        memory, (probes, _) = ns.Hopfield(clock="synchronous").fit(patterns), noisy_signs(patterns, 1000, rng)
+        yield compared(
+            "Hopfield recall, synchronous: 1,000 PEs, 100 patterns, 1,000 probes",
+            "low-rank BLAS",
+            lambda: numpy_together(patterns, probes),
+            lambda: memory.settle(probes).outputs,
+            2,
+        )
+
+        bam, (cues, _) = ns.BAM().fit(patterns[:40], signs(40, 600)), noisy_signs(patterns[:40], 1000, rng)
+        weights = bam.raw_weights_.astype(np.float32)
+        yield compared(
+            "BAM recall: 1,000 and 600 PEs, 40 pairs, 1,000 probes",
+            "BLAS",
+            lambda: numpy_bam(weights, cues),
+            lambda: bam.recall(cues),
+            2,
+        )
+
+        yield art1(5000, 784, 0.2, 0.6, 5, rng)
+        yield art1(10_000, 100, 0.5, 0.95, 2, rng)
+
+        hamming = ns.HammingNetwork().fit(digits[:1000], labels[:1000])
+        neighbours = KNeighborsClassifier(1).fit(digits[:1000], labels[:1000])
+        yield compared(
+            "Hamming network: 1,000 digits stored, 1,797 probes",
+            "scikit-learn's nearest neighbour",
+            lambda: neighbours.predict(digits),
+            lambda: hamming.predict(digits),
+            2,
+        )
+
+
+if __name__ == "__main__":
+    show(measure())

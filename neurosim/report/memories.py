@@ -1,0 +1,133 @@
+"""Pictures of the associative memories: weights, patterns, templates, recalls and energy."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from neurosim.arrays import Array, magnitude, whole_numbers
+from neurosim.errors import InputError
+from neurosim.models.art1 import ART1
+from neurosim.models.art1_network import Search
+from neurosim.models.associator import LinearAssociator
+from neurosim.models.bam import BAM
+from neurosim.models.hamming import HammingNetwork
+from neurosim.models.hopfield import Hopfield
+from neurosim.models.recall import Descent, Recall
+from neurosim.report.figure import literal, new_figure
+
+_COLUMNS, _MOST_TILES = 10, 40
+_GOOD, _BAD = "tab:blue", "tab:red"
+
+
+def plot_memory(memory: Hopfield | BAM, shape: Any = None) -> Figure:
+    """The weights, and the newest stored patterns. `shape` is the rows and columns of one pattern."""
+    check_is_fitted(memory)
+    shown = np.arange(len(memory.patterns_))[-_MOST_TILES:]
+    titles = [f"{row}" if memory.stable_[row] else f"{row}: unstable" for row in shown]
+    figure = new_figure(11, 4.2)
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
+    _weights(left.subplots(), memory.weights_)
+    _tiles(right, memory.patterns_[shown], titles, shape, math.ceil(math.sqrt(1.6 * len(shown))))
+    figure.suptitle(memory.summary().splitlines()[0])
+    return figure
+
+
+def plot_templates(model: ART1 | HammingNetwork, shape: Any = None) -> Figure:
+    """ART1's top-down weights, or the rows that a Hamming network stores."""
+    check_is_fitted(model)
+    rows = model.top_down_ if isinstance(model, ART1) else model.patterns_
+    if not len(rows):
+        raise InputError("there is no category to draw; fit rows that are not all zero")
+    labels = range(len(rows)) if isinstance(model, ART1) else model.targets_
+    titles = [literal(label)[:14] for label in labels[:_MOST_TILES]]
+    figure = new_figure(9, 0.8 + 1.1 * math.ceil(len(titles) / _COLUMNS))
+    _tiles(figure, rows[:_MOST_TILES], titles, shape, _COLUMNS)
+    figure.suptitle(model.summary().splitlines()[0] + _the_first(len(titles), len(rows)), fontsize="medium")
+    return figure
+
+
+def plot_associator(memory: LinearAssociator) -> Figure:
+    check_is_fitted(memory)
+    _weights((figure := new_figure(6, 4.5)).subplots(), memory.weights_)
+    figure.suptitle(memory.summary().splitlines()[0])
+    return figure
+
+
+def plot_recall(recall: Recall, shape: Any = None) -> Figure:
+    """Each probe above what it recalled."""
+    count = min(len(recall.levels), _COLUMNS)
+    probes, recalled = recall.probes.high[:count], (np.clip(recall.levels[:count], -1, 1) + 1) / 2
+    outcomes = [
+        f"tick {tick:,}" if tick >= 0 else verdict
+        for tick, verdict in zip(recall.settled_at[:count], recall.verdicts, strict=False)
+    ]
+    figure = new_figure(max(count, 5), 3.2)
+    top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
+    _tiles(top, probes, [f"probe {row}" for row in range(count)], shape, count)
+    _tiles(bottom, recalled, outcomes, shape if recalled.shape == probes.shape else None, count)
+    figure.suptitle("Probes, and what they recall" + _the_first(count, len(recall.levels)))
+    return figure
+
+
+def plot_descent(descent: Descent) -> Figure:
+    axes = (figure := new_figure()).subplots()
+    axes.step(descent.ticks, descent.energies, where="post")
+    axes.set(xlabel="tick", ylabel="energy", title=f"Energy during recall: {descent.run.verdict}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def plot_search(search: Search) -> Figure:
+    """How much of the input each category covered, in the order that they were tried."""
+    axes, steps = (figure := new_figure()).subplots(), search.steps[-_MOST_TILES:]
+    colours = [_GOOD if step.resonates else _BAD for step in steps]
+    axes.bar([str(step.category) for step in steps], [step.overlap for step in steps], color=colours)
+    axes.axhline(search.needed, color="black", linestyle="--", label="needed to resonate")
+    ending = f"resonance with category {search.label}" if search.label >= 0 else "no category resonates"
+    axes.set(xlabel="category, in the order tried", ylabel=f"bits covered, of {search.ones}")
+    axes.set(ylim=(0, 1.15 * search.ones + 0.1), title=f"ART1's search: {ending}")
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
+    return figure
+
+
+def _the_first(shown: int, count: int) -> str:
+    return f"; the first {shown} are drawn" if shown < count else ""
+
+
+def _weights(axes: Axes, weights: Array) -> None:
+    peak = magnitude(weights) or 1
+    image = axes.imshow(weights, cmap="RdBu_r", vmin=-peak, vmax=peak, aspect="auto")
+    axes.set(xlabel="to PE", ylabel="from PE")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.figure.colorbar(image, ax=axes, label="weight")
+
+
+def _tiles(figure: Any, rows: Array, titles: list[str], shape: Any, columns: int) -> None:
+    """A small image of each row, black where it is 1."""
+    columns = min(columns, len(rows))
+    panels = figure.subplots(math.ceil(len(rows) / columns), columns, squeeze=False).ravel()
+    for panel, image, title in zip(panels, _images(rows, shape), titles, strict=False):
+        panel.imshow(image, cmap="gray_r", vmin=0, vmax=1)
+        panel.set_title(title, fontsize="small")
+        panel.set(xticks=[], yticks=[])
+    for panel in panels[len(rows) :]:
+        panel.set_axis_off()
+
+
+def _images(rows: Array, shape: Any) -> Array:
+    """Without a `shape`, rows are folded as nearly square as their length allows."""
+    size = rows.shape[1]
+    if shape is None:
+        height = max(part for part in range(1, math.isqrt(size) + 1) if size % part == 0)
+        shape = height, size // height
+    sides = whole_numbers(shape, "shape", 1)
+    if sides.shape != (2,) or sides.prod() != size:
+        raise InputError(f"shape is {shape}; give rows and columns that make {size:,} bits")
+    return rows.astype(float).reshape(-1, *sides)
