@@ -1,0 +1,1 @@
+"""Stochastic networks that cool: the Boltzmann machine's kernel, and the problems that it solves."""

@@ -1,0 +1,59 @@
+"""The energy of a symmetric network, in real numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from neurosim import limits
+from neurosim.arrays import Array
+from neurosim.errors import InputError
+
+BINARY, SPIN = 0, -1  # the low level; the high one is 1
+_LARGEST_TOTAL = 1e60  # keeps the step of any format, and every temperature, well inside a float
+
+
+@dataclass(frozen=True, eq=False)
+class Energy:
+    """`offset - o·weights·o / 2 - bias·o`, for outputs `o` that are `low` or 1."""
+
+    weights: Any  # a symmetric CSR array, with nothing on its diagonal
+    bias: Array
+    low: int
+    offset: float = 0
+
+    @classmethod
+    def of_terms(cls, linear: Array, pairs: Any, values: Array, low: int, offset: float = 0) -> Self:
+        """`offset + Σ linear[i]·o[i] + Σ value·o[i]·o[j]`, where `pairs` holds the i and then the j."""
+        size, (first, second) = len(linear), pairs
+        limits.PES.check(size)
+        limits.SYNAPSES.check(2 * len(values))
+        with np.errstate(over="ignore"):
+            total = np.abs(values, dtype=float).sum() + np.abs(linear, dtype=float).sum()
+        if not total < _LARGEST_TOTAL:
+            raise InputError(f"the coefficients add up to {total:g}; scale them to below {_LARGEST_TOTAL:g}")
+        whole = "f" not in (linear.dtype.kind, values.dtype.kind) and total < 2**61
+        linear, values = (array.astype(np.int64 if whole else float) for array in (linear, values))
+        if (square := first == second).any():
+            if low == BINARY:
+                np.add.at(linear, first[square], values[square])
+            else:
+                offset += values[square].sum().item()
+            first, second, values = first[~square], second[~square], values[~square]
+        half = sparse.csr_array((-values, (first, second)), (size, size))
+        return cls(half + half.T, -linear, low, offset)
+
+    @property
+    def size(self) -> int:
+        return len(self.bias)
+
+    def outputs(self, high: Array) -> Array:
+        """The levels of states that are given as 0 and 1."""
+        return np.asarray(high.astype(np.int8) * np.int8(1 - self.low) + np.int8(self.low))
+
+    def __call__(self, outputs: Array) -> Array:
+        """The energy of each row."""
+        pairs = np.einsum("ij,ji->i", outputs, self.weights @ outputs.T)
+        halved = pairs / 2 if pairs.dtype.kind == "f" else pairs // 2
+        return np.asarray(self.offset - halved - outputs @ self.bias)

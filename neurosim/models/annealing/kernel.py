@@ -1,0 +1,203 @@
+"""The anneal kernel: stochastic PEs on the sequential clock, with a replica in each lane.
+
+A PE goes high when its draw is below `chance_of_high`. That function never falls as the drive rises, so its values
+at the two ends of a bin of drives decide nearly every draw. The rest go to the function itself.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.fixed.bits import bit_length
+from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, words
+from neurosim.jit import kernel, scalar
+from neurosim.lowering.firing import chance_of_high
+from neurosim.models.annealing.vectors import any_lane, like, look_up
+from neurosim.models.lanes import LANES, aligned_zeros, load, store, wide, zeros
+
+_CALLS = LANES // 4  # of the generator, for a draw in every lane
+_FOUR_TIMES = 0x0001_0001_0001_0001  # copies a draw into each quarter of a word
+_CHANCE_BITS = DRAW_BITS + 1  # a bin holds its least chance in these bits, and its rise above them
+_FEWEST_BIN_BITS, _MOST_BIN_BITS = 5, 9  # for each sign of the drive; with fewer, a rise would not fit
+_COUNTED = 12  # the largest drive for which counting beats looking up
+_FEW_SYNAPSES = 8  # updating these costs less than a wrong guess at whether any lane changed
+
+
+class Wiring(NamedTuple):
+    """When PE i rises, the drives of `targets[starts[i]:starts[i + 1]]` move by the `steps` beside them."""
+
+    starts: Array
+    targets: Array
+    steps: Array
+    rest: Array  # the drives when every PE is low
+    bias: Array
+    low: int  # the low level; the high one is 1
+    peak: int  # of any drive
+
+
+class Course(NamedTuple):
+    """What is the same for every replica of a run."""
+
+    order: Array  # the PEs that fire, in turn; the others are clamped
+    schedule: Array  # a row of coldness for each sweep
+    logistic: Array
+    key: int
+    alike: bool  # whether every lane takes the draws of replica 0
+    every: int  # sweeps between the rows of a record; 0 if only the last states are wanted
+
+
+class Replicas(NamedTuple):
+    """The first axis counts blocks of `LANES` replicas. A state has 0 or 1 at `PE * LANES + lane`."""
+
+    states: Array
+    best: Array
+    lowest: Array  # the energy of `best`; energies are doubled, so that they are whole
+    energies: Array  # by block, row and lane
+    film: Array  # states by block and row; it may have no rows
+
+
+class Scratch(NamedTuple):
+    drives: Array
+    draws: Array
+    packed: Array  # the same memory as `draws`, four to a word
+    bins: Array
+    decisions: Array
+
+    @classmethod
+    def of(cls, wiring: Wiring) -> "Scratch":
+        size = len(wiring.rest)
+        bin_bits = min(max(size.bit_length() - 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
+        drives, draws = (aligned_zeros(size * LANES, dtype) for dtype in (wiring.steps.dtype, np.uint16))
+        return cls(
+            drives,
+            draws,
+            draws.view(np.uint64),
+            np.zeros(2 << bin_bits, np.int32),
+            np.zeros(LANES, drives.dtype),
+        )
+
+
+@scalar
+def _draw(
+    key: int, purpose: int, first_tick: int, block: int, alike: bool, count: int, packed: Array
+) -> None:
+    """The draws of one block of replicas, for `count` PEs that fire at successive ticks."""
+    for call in range(count * _CALLS):
+        pe = call // _CALLS
+        low, high = words(key, purpose, pe, first_tick + pe, 0 if alike else block * _CALLS + call % _CALLS)
+        packed[call] = (low & LARGEST_DRAW) * _FOUR_TIMES if alike else np.int64(high) << 32 | low
+
+
+@kernel
+def toss(key: int, purpose: int, packed: Array) -> None:
+    """Draws for starting states: a row for each block of replicas, four draws to a word."""
+    for block in range(len(packed)):
+        _draw(key, purpose, 0, block, False, packed.shape[1] // _CALLS, packed[block])
+
+
+@scalar
+def _fill_bins(coldness: Array, logistic: Array, peak: int, bins: Array) -> tuple[int, int]:
+    """Returns the drive past which all are alike, and the low bits of a drive that do not choose its bin."""
+    cap = min(coldness[0], peak)
+    shift = max(bit_length(cap) - bit_length(len(bins) // 2 - 1), 0)
+    first = -cap >> shift
+    for bin in range(first, (cap >> shift) + 1):
+        least = chance_of_high(bin << shift, coldness, logistic)
+        most = chance_of_high((bin + 1 << shift) - 1, coldness, logistic) if shift else least
+        bins[bin - first] = least | most - least << _CHANCE_BITS
+    return cap, shift
+
+
+@scalar
+def _broadcast(wiring: Wiring, pe: int, changes: Array, drives: Array) -> None:
+    for synapse in range(wiring.starts[pe], wiring.starts[pe + 1]):
+        at = wiring.targets[synapse] * LANES
+        store(drives, at, load(drives, at) + changes * wiring.steps[synapse])
+
+
+@scalar
+def _highest_low(draws: Any, bins: Array, cap: int) -> Any:
+    """The greatest drive at which each draw gives low, when every drive has a bin. It waits for no other PE."""
+    drive = zeros(bins) + cap
+    for bin in range(2 * cap + 1):
+        drive = drive - (draws < bins[bin])
+    return drive
+
+
+@scalar
+def _decide_exactly(pe: int, turn: int, coldness: Array, logistic: Array, scratch: Scratch) -> Any:
+    for lane in range(LANES):
+        chance = chance_of_high(scratch.drives[pe * LANES + lane], coldness, logistic)
+        scratch.decisions[lane] = scratch.draws[turn * LANES + lane] < chance
+    return load(scratch.decisions, 0)
+
+
+@scalar
+def _sweep(wiring: Wiring, course: Course, coldness: Array, states: Array, scratch: Scratch) -> None:
+    drives, bins = scratch.drives, scratch.bins
+    cap, shift = _fill_bins(coldness, course.logistic, wiring.peak, bins)
+    for turn in range(len(course.order)):
+        pe = course.order[turn]
+        drive = min(max(load(drives, pe * LANES), -cap), cap)
+        draws = like(bins, load(scratch.draws, turn * LANES))
+        if cap <= _COUNTED:
+            high = like(drives, _highest_low(draws, bins, cap)) < drive
+        else:
+            bin = look_up(bins, (drive >> shift) - (-cap >> shift))
+            margin = draws - (bin & (1 << _CHANCE_BITS) - 1)
+            high = like(drives, margin < 0)
+            if shift and any_lane((margin < bin >> _CHANCE_BITS) - (margin < 0)):
+                high = _decide_exactly(pe, turn, coldness, course.logistic, scratch)
+        changes = high - like(drives, load(states, pe * LANES))
+        if wiring.starts[pe + 1] - wiring.starts[pe] <= _FEW_SYNAPSES or any_lane(changes):
+            store(states, pe * LANES, like(states, high))
+            _broadcast(wiring, pe, changes, drives)
+
+
+@scalar
+def _record(wiring: Wiring, drives: Array, replicas: Replicas, block: int, row: int) -> None:
+    """Keep each lane's state if it is the best so far, and fill a `row` of the record unless that is -1."""
+    states, best, lowest = replicas.states[block], replicas.best[block], replicas.lowest[block]
+    energy = zeros(lowest)
+    for pe in range(len(wiring.bias)):
+        share = wide(load(drives, pe * LANES)) + wiring.bias[pe]
+        high = wide(load(states, pe * LANES))
+        energy = energy - (share & 0 - high) + (share & (high - 1 & wiring.low))
+    better = like(best, energy < load(lowest, 0))
+    if any_lane(better):
+        store(lowest, 0, min(energy, load(lowest, 0)))
+        for at in range(0, len(states), LANES):
+            store(best, at, load(best, at) + (load(states, at) - load(best, at) & 0 - better))
+    if row >= 0:
+        store(replicas.energies[block, row], 0, energy)
+        if replicas.film.shape[1]:
+            for at in range(0, len(states), LANES):
+                store(replicas.film[block, row], at, load(states, at))
+
+
+@kernel
+def advance(
+    wiring: Wiring,
+    course: Course,
+    replicas: Replicas,
+    blocks: tuple[int, int],
+    sweeps: tuple[int, int],
+    scratch: Scratch,
+) -> None:
+    """Take a range of blocks through a range of sweeps. Sweep 0 only records the starting states."""
+    drives, free = scratch.drives, len(course.order)
+    for block in range(blocks[0], blocks[1]):
+        states = replicas.states[block]
+        for pe in range(len(wiring.rest)):
+            store(drives, pe * LANES, zeros(drives) + wiring.rest[pe])
+        for pe in range(len(wiring.rest)):
+            _broadcast(wiring, pe, like(drives, load(states, pe * LANES)), drives)
+        for sweep in range(sweeps[0], sweeps[1]):
+            if sweep:
+                _draw(course.key, NOISE, (sweep - 1) * free + 1, block, course.alike, free, scratch.packed)
+                _sweep(wiring, course, course.schedule[sweep - 1], states, scratch)
+            if course.every:
+                _record(
+                    wiring, drives, replicas, block, -1 if sweep % course.every else sweep // course.every
+                )

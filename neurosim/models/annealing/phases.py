@@ -1,0 +1,133 @@
+"""Two-phase learning (Ackley, Hinton and Sejnowski, 1985).
+
+A weight grows with how often its two PEs agree while the visible PEs are clamped to data, and shrinks with how
+often they agree while all run free.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurosim.arrays import Array, magnitude, numbers
+from neurosim.errors import InputError
+from neurosim.fixed.counters import Counts
+from neurosim.fixed.format import Fixed
+from neurosim.fixed.rounding import Mode
+from neurosim.models.annealing.energy import Energy
+from neurosim.models.annealing.machine import Machine
+from neurosim.models.annealing.replicas import last_states, random_states
+from neurosim.models.lanes import LANES, padded
+
+_HOTTEST = 3  # each phase cools from here to T = 1 in its first half
+
+
+class Connections(Mode):
+    FULL = "full"
+    RESTRICTED = "restricted"  # only between a visible and a hidden PE
+
+
+def learning_places(connections: Any, visible: int, size: int) -> Array:
+    """True where a weight learns. The diagonal stands for the biases, which always do."""
+    if isinstance(connections, str):
+        hidden = np.arange(size) >= visible
+        joined = (hidden[:, None] != hidden) | (Connections(connections) is Connections.FULL)
+    elif (joined := numbers(connections, "connections") != 0).shape != (size, size):
+        raise InputError(
+            f"connections has shape {joined.shape}; give {(size, size)}, with the visible PEs first"
+        )
+    return np.asarray(joined | joined.T | np.eye(size, dtype=bool))
+
+
+@dataclass(eq=False)
+class Learner:
+    """`values` holds the weights, with the biases on its diagonal."""
+
+    values: Array
+    places: Array
+    low: int
+    format: Fixed | None  # None for the float64 baseline
+    rate: float
+    sweeps: int
+    engine: str
+    overflows: int = 0
+    lost: int = 0
+
+    def step(self, high: Array, seed: int) -> float:
+        """Learn from one batch, with the seeds from `seed` to `seed + 3`. Returns the phases' mean difference."""
+        (count, visible), size, machine = high.shape, len(self.values), self._machine()
+        starts = random_states(size, count + max(padded(count), LANES), seed)
+        starts[:count, :visible] = high
+        hidden, schedule = np.arange(visible, size), self._temperatures
+        clamped = last_states(machine, schedule, starts[:count], seed + 1, order=hidden, engine=self.engine)
+        free = last_states(machine, schedule, starts[count:], seed + 2, engine=self.engine)
+        difference = (_agreement(clamped) - _agreement(free))[self._upper]
+        self._store(self.values[self._upper], self.rate * difference, seed + 3)
+        return float(np.abs(difference).mean())
+
+    def counts(self, before: Counts) -> Counts:
+        if self.format is None:
+            return before
+        return Counts.of(
+            self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost
+        )
+
+    def _store(self, old: Array, change: Array, seed: int) -> None:
+        """One rounding serves both directions of a connection, so that the weights stay symmetric."""
+        new = old + change
+        if self.format is not None:
+            raw, overflows = self.format.raw_counted(new, seed)
+            within = (new >= self.format.min) & (new <= self.format.max)
+            new = self.format.real(raw)
+            self.overflows += overflows
+            self.lost += int(np.count_nonzero((new == old) & (change != 0) & within))
+        self.values[self._upper] = self.values.T[self._upper] = new
+
+    def _machine(self) -> Machine:
+        pattern, sources = self._pattern
+        pattern.data = self.values[sources, pattern.indices]
+        return Machine.of(Energy(pattern, self.values.diagonal(), self.low), self.format)
+
+    @cached_property
+    def _pattern(self) -> tuple[Any, Array]:
+        pattern = sparse.csr_array(self.places & ~np.eye(len(self.places), dtype=bool), dtype=float)
+        return pattern, pattern.tocoo().row
+
+    @cached_property
+    def _upper(self) -> Any:
+        return np.nonzero(np.triu(self.places))
+
+    @cached_property
+    def _temperatures(self) -> Array:
+        return np.maximum(np.linspace(_HOTTEST, 2 - _HOTTEST, self.sweeps + 1)[1:], 1)
+
+
+def _agreement(outputs: Array) -> Array:
+    """The mean product of each pair of outputs, with the mean outputs on the diagonal. The sums are exact."""
+    real = outputs.astype(float)
+    sums = real.T @ real
+    np.fill_diagonal(sums, real.sum(0))
+    return sums / len(outputs)
+
+
+def symmetric_weights(given: Any) -> Any:
+    """A private copy of weights that have an energy: a CSR array if they came sparse."""
+    weights = (
+        sparse.csr_array(given, copy=True) if sparse.issparse(given) else np.array(numbers(given, "weights"))
+    )
+    if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.shape[0]:
+        raise InputError(f"weights has shape {weights.shape}; give a square matrix")
+    weights = weights.astype(float)
+    peak = magnitude(numbers(weights.data if sparse.issparse(weights) else weights, "weights"))
+    if (skew := abs(weights - weights.T)).max() > 1e-9 * peak:
+        row, column = divmod(int(skew.argmax()), weights.shape[0])
+        raise InputError(
+            f"weights[{row}, {column}] differs from weights[{column}, {row}]; make them symmetric"
+        )
+    if len(looped := np.flatnonzero(weights.diagonal())):
+        raise InputError(
+            f"weights[{looped[0]}, {looped[0]}] is not 0; clear the diagonal, and use bias instead"
+        )
+    return (weights + weights.T) / 2
