@@ -39,7 +39,7 @@ _MODULES = {
     "neurosim.lab.landscapes.sampled": "sample_landscape",
     "neurosim.lab.stability": "stability",
     "neurosim.lab.observables": "energy overlap activity settling",
-    "neurosim.lab.starts": "with_initial",
+    "neurosim.lab.starts": "with_initial random_patterns",
     "neurosim.lab.spreading": "damage_spreading derrida",
     "neurosim.lab.faults": "Dead Stuck Cut FlippedBits inject",
     "neurosim.lab.robustness": "recall_against_damage",

@@ -15,6 +15,16 @@ _PICTURES = {
     "Landscape": "landscapes:plot_landscape",
     "SampledLandscape": "landscapes:plot_shares",
     "Curve": "traces:plot_curve",
+    "Hopfield": "memories:plot_memory",
+    "BAM": "memories:plot_memory",
+    "ART1": "memories:plot_templates",
+    "HammingNetwork": "memories:plot_templates",
+    "LinearAssociator": "memories:plot_associator",
+    "Recall": "memories:plot_recall",
+    "Descent": "memories:plot_descent",
+    "Search": "memories:plot_search",
+    "FeedForward": "learners:plot_feed_forward",
+    "Competitive": "learners:plot_map",
 }
 
 
@@ -26,4 +36,4 @@ def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
             if path is not None:
                 save_figure(figure, path)
             return figure
-    raise InputError(f"there is no picture of a {type(thing).__name__}; give one of: {', '.join(_PICTURES)}")
+    raise InputError(f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result")

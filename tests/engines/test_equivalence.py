@@ -80,10 +80,10 @@ def test_every_verdict_is_borne_out_by_the_oracle(batch):
     for seed in seeds(batch):
         data = Maker(seed, exact=True, neurons=["threshold"], learning=0).network()
         run, oracle = ns.simulate(build(data), 150), Oracle(data)
-        for _ in range(300):
+        for _ in range(450):
             oracle.step()
         outputs = oracle.history
-        periods = [p for p in range(1, 75) if outputs[150:-p] == outputs[150 + p :]]
+        periods = [p for p in range(1, 151) if outputs[150:-p] == outputs[150 + p :]]
         verdicts.add(run.verdict)
         if run.verdict == "unsettled":
             assert (

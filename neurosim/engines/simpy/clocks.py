@@ -20,39 +20,44 @@ Process: TypeAlias = Generator[simpy.Event, Any, None]
 Clock: TypeAlias = Iterator[simpy.Event]  # the value of each event is the tick of that strike
 
 
-def clocks(env: simpy.Environment, timing: Timing, key: int, pes: range, due: list[int]) -> Sequence[Clock]:
-    """A clock for each of a population's `pes`. Timers keep their entries of `due` up to date."""
-    now = int(env.now)
-    if timing.kind == SYNCHRONOUS:
-        return [(_strike(env, tick) for tick in count(now + 1)) for _ in pes]
-    if timing.kind in TIMED:
-        timers = timing.timers.tolist() * (len(pes) // len(timing.timers))
-        return [_timer(env, timing.kind, timer, key, pe, due) for pe, timer in zip(pes, timers, strict=True)]
-    turns = [env.event() for _ in pes]
-    env.process(_deal(env, timing.kind, key, pes.start, turns))
-    return [_waiting(turns, index) for index in range(len(pes))]
+class Strikes(dict[int, simpy.Event]):
+    """The event for each coming tick. All the clocks that strike then wait on the same one."""
 
+    def __init__(self, env: simpy.Environment, key: int, due: list[int]) -> None:
+        self.env, self.key, self.due = env, key, due
 
-def _strike(env: simpy.Environment, tick: int) -> simpy.Event:
-    return simpy.Timeout(env, tick - STRIKE_LEAD - env.now, tick)
+    def __missing__(self, tick: int) -> simpy.Event:
+        self[tick] = self.env.timeout(tick - STRIKE_LEAD - self.env.now, tick)
+        self[tick].callbacks.append(lambda _: self.__delitem__(tick))
+        return self[tick]
 
+    def clocks(self, timing: Timing, pes: range) -> Sequence[Clock]:
+        """A clock for each of a population's `pes`."""
+        start = int(self.env.now) + 1
+        if timing.kind == SYNCHRONOUS:
+            return [(self[tick] for tick in count(start)) for _ in pes]
+        if timing.kind in TIMED:
+            timers = timing.timers.tolist() * (len(pes) // len(timing.timers))
+            return [self._timer(timing.kind, timer, pe) for pe, timer in zip(pes, timers, strict=True)]
+        turns = [self.env.event() for _ in pes]
+        self.env.process(self._deal(timing.kind, pes.start, turns, start))
+        return [_waiting(turns, index) for index in range(len(pes))]
 
-def _timer(env: simpy.Environment, kind: int, timer: list[int], key: int, pe: int, due: list[int]) -> Clock:
-    tick = first_strike(kind, timer, key, pe, due[pe], int(env.now), _LOG2)
-    while True:
-        due[pe] = tick
-        yield _strike(env, tick)
-        tick = next_strike(kind, timer, key, pe, tick, _LOG2)
+    def _timer(self, kind: int, timer: list[int], pe: int) -> Clock:
+        tick = first_strike(kind, timer, self.key, pe, self.due[pe], int(self.env.now), _LOG2)
+        while True:
+            self.due[pe] = tick
+            yield self[tick]
+            tick = next_strike(kind, timer, self.key, pe, tick, _LOG2)
 
-
-def _deal(env: simpy.Environment, kind: int, key: int, first: int, turns: list[simpy.Event]) -> Process:
-    """Gives each tick to one PE."""
-    order, start = [0] * len(turns), int(env.now) + 1
-    for tick in count(start):
-        yield _strike(env, tick)
-        index = turn(kind, order, key, first, tick, tick == start)
-        turns[index].succeed(tick)
-        turns[index] = env.event()
+    def _deal(self, kind: int, first: int, turns: list[simpy.Event], start: int) -> Process:
+        """Gives each tick to one PE."""
+        order = [0] * len(turns)
+        for tick in count(start):
+            yield self[tick]
+            index = turn(kind, order, self.key, first, tick, tick == start)
+            turns[index].succeed(tick)
+            turns[index] = self.env.event()
 
 
 def _waiting(turns: list[simpy.Event], index: int) -> Clock:

@@ -2,24 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import simpy
 
+from neurosim.arrays import Array
 from neurosim.engines.simpy.clocks import DELIVERY_LEAD, Clock, Process
 from neurosim.lowering.plan import Link
 
 
 @dataclass(slots=True)
 class Inbox:
-    """One PE's end of one connection."""
+    """One PE's end of one connection. Its arrays are its own stretch, `span`, of `link.synapses`."""
 
     link: Link
-    latched: list[Any]  # the last value to have arrived at each synapse
-    weights: list[Any]
-    first: int  # the place of its first synapse in `link.synapses`
-    traces: list[int] = field(default_factory=list)
+    span: slice
+    latched: Array  # the last value to have arrived at each synapse
+    weights: Array
+    traces: Array  # what was latched at the previous firing, if the rule looks back
 
 
 @dataclass(slots=True)
@@ -27,26 +28,24 @@ class Route:
     """The synapses that a PE's output reaches after the same delay."""
 
     delay: int
-    inboxes: list[list[Any]]
-    places: list[int]
-    convert: Callable[[Any], Any] | None  # between a Python PE's values and stored integers
-
-    def deliver(self, arrival: simpy.Event) -> None:
-        self.latch(arrival.value)
+    latches: Array
+    synapses: Array
+    convert: Callable[[Any], Any]  # between a Python PE's values and stored integers
 
     def latch(self, output: Any) -> None:
-        value = output if self.convert is None else self.convert(output)
-        for latched, place in zip(self.inboxes, self.places):  # noqa: B905 (the hottest line of the engine)
-            latched[place] = value
+        self.latches[self.synapses] = self.convert(output)
 
 
+@dataclass(eq=False)
 class Sender:
-    """Anything with an output. Inputs are no more than this."""
+    """Anything with an output. An input is no more than this."""
 
-    def __init__(self, env: simpy.Environment, log: list[Any], number: int, output: Any, stuck: bool) -> None:
-        self.env, self.log, self.number = env, log, number
-        self.output, self.stuck = output, stuck
-        self.routes: list[Route] = []
+    env: simpy.Environment
+    log: list[tuple[int, int, Any, Any]]  # of events, shared by all
+    number: int
+    output: Any
+    stuck: bool
+    routes: list[Route]
 
     def broadcast(self, output: Any, tick: int) -> None:
         """The same value goes down every connection."""
@@ -56,10 +55,11 @@ class Sender:
             self.send(route, output, tick)
 
     def send(self, route: Route, output: Any, tick: int) -> None:
-        wait = tick + route.delay - DELIVERY_LEAD - self.env.now
-        simpy.Timeout(self.env, wait, output).callbacks.append(route.deliver)
+        arrival = self.env.timeout(tick + route.delay - DELIVERY_LEAD - self.env.now)
+        arrival.callbacks.append(lambda _: route.latch(output))
 
 
+@dataclass(eq=False)
 class Element(Sender, ABC):
     """A PE sees its own memory and its own inboxes, and never another PE."""
 

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ import simpy
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
-from neurosim.engines.simpy.clocks import STRIKE_LEAD, Process, clocks
+from neurosim.engines.simpy.clocks import Process, Strikes
 from neurosim.engines.simpy.element import Element, Sender
 from neurosim.engines.simpy.guest import Guest, new_pe
-from neurosim.engines.simpy.neuron import Neuron
+from neurosim.engines.simpy.neuron import Constants, Neuron
 from neurosim.engines.simpy.wiring import connect
 from neurosim.engines.state import State
 from neurosim.lowering.clocks import NEVER
@@ -31,7 +30,8 @@ class SimpyExecution(Execution):
         self.env = simpy.Environment(state.tick)
         self._log: list[tuple[int, int, Any, Any]] = []
         self._recent = deque(map(tuple, state.recent.tolist()))
-        self._changed_at, self._tally, self._due = state.changed_at, state.tally.tolist(), state.due.tolist()
+        self._changed_at, self._tally = state.changed_at, state.tally.tolist()
+        self._strikes = Strikes(self.env, key, state.due.tolist())
         self._programs = {link: link.program.tolist() for link in plan.learners if link.program is not None}
 
         self.pes = [pe for group in plan.groups.values() for pe in self._build(group, state)]
@@ -43,41 +43,28 @@ class SimpyExecution(Execution):
         self._latch(state)
 
     def _build(self, group: GroupPlan, state: State) -> Iterator[Sender]:
-        kind = (
-            Neuron
-            if isinstance(group, PopulationPlan)
-            else Guest
-            if isinstance(group, PythonPlan)
-            else Sender
-        )
-        tables = (
-            (group.table.tolist(), group.schedule.tolist()) if isinstance(group, PopulationPlan) else ([], [])
-        )
-        for index, number in enumerate(range(group.first, group.first + group.size)):
-            pe = kind(self.env, self._log, number, int(state.outputs[number]), bool(state.stuck[number]))
-            if isinstance(pe, Guest) and isinstance(group, PythonPlan):
-                pe.pe = new_pe(group, index)
-            elif isinstance(pe, Neuron) and isinstance(group, PopulationPlan):
-                pe.population, pe.tables, pe.programs = group, tables, self._programs
-                pe.inboxes, pe.lessons, pe.key, pe.tally = [], [], self._key, self._tally
-                pe.bias, pe.theta, pe.grip = (
-                    int(group.bias[index]),
-                    int(group.theta[index]),
-                    int(group.grip[index]),
-                )
-                pe.state, pe.rest = int(state.states[number]), int(state.rests[number])
-            yield pe
+        numbers = range(group.first, group.first + group.size)
+        owns = zip(numbers, state.outputs[group.pes].tolist(), state.stuck[group.pes].tolist(), strict=True)
+        senders: Iterator[Any] = ((self.env, self._log, *own, []) for own in owns)
+        if isinstance(group, PopulationPlan):
+            constants = Constants(
+                group, (group.table.tolist(), group.schedule.tolist()), self._programs, self._key
+            )
+            memories = group.bias, group.theta, group.grip, state.states[group.pes], state.rests[group.pes]
+            for sender, memory in zip(senders, np.column_stack(memories).tolist(), strict=True):
+                bias, theta, grip, inner, rest = memory
+                yield Neuron(*sender, [], [], constants, bias, theta, grip, inner, rest, self._tally)
+        elif isinstance(group, PythonPlan):
+            yield from (Guest(*sender, [], new_pe(group, index)) for index, sender in enumerate(senders))
+        else:
+            yield from (Sender(*sender) for sender in senders)
 
     def _start(self, group: GroupPlan) -> None:
         if isinstance(group, InputPlan):
             self.env.process(self._follow(group))
         elif isinstance(group, PopulationPlan | PythonPlan):
-            numbers = range(group.first, group.first + group.size)
-            for pe, clock in zip(
-                self.pes[group.pes],
-                clocks(self.env, group.timing, self._key, numbers, self._due),
-                strict=True,
-            ):
+            clocks = self._strikes.clocks(group.timing, range(group.first, group.first + group.size))
+            for pe, clock in zip(self.pes[group.pes], clocks, strict=True):
                 if isinstance(pe, Guest) and isinstance(group, PythonPlan):
                     pe.start(group, self._key)
                 if isinstance(pe, Element):
@@ -97,7 +84,7 @@ class SimpyExecution(Execution):
 
     def _follow(self, group: InputPlan) -> Process:
         for change in range(np.searchsorted(group.times, self.tick, "right"), len(group.times)):
-            yield self.env.timeout(int(group.times[change]) - STRIKE_LEAD - self.env.now)
+            yield self._strikes[int(group.times[change])]
             part = slice(*group.starts[change : change + 2])
             self.drive(group, group.indices[part], group.values[part])
 
@@ -139,8 +126,8 @@ class SimpyExecution(Execution):
             )
 
         def learned(field: str) -> Array:
-            return np.fromiter(
-                chain.from_iterable(getattr(inbox, field) for inbox in self._learning), np.int64
+            return np.concatenate(
+                [np.zeros(0, np.int64), *(getattr(inbox, field) for inbox in self._learning)]
             )
 
         return State(
@@ -148,7 +135,7 @@ class SimpyExecution(Execution):
             self.changed_at,
             *map(each, ("output", "state", "rest")),
             np.array([pe.stuck for pe in self.pes]),
-            np.array(self._due, np.int64),
+            np.array(self._strikes.due, np.int64),
             *map(learned, ("weights", "traces")),
             np.array(self._recent, np.int64).reshape(-1, 4),
             np.array(self._tally, np.int64),

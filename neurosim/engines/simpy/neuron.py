@@ -1,11 +1,10 @@
 """A built-in neuron as a PE."""
 
 import math
-from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
-from operator import mul
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from neurosim.arrays import number
 from neurosim.engines.simpy.element import Element, Inbox
@@ -18,97 +17,87 @@ from neurosim.network.polynomial import Signals
 Memory = tuple[int, int, int]  # the output, the inner state, and the strikes left to rest
 
 
-class Neuron(Element):
+class Constants(NamedTuple):
+    """What a population's PEs share, as Python integers: NumPy's would overflow in silence."""
+
     population: PopulationPlan
     tables: tuple[list[int], list[list[int]]]
     programs: dict[Link, list[list[int]]]
-    lessons: list[Inbox]  # the teach port; `inboxes` are those of the net input
     key: int
-    tally: list[int]
+
+
+@dataclass(eq=False)
+class Neuron(Element):
+    lessons: list[Inbox]  # the teach port; `inboxes` are those of the net input
+    constants: Constants
     bias: int
     theta: int
     grip: int
     state: int
     rest: int
-    changed_at = 0
+    tally: list[int]
+    changed_at: int = 0
 
     def fire(self, tick: int, forced: int = SEEDED) -> int:
-        cell, dice = self.population.cell, (self.key, self.number, tick, forced)
-        if cell.kind == ARBITER:
+        population, tables, _, key = self.constants
+        if population.cell.kind == ARBITER:
             return winner(self._scores())
-        net = self.bias + _weighted_sum(self.inboxes)
+        net, dice = self.bias + _weighted_sum(self.inboxes), (key, self.number, tick, forced)
         before = self.output, self.state, self.rest
-        after = fire(cell, self.tables, net, self.theta, self.grip, before, dice, self.tally)
+        after = fire(population.cell, tables, net, self.theta, self.grip, before, dice, self.tally)
         output, self.state, self.rest = after
         if self.state != before[1] or self.rest != before[2]:
             self.changed_at = tick
         for inbox in self.inboxes:
-            if inbox.link.learning is not None and self._learn(
-                inbox, inbox.link.learning, before, after, dice
-            ):
+            if (rule := inbox.link.learning) is not None and self._learn(inbox, rule, before, after, dice):
                 self.changed_at = tick
         return output
 
     def _learn(self, inbox: Inbox, rule: Learning, before: Memory, after: Memory, dice: Dice) -> bool:
         """Change the weights of one inbox, and say whether anything in it changed."""
-        _, _, tick, forced = dice
-        inputs, (output, state, _), changed = inbox.latched, after, False
+        (_, _, tick, forced), (population, _, programs, _) = dice, self.constants
+        inputs, (output, state, _), changed = inbox.latched.tolist(), after, False
         if rule.lagged:
-            inputs, (output, state, _), inbox.traces = inbox.traces, before, list(inbox.latched)
-            changed = inputs != inbox.traces
+            changed = inputs != inbox.traces.tolist()
+            inputs, (output, state, _), inbox.traces = inbox.traces.tolist(), before, inbox.latched.copy()
         if forced == SEEDED and tick % rule.every:
             return changed
-        population, link = self.population, inbox.link
         index, lesson = self.number - population.first, _weighted_sum(self.lessons)
-        shared = surroundings(rule, population.cell, index, output, state, lesson)
-        first = link.first + inbox.first
-        if link.program is not None:
-            return (
-                learn(rule, self.programs[link], inbox.weights, inputs, shared, dice, first, self.tally)
-                or changed
-            )
-        old, change = list(inbox.weights), self._python_rule(link, rule, output, lesson)
-        for synapse, (x, w) in enumerate(zip(inputs, old, strict=True)):
-            inbox.weights[synapse] = updated(rule, w, change(x, w), dice, first + synapse, self.tally)
-        return old != inbox.weights
-
-    def _python_rule(self, link: Link, rule: Learning, output: int, lesson: int) -> Callable[[int, int], int]:
-        """Δw for stored `x` and `w`, from a user's function of real numbers."""
-        population, increment = self.population, link.connection.rule.increment  # type: ignore[union-attr]
-        o, y = (
-            float(output * population.output.unit),
-            float(lesson * population.lesson.unit) if lesson else 0.0,
-        )  # type: ignore[union-attr]
-
-        def change(x: int, w: int) -> int:
-            signals = Signals(
-                float(x * link.source.output.unit), float(w * link.word.unit), o, y, None, None, None
-            )
-            steps = (
-                number(increment(signals), f"Δw of {link.connection.name!r}") / link.word.unit * rule.whole
-            )
-            return math.floor(steps) | (steps != math.floor(steps))
-
-        return change
+        weights, first = inbox.weights.tolist(), inbox.link.first + inbox.span.start
+        if (program := programs.get(inbox.link)) is not None:
+            shared = surroundings(rule, population.cell, index, output, state, lesson)
+            changed |= learn(rule, program, weights, inputs, shared, dice, first, self.tally)
+        else:
+            for synapse, (x, w) in enumerate(zip(inputs, weights, strict=True)):
+                change = _python_increment(inbox.link, population, (x, w, output, lesson), rule.whole)
+                weights[synapse] = updated(rule, w, change, dice, first + synapse, self.tally)
+                changed |= weights[synapse] != w
+        inbox.weights = np.array(weights, np.int64)
+        return changed
 
     def _scores(self) -> list[int]:
-        inbox, scores = self.inboxes[0], [0] * self.inboxes[0].link.source.size
-        for source, w, x in zip(
-            inbox.link.synapses.sources.tolist(), inbox.weights, inbox.latched, strict=True
-        ):
-            scores[source] = w * x
-        return scores
+        (inbox,) = self.inboxes
+        scores = np.zeros(inbox.link.source.size, np.int64)
+        scores[inbox.link.synapses.sources] = inbox.weights * inbox.latched
+        return list(scores.tolist())
 
     def twin(self, tally: list[int]) -> Self:
         """A copy that can fire without touching this PE."""
-        twin = copy(self)
-        twin.inboxes = [replace(inbox, weights=list(inbox.weights)) for inbox in self.inboxes]
-        twin.tally, twin.changed_at = tally, 0
-        return twin
+        return replace(self, inboxes=[replace(inbox) for inbox in self.inboxes], tally=tally, changed_at=0)
 
 
-def _weighted_sum(inboxes: list[Inbox]) -> Any:
+def _weighted_sum(inboxes: list[Inbox]) -> int:
     total = 0
     for inbox in inboxes:
-        total += inbox.link.scale * sum(map(mul, inbox.weights, inbox.latched))
+        total += inbox.link.scale * int(inbox.weights.dot(inbox.latched))  # lowering made sure that it fits
     return total
+
+
+def _python_increment(link: Link, population: PopulationPlan, raw: tuple[int, ...], whole: int) -> int:
+    """Δw from a user's function of real numbers. Its last bit is set if more would follow."""
+    rule: Any = link.connection.rule
+    words = link.source.output, link.word, population.output, population.lesson or population.net
+    x, w, o, y = (float(value * word.unit) for value, word in zip(raw, words, strict=True))
+    change = number(rule.increment(Signals(x, w, o, y, None, None, None)), f"Δw of {link.connection.name!r}")
+    steps = float(change / link.word.unit * whole)
+    return math.floor(steps) | (steps != math.floor(steps))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.engines.simpy.element import Inbox, Route, Sender
-from neurosim.engines.simpy.guest import Guest, as_stored
+from neurosim.arrays import Array, number
+from neurosim.engines.simpy.element import Element, Inbox, Route, Sender
 from neurosim.engines.simpy.neuron import Neuron
 from neurosim.engines.state import State
 from neurosim.lowering.plan import Link, PythonPlan
@@ -15,49 +15,55 @@ from neurosim.network.connections import TEACH
 
 
 def connect(link: Link, pes: Sequence[Sender], state: State, tally: list[int]) -> list[Inbox]:
-    """Wire up one connection, with nothing latched yet. Gives the inboxes of built-in neurons, in order."""
+    """Wire up one connection, with nothing latched yet. Gives its inboxes, in order."""
     sources, targets, weights, delays = link.synapses
-    traces = weights[:0]
+    to_python, traces = isinstance(link.target, PythonPlan), weights[:0]
     if link.learning is not None:
         weights, traces = state.weights[link.learned], state.traces[link.learned]
-    starts = np.searchsorted(targets, np.arange(link.target.size + 1))
-    inboxes, lists, offsets = [], np.empty(link.target.size, object), np.zeros(link.target.size, np.int64)
-    for index, (start, stop) in enumerate(pairwise(starts.tolist())):
-        pe, blank = pes[link.target.first + index], [0] * (stop - start)
-        if isinstance(pe, Guest):
-            port = link.connection.port
-            lists[index] = pe.pe.inputs.setdefault(port, [])
-            offsets[index] = len(lists[index])
-            lists[index].extend(blank)
-            pe.pe.weights.setdefault(port, []).extend(weights[start:stop].tolist())
-            pe.pe.sources.setdefault(port, []).extend(sources[start:stop].tolist())
-        elif isinstance(pe, Neuron):
-            lists[index] = blank
-            inboxes.append(
-                Inbox(link, blank, weights[start:stop].tolist(), start, traces[start:stop].tolist())
-            )
-            (pe.lessons if link.connection.port == TEACH else pe.inboxes).append(inboxes[-1])
+    latches = np.zeros(len(weights), object if to_python else np.int64)
+    weights = weights if to_python else weights.astype(np.int64)
+    spans = (
+        slice(*ends) for ends in pairwise(np.searchsorted(targets, range(link.target.size + 1)).tolist())
+    )
+    inboxes = [Inbox(link, span, latches[span], weights[span], traces[span]) for span in spans]
+    for pe, inbox in zip(pes[link.target.pes], inboxes, strict=True):
+        if isinstance(pe, Neuron) and link.connection.port == TEACH:
+            pe.lessons.append(inbox)
+        elif isinstance(pe, Element):
+            pe.inboxes.append(inbox)
 
-    keys = sources.astype(np.int64) << 16 | delays
-    order = np.argsort(keys, kind="stable")
-    keys, places = keys[order], (np.arange(len(keys)) + (offsets - starts[:-1])[targets])[order]
-    lists, convert = lists[targets[order]], _converter(link, tally)
-    for start, stop in pairwise([*np.flatnonzero(np.diff(keys, prepend=-1)).tolist(), len(keys)]):
-        source, delay = divmod(int(keys[start]), 1 << 16)
-        route = Route(delay, lists[start:stop].tolist(), places[start:stop].tolist(), convert)
-        pes[link.source.first + source].routes.append(route)
+    order, convert = np.lexsort((delays, sources)), _converter(link, tally)
+    starts = np.flatnonzero(np.diff(sources[order], prepend=-1) | np.diff(delays[order], prepend=0))
+    for synapses in np.split(order, starts)[1:]:
+        route = Route(int(delays[synapses[0]]), latches, synapses, convert)
+        pes[link.source.first + sources[synapses[0]]].routes.append(route)
     return inboxes
 
 
-def _converter(link: Link, tally: list[int]) -> Callable[[Any], Any] | None:
+def _converter(link: Link, tally: list[int]) -> Callable[[Any], Any]:
+    """Python PEs deal in real numbers, or in anything at all; built-in neurons, in stored integers."""
     source, to_python = link.source, isinstance(link.target, PythonPlan)
-    if isinstance(source, PythonPlan):
+    if not isinstance(source, PythonPlan):
+        top, bottom = source.output.unit.as_integer_ratio()
         return (
-            None
-            if to_python or source.output.format is None
-            else as_stored(source, source.output.format, tally)
+            int
+            if not to_python
+            else (lambda raw: raw * top)
+            if bottom == 1
+            else (lambda raw: raw * top / bottom)
         )
-    if not to_python:
-        return None
-    top, bottom = source.output.unit.as_integer_ratio()
-    return (lambda raw: raw * top) if bottom == 1 else (lambda raw: raw * top / bottom)
+    if to_python or (format := source.output.format) is None:
+        return _boxed
+
+    def stored(output: Any) -> Array:
+        value = number(output, f"population {source.name!r} feeds built-in neurons, so its output")
+        raw, overflows = format.raw_counted(value)
+        tally[source.counter] += overflows
+        return raw
+
+    return stored
+
+
+def _boxed(output: Any) -> Array:
+    """So that NumPy latches a list or an array whole."""
+    return np.fromiter([output], object)
