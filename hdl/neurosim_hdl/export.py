@@ -7,42 +7,50 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from neurosim.errors import InputError
 from neurosim.files.saved import save
-from neurosim.progress import progress
 from neurosim_hdl.bundle import MODEL, VERSION, Bundle, Manifest, replaceable, write_bundle
 from neurosim_hdl.design import Design
+from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.fit import fitting_options
+from neurosim_hdl.host.protocol import Sizes
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.sources.choose import source_of
+from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
-
-TEMPLATES = Environment(
-    loader=PackageLoader("neurosim_hdl"),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
+from neurosim_hdl.wrappers.files import wrapper_files
 
 
-def export(thing: Any, folder: str | PathLike[str], **options: Any) -> Bundle:
+def export(
+    thing: Any,
+    folder: str | PathLike[str],
+    *,
+    board: str | None = None,
+    mhz: float | None = None,
+    baud: int | None = None,
+    **options: Any,
+) -> Bundle:
     """Write a fitted model or a `Network` as Verilog, with its test benches, into `folder`.
 
     The options depend on the core: `form` and `lanes` for layers, `lanes` and `weight_bits` for Hopfield and
-    BAM, `capacity` for ART1. docs/hardware.md explains them.
+    BAM, `capacity` for ART1. docs/hardware.md explains them. With a `board`, those that are not given are
+    chosen to fit it, and the bundle can be built; `mhz` and `baud` are for that board (docs/fpga.md).
     """
+    if board is None and (mhz, baud) != (None, None):
+        raise InputError("mhz and baud are for a board; name one, as with --board icebreaker")
+    target = None if board is None else Target.of(board, mhz, baud)
     source = source_of(thing, options.get("form"))
-    options = source.options(options)
+    options = fitting_options(source, options, target.board) if target else source.options(options)
     design = source.design(options)
     replaceable(Path(folder))
-    with progress("Writing Verilog (the first export on a machine also compiles Yosys)", None):
-        texts = core_files(design)
-    texts["README.md"] = TEMPLATES.get_template("README.md.jinja").render(
-        design=design, host=source.describe()
+    texts = core_files(design)
+    texts |= wrapper_files(design, texts[f"rtl/{design.top}.v"], target)
+    texts["README.md"] = render(
+        "README.md", design=design, host=source.describe(), target=target, sizes=Sizes(design)
     )
     files = {name: text.encode() for name, text in texts.items()} | {MODEL: _saved(thing)}
-    return write_bundle(Path(folder), Manifest(VERSION, design.top, options, sorted(files)), files)
+    manifest = Manifest(VERSION, design.top, options, sorted(files), target.board.name if target else None)
+    return write_bundle(Path(folder), manifest, files)
 
 
 def core_files(design: Design) -> dict[str, str]:
@@ -50,7 +58,7 @@ def core_files(design: Design) -> dict[str, str]:
     return {
         f"rtl/{design.top}.v": to_verilog(design.circuit(), design.top, design.stores),
         "sim/vectors.txt": script_text(design.script()),
-        "sim/testbench.v": TEMPLATES.get_template("testbench.v.jinja").render(design=design),
+        "sim/testbench.v": render("testbench.v", design=design),
         "sim/bench.py": package_files("neurosim_sim").joinpath("bench.py").read_text(encoding="utf-8"),
         "sim/job.json": json.dumps(bench_job(design.top, design.inputs, design.outputs), indent=2) + "\n",
     }

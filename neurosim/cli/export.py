@@ -11,6 +11,15 @@ from neurosim.cli.common import AsJson, report
 def export(
     source: Annotated[Path, typer.Argument(metavar="NET_OR_MODEL", help="A network file or a saved model.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the bundle.")],
+    board: Annotated[
+        str | None,
+        typer.Option(
+            help="Choose a form that fits this board, and add its pins: icebreaker, ulx3s-12f, -25f, -45f, "
+            "-85f, tang-nano-9k, arty-a7-35 or -100."
+        ),
+    ] = None,
+    mhz: Annotated[float | None, typer.Option(help="On a board: a slower clock, of at most this.")] = None,
+    baud: Annotated[int | None, typer.Option(help="On a board: the serial rate, if not 115200.")] = None,
     form: Annotated[
         str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric.")
     ] = None,
@@ -30,6 +39,9 @@ def export(
     bundle = write(
         load(source),
         output,
+        board=board,
+        mhz=mhz,
+        baud=baud,
         form=form,
         lanes=lanes,
         weight_bits=weight_bits,
@@ -40,4 +52,5 @@ def export(
     options, files = bundle.manifest.options, bundle.manifest.files
     chosen = "".join(f", {name} {value}" for name, value in options.items())
     text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md lists the ports."
-    report({"top": bundle.top, "folder": output, "options": options, "files": files}, text, as_json)
+    result = {"top": bundle.top, "folder": output, "options": options, "files": files}
+    report(result | {"board": bundle.manifest.board}, text, as_json)

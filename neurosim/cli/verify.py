@@ -18,6 +18,12 @@ def verify(
     exhaustive: Annotated[
         bool | None, typer.Option(help="Try every input of up to 16 bits. The default is to, if it is quick.")
     ] = None,
+    netlist: Annotated[
+        bool, typer.Option("--netlist", help="Synthesise for the iCE40, and simulate the netlist.")
+    ] = False,
+    port: Annotated[
+        str | None, typer.Option(help="Check a programmed board on this serial port, or `simulator`.")
+    ] = None,
     junit: Annotated[Path | None, typer.Option(help="Write the result as JUnit XML.")] = None,
     vcd: Annotated[Path | None, typer.Option(help="Write the waveform.")] = None,
     header: Header = None,
@@ -29,7 +35,16 @@ def verify(
 
     samples = data and _read(folder, data, header)
     try:
-        result = check(folder, samples, simulator=simulator, exhaustive=exhaustive, junit=junit, vcd=vcd)
+        result = check(
+            folder,
+            samples,
+            simulator=simulator,
+            exhaustive=exhaustive,
+            netlist=netlist,
+            port=port,
+            junit=junit,
+            vcd=vcd,
+        )
     except VerificationError as error:
         result = error.result
     summary = {

@@ -1,7 +1,7 @@
 """Checks the Verilog of a bundle, as it stands on disk, against the bundle's saved model."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, Self
 from xml.etree import ElementTree
@@ -9,16 +9,19 @@ from xml.etree import ElementTree
 import numpy as np
 
 from neurosim.arrays import Array, first_place
-from neurosim.errors import CheckError
+from neurosim.errors import CheckError, InputError
 from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.design import EXHAUSTIVE_BITS
 from neurosim_hdl.script import Action, Step
 from neurosim_sim.compare import Check, Difference, compare
+from neurosim_sim.connect import connect, replay
+from neurosim_sim.netlist import DEFINES, netlist_of
 from neurosim_sim.playback import Playback, play
 
 _EXAMPLE_CYCLES = 20_000  # spent on made-up data, when none is given
 _EXHAUSTIVE_CYCLES = 300_000  # past this, an exhaustive check must be asked for
+_SLOW_EXHAUSTIVE_BITS = 8  # likewise, for a netlist or over a serial line
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Verification:
     checks: tuple[Check, ...]
     exhaustive: bool = False
     breakdown: str = ""  # why there are no checks: the Verilog did not build, or the simulation died
+    where: str = ""  # words that follow the name, if it was not the Verilog itself that ran
 
     @property
     def checked(self) -> int:
@@ -47,12 +51,13 @@ class Verification:
         return not self.mismatches and any(check.checked for check in self.checks if check.name == "response")
 
     def __repr__(self) -> str:
+        name = f"{self.top} {self.where}".strip()
         if self:
             every = ", on every input that there is" * self.exhaustive
-            return f"{self.top} matches the model{every}: {self.checked:,} words checked, 0 mismatches"
+            return f"{name} matches the model{every}: {self.checked:,} words checked, 0 mismatches"
         if not self.first:
-            return f"{self.top} FAILED: {self.breakdown or 'the bench checked nothing'}"
-        return f"{self.top} FAILED at {self.first} ({self.mismatches:,} of {self.checked:,} words differ)"
+            return f"{name} FAILED: {self.breakdown or 'the bench checked nothing'}"
+        return f"{name} FAILED at {self.first} ({self.mismatches:,} of {self.checked:,} words differ)"
 
     def require(self) -> Self:
         if not self:
@@ -140,6 +145,8 @@ def verify(
     *,
     simulator: str = "icarus",
     exhaustive: bool | None = None,
+    netlist: bool = False,
+    port: str | PathLike[str] | None = None,
     junit: str | PathLike[str] | None = None,
     vcd: str | PathLike[str] | None = None,
 ) -> Verification:
@@ -147,13 +154,32 @@ def verify(
 
     A failure raises `CheckError`, which names the first difference. `data` is played after the built-in
     vectors. Inputs of up to 16 bits are all tried, if that is quick or `exhaustive` is set.
+
+    `netlist` checks the core as synthesised for the iCE40. `port` checks a programmed board on that serial
+    port, or the UART wrapper's pins if it is "simulator".
     """
+    if port is not None and (netlist or vcd):
+        raise InputError("a check through a port has no netlist and no waveform; ask for those separately")
     opened = Bundle.open(bundle)
+    design = opened.design
+    if exhaustive is None and (netlist or port is not None) and design.input_bits > _SLOW_EXHAUSTIVE_BITS:
+        exhaustive = False
     verilog, trial = opened.verilog, Trial.of(opened, data, exhaustive)
     try:
-        result = trial.judge(play(opened.design, trial.steps, verilog, simulator=simulator, vcd=vcd))
+        if port is not None:
+            with connect(opened, port, load=False, simulator=simulator) as driver:
+                result = trial.judge(replay(driver, trial.steps), inside=False)
+        elif netlist:
+            with netlist_of(verilog, opened.top, constants=design.pipelined) as gates:
+                playback = play(
+                    design, trial.steps, gates, simulator=simulator, memories=False, defines=DEFINES, vcd=vcd
+                )
+            result = trial.judge(playback, memories=False)
+        else:
+            result = trial.judge(play(design, trial.steps, verilog, simulator=simulator, vcd=vcd))
     except CheckError as error:
         result = Verification(opened.top, (), breakdown=str(error))
+    result = replace(result, where="as an iCE40 netlist" * netlist if port is None else f"on {port}")
     if junit:
         result.write_junit(junit)
     return result.require()

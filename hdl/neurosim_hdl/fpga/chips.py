@@ -39,7 +39,11 @@ class Flow:
     packer: Tool
     pack: tuple[str, ...]  # from the file `routed` to the file `bitstream`
     cells: Mapping[str, tuple[str, ...]]  # for each field of `Usage`, the router's names
-    repair: str | None = None  # a Yosys techmap file, applied to the finished netlist
+
+    def require(self) -> None:
+        """Name a missing tool now, and not after the others have run."""
+        for tool in (tools.YOSYS, self.router, self.packer):
+            tool.command()
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Family:
     ram_shapes: tuple[tuple[int, int], ...]  # the words and the bits that a block RAM may have
     lut_rams: bool  # whether LUTs can be small memories
     flow: Flow | None
+    dsp_bits: int = 18  # of each factor
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ ICE40 = Family(
         tools.ICEPACK,
         ("routed", "bitstream"),
         {"luts": ("ICESTORM_LC",), "brams": ("ICESTORM_RAM",), "dsps": ("ICESTORM_DSP",)},
-        repair="ice40_carries.v",
     ),
+    dsp_bits=16,
 )
 _RAM_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 ECP5 = Family(

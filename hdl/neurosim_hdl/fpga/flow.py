@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurosim.errors import CheckError, InputError
-from neurosim_hdl.fpga.chips import Chip, Usage
+from neurosim_hdl.fpga.chips import ICE40, Chip, Usage
 from neurosim_hdl.fpga.tools import YOSYS
 
 ROUTING_MINUTES = 30  # a router that cannot succeed may never give up
 
-_TEMPLATES = Path(__file__).parents[1] / "templates"
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*\d+\s+\d+%", re.MULTILINE)
 
 # Constant weights are folded into their products before anything is mapped. Adders then become carry chains
@@ -22,6 +21,11 @@ _FOLD_CONSTANTS = (
     "memory_map r:WR_PORTS<1 r:RD_CLK_ENABLE<1 %i; opt -nodffe -nosdff; wreduce; "
     "techmap -max_iter 1 t:$add t:$sub"
 )
+
+# Yosys 0.71 shuffles a RAM's contents with XORs, through which the undefined bits of a RAM that is only partly
+# used wipe out real ones. So the RAMs are chosen first, and their spare bits are set to zero.
+_ICE40_RAMS = "memory_libmap -lib +/ice40/brams.txt; setundef -zero -params t:$__ICE40_RAM4K_"
+_ICE40_CARRIES = Path(__file__).parents[1] / "templates" / "ice40_carries.v"
 
 
 class Implementation:
@@ -43,17 +47,15 @@ class Implementation:
     ) -> None:
         """`constants` is for a core whose weights are wired in, and uses no DSPs. `then` is more script."""
         option = self.flow.with_dsps if dsps and not constants else self.flow.without_dsps
-        script = [
-            *([f"hierarchy -top {top}", _FOLD_CONSTANTS] if constants else []),
-            f"{self.flow.synthesis} {option} -top {top}",
-            *(
-                [f"techmap -map {self._take(_TEMPLATES / repair)}; opt_clean"]
-                if (repair := self.flow.repair)
-                else []
-            ),
-            "write_json netlist.json",
-            then,
-        ]
+        synthesis = f"{self.flow.synthesis} {option} -top {top}"
+        script = [f"hierarchy -top {top}", _FOLD_CONSTANTS] if constants else []
+        if self.chip.family is ICE40:
+            carries = self._take(_ICE40_CARRIES)
+            script += [f"{synthesis} -run :map_ram", _ICE40_RAMS, f"{synthesis} -run map_ram:"]
+            script.append(f"techmap -map {carries}; opt_clean")
+        else:
+            script.append(synthesis)
+        script += ["write_json netlist.json", then]
         YOSYS.run(["-p", "; ".join(script), *map(self._take, sources)], self.folder / "synthesis.log")
 
     def usage(self) -> Usage:

@@ -1,0 +1,64 @@
+"""What a core and its UART wrapper will need of a chip, worked out at once and with no tools.
+
+The factors are fitted to what Yosys and nextpnr report. `build` has the last word.
+"""
+
+import numpy as np
+
+from neurosim_hdl.design import Design
+from neurosim_hdl.designs.art1 import ART1Design
+from neurosim_hdl.designs.hopfield import HopfieldDesign
+from neurosim_hdl.designs.layers import Form, LayersDesign
+from neurosim_hdl.designs.stage import Stage
+from neurosim_hdl.fpga.chips import Chip, Family, Usage
+from neurosim_hdl.host.protocol import Sizes
+
+_WRAPPER_LUTS = 520
+_LEAST_DSP_BITS = 11  # a narrower product is made of LUTs
+
+
+def estimate(design: Design, chip: Chip) -> Usage:
+    """For a core with no model here, such as the fabric, only the wrapper and the stored weights count."""
+    family = chip.family
+    widths = max(frame.width for frame in design.inputs.values()) + design.response.width
+    usage = Usage(_WRAPPER_LUTS + widths) + _memory(Sizes(design).buffer, 8, family)
+    if isinstance(design, LayersDesign) and not design.folded:
+        return sum((_wired_layer(stage, design.form, family) for stage in design.stages), usage)
+    for store in design.stores:
+        usage += _memory(len(store.values), store.field.width, family, store in design.loadable)
+    if isinstance(design, LayersDesign):
+        return sum((_folded_layer(stage, family) for stage in design.stages), usage)
+    if isinstance(design, HopfieldDesign):
+        return usage + Usage(design.field.width + 3 * design.lanes * design.field.bits + 14 * design.size)
+    if isinstance(design, ART1Design):
+        return usage + Usage(14 * design.size + 200, dsps=2)
+    return usage
+
+
+def _memory(words: int, width: int, family: Family, written: bool = True) -> Usage:
+    """Synthesis takes block RAMs unless the memory would leave them nearly empty."""
+    blocks = min(-(-words // depth) * -(-width // bits) for depth, bits in family.ram_shapes)
+    bits, in_registers = words * width, written and not family.lut_rams
+    if bits > blocks * (64 if in_registers else 2048 if family.lut_rams else 1024):
+        return Usage(brams=blocks)
+    return Usage(2 * bits if in_registers else bits // 8 + width)
+
+
+def _folded_layer(stage: Stage, family: Family) -> Usage:
+    x, weight = stage.inputs.bits + (not stage.inputs.signed), stage.weights.field.bits
+    luts = stage.sum_bits * (stage.groups * stage.lanes + 2 * stage.lanes + 8)
+    if x + weight < _LEAST_DSP_BITS or min(stage.inputs.bits, weight) < 2:
+        return Usage(luts + 2 * stage.lanes * x * weight)
+    return Usage(luts, dsps=stage.lanes * -(-x // family.dsp_bits) * -(-weight // family.dsp_bits))
+
+
+def _wired_layer(stage: Stage, form: Form, family: Family) -> Usage:
+    """A constant weight costs about an adder for each digit of its shortest signed-digit form."""
+    weights = np.abs(stage.layer.weights.astype(np.int64))
+    adders = int(np.bitwise_count(3 * weights ^ weights).sum())
+    each = (stage.inputs.bits + 2) * (1.0 if form is Form.SHARED else 2.0)
+    usage = Usage(int(adders * each) + 4 * stage.sums.width)
+    if table := stage.table:  # each PE has a copy
+        copy = _memory(len(table.values), table.field.width, family, written=False)
+        usage += Usage(copy.luts * stage.sums.count, copy.brams * stage.sums.count)
+    return usage

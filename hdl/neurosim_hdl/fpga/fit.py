@@ -1,0 +1,80 @@
+"""Which form of a core goes on a board, and what to change when none does."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from neurosim.errors import InputError
+from neurosim_hdl.designs.layers import Form
+from neurosim_hdl.fpga.boards import BOARDS, Board
+from neurosim_hdl.fpga.chips import Usage
+from neurosim_hdl.fpga.estimate import estimate
+from neurosim_hdl.sources.source import Source
+
+Options = Mapping[str, Any]
+
+_COMFORTABLE = 0.8  # of a chip's LUTs: the estimate is rough, and a fuller chip may not route
+_HOPELESS = 1.5
+
+
+def fitting_options(source: Source, given: Options, board: Board) -> dict[str, Any]:
+    """The fastest options that fit `board`, from the core's defaults down. Those that are `given` stand.
+
+    If it is a close call, the smallest core is tried. One that cannot fit is refused.
+    """
+    needs = []
+    for options in _candidates(source, given):
+        if _comfortable(usage := estimate(source.design(options), board.chip), board):
+            return options
+        needs.append((usage, options))
+    room = board.chip.room
+    # Multipliers that find no DSP are made of LUTs.
+    utmost = Usage(int(room.luts * _HOPELESS), room.brams, max(usage.dsps for usage, _ in needs))
+    usage, options = min(needs, key=lambda need: (bool(need[0].excess(utmost)), need[0].luts))
+    if usage.excess(utmost):
+        raise InputError(
+            f"this core needs about {usage.excess(room)}, and cannot fit the {board.title}; "
+            + advice(source, options, board)
+        )
+    return options
+
+
+def advice(source: Source, options: Options, board: Board) -> str:
+    """What to change when the core with these options does not fit."""
+    for smaller in _smaller(source, options, fixed=()):
+        if _comfortable(estimate(source.design(smaller), board.chip), board):
+            changes = [f"--{name} {smaller[name]}" for name in ("form", "lanes") if name in smaller]
+            return f"export with {' '.join(changes)}"
+    narrower = "use narrower formats (`neurosim precision` finds them) or fewer PEs"
+    if "capacity" in options:
+        narrower = "use a smaller --capacity or fewer inputs"
+    designs = [source.design(choice) for choice in (options, *_smaller(source, options, fixed=()))]
+    for larger in sorted(
+        BOARDS.values(), key=lambda other: (not other.chip.family.flow, other.chip.room.luts)
+    ):
+        roomier = larger.chip.room.luts > 2 * board.chip.room.luts
+        if roomier and any(_comfortable(estimate(design, larger.chip), larger) for design in designs):
+            return f"{narrower}, or try a larger board, as with --board {larger.name}"
+    return narrower
+
+
+def _comfortable(usage: Usage, board: Board) -> bool:
+    room = board.chip.room
+    return not usage.excess(replace(room, luts=int(room.luts * _COMFORTABLE)))
+
+
+def _candidates(source: Source, given: Options) -> Iterator[dict[str, Any]]:
+    yield (options := source.options(given))
+    yield from _smaller(source, options, tuple(name for name, value in given.items() if value is not None))
+
+
+def _smaller(source: Source, options: Options, fixed: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    """Ever slower options for the same answers. Those named in `fixed` are not changed."""
+    if (form := options.get("form")) in (Form.PIPELINED, Form.SHARED) and "form" not in fixed:
+        if form == Form.PIPELINED and find_spec("da4ml"):
+            yield source.options({"form": str(Form.SHARED)})
+        yield (options := source.options({"form": str(Form.FOLDED)}))
+    lanes = 0 if "lanes" in fixed else options.get("lanes", 0)
+    while lanes := lanes // 2:
+        yield {**options, "lanes": lanes}

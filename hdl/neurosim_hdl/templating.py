@@ -1,0 +1,17 @@
+"""The templates of a bundle's text files."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("neurosim_hdl"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def render(name: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{name}.jinja").render(**values)

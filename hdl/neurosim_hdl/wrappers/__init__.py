@@ -1,0 +1,1 @@
+"""What stands between a core and the outside: AXI4-Stream, and a serial line."""

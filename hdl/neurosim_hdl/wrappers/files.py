@@ -1,0 +1,79 @@
+"""The files of a bundle that connect its core to the outside."""
+
+import json
+import re
+from hashlib import sha256
+from typing import Self
+
+import msgspec
+
+from neurosim.errors import InputError
+from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.design import Design
+from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
+from neurosim_hdl.templating import render
+from neurosim_hdl.verilog import to_verilog
+from neurosim_hdl.wrappers.uart import CoreByName, UartWrapper
+
+SETTINGS = "wrappers/link.json"
+BOARD_TOP, BOARD_VERILOG, VIVADO_SCRIPT = "board", "board/board.v", "board/vivado.tcl"
+
+
+class LinkSettings(msgspec.Struct, forbid_unknown_fields=True):
+    """What a host must know about the far end. A bundle with no board has no clock and no baud rate."""
+
+    fingerprint: int
+    mhz: float | None = None
+    baud: int | None = None
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        path = bundle.folder / SETTINGS
+        try:
+            return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=cls)
+        except (OSError, msgspec.DecodeError, UnicodeError):
+            raise InputError(f"{path}: is missing or damaged; export again") from None
+
+
+def target_of(bundle: Bundle) -> Target:
+    if bundle.manifest.board is None:
+        raise InputError(
+            f"{bundle.folder}: was exported for no board; export again with --board icebreaker, ulx3s-85f, "
+            "tang-nano-9k or another"
+        )
+    settings = LinkSettings.of(bundle)
+    return Target.of(bundle.manifest.board, settings.mhz, settings.baud)
+
+
+def uart_name(top: str) -> str:
+    return f"wrappers/{top}_uart.v"
+
+
+def constraints_name(target: Target) -> str:
+    return f"board/pins.{target.board.chip.family.constraints}"
+
+
+def fingerprint_of(design: Design, verilog: str) -> int:
+    """Names a circuit. The contents of its reloadable memories do not count."""
+    for store in design.loadable:
+        verilog = re.sub(rf"(?m)^ +{store.name}\[\d+\] = .*\n", "", verilog)
+    return int.from_bytes(sha256(verilog.encode()).digest()[:FINGERPRINT_BYTES], "little")
+
+
+def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[str, str]:
+    """Both wrappers of the core whose text is `verilog`; and, for a board, its top module and constraints."""
+    settings = LinkSettings(fingerprint_of(design, verilog), *([target.mhz, target.baud] if target else []))
+    uart = UartWrapper(CoreByName(design), settings.fingerprint)
+    files = {
+        f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),
+        uart_name(design.top): to_verilog(uart, f"{design.top}_uart"),
+        SETTINGS: json.dumps(msgspec.to_builtins(settings), indent=2) + "\n",
+    }
+    if target:
+        family = target.board.chip.family
+        files[BOARD_VERILOG] = render("board.v", design=design, target=target)
+        files[constraints_name(target)] = render(f"pins.{family.constraints}", target=target)
+        if family.flow is None:
+            files[VIVADO_SCRIPT] = render("vivado.tcl", design=design, target=target)
+    return files
