@@ -1,12 +1,13 @@
 """Multilayer networks that learn by backpropagation."""
 
 import math
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 
 from neurosim.arrays import Array, number, whole_number
 from neurosim.errors import InputError
@@ -25,10 +26,11 @@ from neurosim.models.multilayer import (
     layer_sizes,
     random_layers,
 )
-from neurosim.models.passes import Measure, Stop, enough_epochs, is_auto
+from neurosim.models.passes import Measure, Stop, enough_epochs, is_auto, sample_order
 from neurosim.models.word_lengths import WordLengths
 
 _LENGTH = 4.0  # of a typical sample, once it is scaled
+_ENOUGH_TO_HOLD_OUT = 100
 _FEW = 16  # in a layer of fewer PEs than this, too many ReLUs die
 
 
@@ -181,7 +183,7 @@ class Backprop(FeedForwardClassifier, Multilayer):
         """The sigmoids of the output PEs' sums, scaled to add up to 1 if the classes exclude one another."""
         sums = self.decision_function(X)
         if self.low_ is not None:
-            return np.asarray(expit(sums))
+            return np.asarray(expit(sums.clip(-36, 36)))  # further out, a float would round to certainty
         if sums.ndim == 1:
             sums = np.stack([-sums, sums], axis=1)[:, -len(self.classes_) :]
         return np.asarray(softmax(log_expit(sums), axis=1))
@@ -205,6 +207,23 @@ class BackpropRegressor(RegressorMixin, Multilayer):
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One more pass, over these samples. The first call sets the scaling."""
         return self._one_more_pass(X, y, None)
+
+    def _stop_for(self, samples: Array, wanted: Array) -> Stop:
+        """Noisy targets are soon overfitted, so "auto" tries several counts of epochs on held-out samples."""
+        stop = self._stop(len(samples))
+        if not is_auto(self.epochs) or stop.tolerance is not None or len(samples) < _ENOUGH_TO_HOLD_OUT:
+            return stop
+        order = sample_order(len(samples), True, seed_key(self.seed_), 0)
+        held, kept = np.split(order, [len(order) // 5])
+        trial = clone(self).set_params(engine="compiled", report_every=0, random_state=self.seed_)
+
+        def held_out_error(epochs: int) -> float:
+            trial.set_params(epochs=epochs).fit(samples[kept], wanted[kept])
+            return float(np.sum((trial.predict(samples[held]).reshape(len(held), -1) - wanted[held]) ** 2))
+
+        with warnings.catch_warnings(action="ignore"):  # the final fit gives its own
+            counts = sorted({max((stop.epochs or 0) // 3**k, 8) for k in range(5)})
+            return replace(stop, epochs=min(counts, key=held_out_error))
 
     def answers(self, readout: Array) -> Array:
         return readout[:, 0] if readout.shape[1] == 1 else readout

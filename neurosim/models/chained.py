@@ -1,5 +1,6 @@
 """Estimators whose recall is a chain of layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,15 @@ from neurosim.arrays import Array
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
 from neurosim.models.base import Model
-from neurosim.models.descent.pes import recall_on_pes
+from neurosim.models.descent.pes import LearnerOnPEs, recall_on_pes
 from neurosim.models.features import warn_of_clipping
 from neurosim.models.layer_network import chain_network
 from neurosim.models.layers import Chain, Signals
+from neurosim.models.passes import spans
 from neurosim.network.network import Network
+from neurosim.progress import progress
+
+_IN_CACHE = 2**15  # the values of one signal in a slice of recall
 
 
 class Chained(Model):
@@ -32,13 +37,11 @@ class Chained(Model):
         return len(self.history_["error"])
 
     def predict(self, X: Any) -> Array:
-        last = self._recall(X)
-        return self.answers(self.chain_.read(last))
+        return self.answers(self._recall(self._samples(X), lambda _, last: self.chain_.read(last)))
 
     def stored_inputs(self, X: Any) -> Array:
         """`X`, checked and scaled, as the integers that enter the chain."""
-        samples = self._samples(X)
-        return self._encode(self.chain_, samples)[0]
+        return self._encode(self._samples(X))[0]
 
     def answers(self, readout: Array) -> Array:
         """What `predict` returns for the chain's readout."""
@@ -62,18 +65,30 @@ class Chained(Model):
     def _headline(self) -> str:
         raise NotImplementedError
 
-    def _encode(self, chain: Chain[Any], samples: Array) -> tuple[Array, int]:
-        inputs, clipped = chain.layers[0].encode(chain.input_scaling.apply(samples))
+    def _encode(self, samples: Array) -> tuple[Array, int]:
+        inputs, clipped = self.chain_.layers[0].encode(self.chain_.input_scaling.apply(samples))
         warn_of_clipping(clipped, "inputs", self.formats_.get("inputs"))
         return inputs, clipped
 
-    def _recall(self, X: Any) -> Signals:
-        inputs = self.stored_inputs(X)
-        return self._respond(self.chain_, inputs)
-
-    def _respond(self, chain: Chain[Any], inputs: Array) -> Signals:
-        responses = recall_on_pes(chain, inputs) if self._on_simpy() else chain.forward(inputs)
-        for number, (layer, response) in enumerate(zip(chain.layers, responses, strict=True), 1):
-            if response.overflows and not layer.transfer.tabulated:  # past its table, a curve is flat
-                warn_of_clipping(response.overflows, f"activations{number}", layer.output_format)
-        return responses[-1]
+    def _recall(
+        self, samples: Array, read: Callable[[Array, Signals], Array], chain: Chain[Any] | None = None
+    ) -> Array:
+        """What `read` makes of the stored inputs and the last layer's signals, a slice at a time."""
+        chain, on_pes, pieces = chain or self.chain_, self._on_simpy(), []
+        synapses = sum(layer.weights.size for layer in chain.layers)
+        rows = (
+            LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), 64)
+        )
+        overflows = np.zeros(len(chain.sizes), np.int64)
+        with progress("Recalling", len(samples)) as report:
+            for start, stop in spans(len(samples), rows):
+                inputs, clipped = chain.layers[0].encode(chain.input_scaling.apply(samples[start:stop]))
+                responses = recall_on_pes(chain, inputs) if on_pes else chain.forward(inputs)
+                overflows += clipped, *(response.overflows for response in responses)
+                pieces.append(read(inputs, responses[-1]))
+                report(stop)
+        warn_of_clipping(overflows[0], "inputs", self.formats_.get("inputs"))
+        for number, layer in enumerate(chain.layers, 1):
+            if overflows[number] and not layer.transfer.tabulated:  # past its table, a curve is flat
+                warn_of_clipping(overflows[number], f"activations{number}", layer.output_format)
+        return np.concatenate(pieces)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from neurosim.arrays import Array, number, whole_number
+from neurosim.arrays import Array, number
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.models.competition.layer import Competitive
@@ -104,10 +104,8 @@ class Counterpropagation(Competitive):
         return self.formats_["outstars"].real(taught) if self.formats_ else taught
 
     def _blend(self, samples: Array, chain: Chain[Any]) -> Array:
-        shares = self._alignment.shares(
-            self._squares(samples, chain), whole_number(self.winners, "winners", 1)
-        )
-        return np.asarray(shares @ self._real_outstars())
+        outstars = self._real_outstars()
+        return self._from_distances(samples, lambda squares: self._shares(squares) @ outstars, chain)
 
     def _outputs(self, X: Any) -> Array:
         scaled = self._blend(self._samples(X), self.chain_)

@@ -74,6 +74,9 @@ class FeedForward(Chained):
     def _stop(self, count: int) -> Stop:
         raise NotImplementedError
 
+    def _stop_for(self, samples: Array, wanted: Array) -> Stop:
+        return self._stop(len(samples))
+
     def _adopt(self, chain: Chain[Any], formats: dict[str, Fixed], seed: int) -> None:
         """Begin with `chain`. `formats` are those of the signals that only learning has."""
         self.formats_ = _formats(chain, formats)
@@ -85,7 +88,7 @@ class FeedForward(Chained):
         self._forget("chain_")
         try:
             samples, wanted = self._taught(X, y, None, fresh=True)
-            stop = self._stop(len(samples))
+            stop = self._stop_for(samples, wanted)
             self._learn(self._stored(samples, wanted), stop)
         except InputError:
             self._forget("chain_")  # or it would predict from its starting weights
@@ -108,12 +111,14 @@ class FeedForward(Chained):
         )
 
     def _stored(self, samples: Array, wanted: Array) -> Examples:
-        (inputs, clipped), last = self._encode(self.chain_, samples), self.chain_.layers[-1]
+        (inputs, clipped), last = self._encode(samples), self.chain_.layers[-1]
         if isinstance(last, Dense):
             tally(self.counters_, "inputs", self.formats_["inputs"], clipped)
-        if isinstance(last, Dense) and last.transfer is not Transfer.STEP:  # bits are stored as they are
-            wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
-            warn_of_clipping(clipped * (last.table is None), "y", last.output_format)
+            if last.transfer is Transfer.STEP:  # already bits
+                wanted = wanted.astype(np.int64)
+            else:
+                wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
+                warn_of_clipping(clipped * (last.table is None), "y", last.output_format)
         return Examples(inputs, wanted, Measure(self.error) is not Measure.ABSOLUTE, seed_key(self.seed_))
 
     def _learn(self, examples: Examples, stop: Stop) -> None:
@@ -194,7 +199,8 @@ class FeedForwardClassifier(ClassifierMixin, FeedForward):
 
     def decision_function(self, X: Any) -> Array:
         """The real sums of the output PEs."""
-        sums = self._recall(X).sums * 2.0 ** -getattr(self.chain_.layers[-1], "sum_fraction", 0)
+        sums = self._recall(self._samples(X), lambda _, last: last.sums)
+        sums = sums * 2.0 ** -getattr(self.chain_.layers[-1], "sum_fraction", 0)
         return sums[:, 0] if sums.shape[1] == 1 else sums
 
     def answers(self, readout: Array) -> Array:

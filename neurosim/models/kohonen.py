@@ -5,12 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from neurosim.arrays import Array, whole_number
+from neurosim.arrays import Array
 from neurosim.models.competition.layer import Competitive
-from neurosim.models.passes import spans
 from neurosim.models.word_lengths import WordLengths
-
-_SUMS_AT_ONCE = 2**16  # keeps the sums in the cache
 
 
 class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
@@ -60,11 +57,6 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
         self.random_state = random_state
 
     @property
-    def cluster_centers_(self) -> Array:
-        """Each unit's weights, in the units of the features."""
-        return self.chain_.input_scaling.undo(self._alignment.real(self.raw_weights_))
-
-    @property
     def _n_features_out(self) -> int:
         return len(self.raw_weights_)
 
@@ -81,13 +73,13 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
 
     def transform(self, X: Any) -> Array:
         """The distance to each unit: in the units of the features, unless each feature has its own scale."""
-        squares, gain = self._squares(self._samples(X), self.chain_), self.chain_.input_scaling.gain
-        return np.asarray(np.sqrt(squares) * (self._alignment.step / (gain[0] if np.ptp(gain) == 0 else 1)))
+        distances, gain = self._from_distances(self._samples(X), np.sqrt), self.chain_.input_scaling.gain
+        distances *= self._alignment.step / (gain[0] if np.ptp(gain) == 0 else 1)
+        return distances
 
     def outputs(self, X: Any) -> Array:
         """The layer's outputs: 1 at the winner, or shared among the nearest `winners` units."""
-        squares = self._squares(self._samples(X), self.chain_)
-        return self._alignment.shares(squares, whole_number(self.winners, "winners", 1))
+        return self._from_distances(self._samples(X), self._shares)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the quantisation error, which is the mean distance to the winner."""
@@ -103,9 +95,5 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
         inputs = self._aligned(scaled)
         self._organise(inputs, self._passes(len(inputs)) if whole else 1)
         self.chain_ = self._alignment.chain(scaling, self.raw_weights_)
-        self.labels_ = self._winners(inputs // self._alignment.input_lift if self.formats_ else inputs)
+        self.labels_ = self._recall(samples, lambda _, last: self.chain_.read(last))
         return self
-
-    def _winners(self, inputs: Array) -> Array:
-        pieces = spans(len(inputs), _SUMS_AT_ONCE // len(self.wins_))
-        return np.concatenate([self.chain_.read(self._respond(self.chain_, inputs[a:b])) for a, b in pieces])

@@ -44,6 +44,7 @@ def separable(X: Any, y: Any = None) -> bool:
         np.column_stack([-sides, np.ones(len(sides))]),
         np.zeros(len(sides)),
         bounds=[(-1, 1)] * features + [(None, None), (0, 1)],
+        options={f"{side}_feasibility_tolerance": _LEAST_MARGIN / 10 for side in ("primal", "dual")},
     )
     if not widest.success:
         raise CheckError(f"the linear program was not solved: {widest.message}")

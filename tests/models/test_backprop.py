@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.datasets import load_digits, load_iris, make_friedman2
+from sklearn.datasets import load_diabetes, load_digits, load_iris, make_friedman2
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neural_network import MLPClassifier
 
 from neurosim.fixed.format import Fixed
@@ -175,6 +176,14 @@ def test_the_regressor_needs_no_scaling():
     assert BackpropRegressor().fit(X[:400], targets[:400]).score(X[400:], targets[400:]) > 0.98
 
 
+def test_the_regressor_does_not_overfit_noisy_targets():
+    X, y = load_diabetes(return_X_y=True)
+    ours, linear = (
+        cross_val_score(model, X, y).mean() for model in (BackpropRegressor(), LinearRegression())
+    )
+    assert ours > linear - 0.05
+
+
 def test_short_words_stall_under_round_to_nearest_and_learn_under_stochastic_rounding():
     X, unseen, y, answers = split(*DIGITS)
     with pytest.warns(ConvergenceWarning, match="rounding='stochastic'"):
@@ -185,7 +194,7 @@ def test_short_words_stall_under_round_to_nearest_and_learn_under_stochastic_rou
 
 
 def test_losses_are_counted_for_each_signal():
-    # x = 1 and 1/16, and δ = y = 3: one weight saturates at 7/4, one update is lost, and the bias saturates too.
+    # x = 1 and 1/16, and δ = y = 3: one weight and the bias saturate at 7/4, and one update is lost.
     formats = {"inputs": "s8/4", "activations": "s8/4", "errors": "s8/4"}
     start = (
         BackpropRegressor((), format="s4/2", formats=formats, scale="none", rate=0).fit([[1, 0]], [1]).chain_

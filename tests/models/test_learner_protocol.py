@@ -1,5 +1,6 @@
 """What every feed-forward estimator owes its users."""
 
+import json
 import re
 
 import numpy as np
@@ -11,8 +12,10 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from typer.testing import CliRunner
 
 import neurosim as ns
+from neurosim.cli.app import app
 from neurosim.errors import InputError, LimitError
 from neurosim.models.backprop import Backprop, BackpropRegressor
 from neurosim.models.counterprop import Counterprop, CounterpropClassifier
@@ -97,7 +100,7 @@ def test_clipping_is_never_silent(model):
     ("samples", "message"),
     [
         (X[:0], "0 sample"),
-        (np.where(X == X[0, 1], np.nan, X), r"X\[0, 1\] is NaN"),
+        (np.where(X[0, 1] == X, np.nan, X), r"X\[0, 1\] is NaN"),
         (X[:, 0], "Expected 2D array"),
         (X * 1e200, "scale it down"),
     ],
@@ -147,3 +150,24 @@ def test_bad_parameters_are_named(model, message):
 def test_a_model_past_the_limits_is_refused_at_once(model):
     with pytest.raises(LimitError):
         model.fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "kind", ["perceptron", "backprop", "statistical", "kohonen", "counterprop", "counterpropclassifier"]
+)
+def test_train_and_recall_from_the_command_line(kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = load_iris(as_frame=True).data
+    table.to_csv("features.csv", index=False)
+    table.assign(kind=np.array(list("abc"))[Y]).to_csv("iris.csv", index=False)
+    train = ["train", kind, "iris.csv", "--target", "kind", "-o", "model.npz", "--set", "epochs=20", "--json"]
+    score = json.loads(CliRunner().invoke(app, train, catch_exceptions=False).stdout)["score"]
+    recalled = CliRunner().invoke(
+        app, ["recall", "model.npz", "features.csv", "--json"], catch_exceptions=False
+    )
+    outputs = json.loads(recalled.stdout)["outputs"]
+    if kind == "kohonen":
+        assert outputs == Kohonen(epochs=20).fit(X).labels_.tolist()
+    else:
+        assert np.mean(np.array(list("abc"))[Y] == outputs) == pytest.approx(score)
+        assert score > 0.8

@@ -67,6 +67,10 @@ def test_weights_for_measurements():
     assert_array_equal(X @ weights > theta, y == 0)
 
 
+def test_a_narrow_gap_in_a_wide_range():
+    assert separable([[0, 5], [1, 5], [10**8, 0], [3, 1]], [0, 1, 1, 1])
+
+
 def test_a_point_in_both_classes_cannot_be_separated():
     assert not separable([[0.1], [0.1], [5]], ["a", "b", "b"])
 

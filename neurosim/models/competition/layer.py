@@ -1,7 +1,7 @@
 """A Kohonen layer as the base of an estimator: how it starts, learns and finds the nearest units."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,7 @@ class Competitive(Chained):
     final_radius: float
     noise: float
     conscience: float
+    winners: int
     epochs: Any
     shuffle: bool
     scale: str
@@ -56,6 +57,12 @@ class Competitive(Chained):
     raw_weights_: Array  # a row for each unit
     wins_: Array
     horizon_: int  # the samples over which the rate and the radius fall
+
+    @property
+    def cluster_centers_(self) -> Array:
+        """Each unit's weights, in the units of the features."""
+        weights = self._alignment.real(self.raw_weights_[:, : self.n_features_in_])
+        return self.chain_.input_scaling.undo(weights)
 
     def _headline(self) -> str:
         return (
@@ -197,10 +204,15 @@ class Competitive(Chained):
         self._tally("inputs", clipped)
         return inputs
 
-    def _squares(self, samples: Array, chain: Chain[Any]) -> Array:
-        """The squared distance from each sample to each unit of `chain`, in aligned units."""
-        inputs = self._encode(chain, samples)[0]
-        return self._alignment.squared_distances(inputs, self._respond(chain, inputs).sums)
+    def _from_distances(
+        self, samples: Array, read: Callable[[Array], Array], chain: Chain[Any] | None = None
+    ) -> Array:
+        """What `read` makes of the squared distance from each sample to each unit, in aligned units."""
+        squares = self._alignment.squared_distances
+        return self._recall(samples, lambda inputs, last: read(squares(inputs, last.sums)), chain)
+
+    def _shares(self, squares: Array) -> Array:
+        return self._alignment.shares(squares, whole_number(self.winners, "winners", 1))
 
     def _confined(self, aligned: Array) -> Array:
         confined: Array = self._alignment.clip(aligned)

@@ -32,16 +32,23 @@ class CompiledLearner:
         self._cells, self._places = [layer.cell for layer in plan.layers], _places(plan)
         last, rule = self._places[-1], plan.rule
         extent = last.biases + last.end - last.pes
-        stored = (extent, 0 if rule.direct else extent, extent if rule.momentum else 0, last.end, last.end)
         self._memory = Memory(
-            np.array(self._cells, np.int64),
-            np.array(self._places, np.int64),
-            np.array([layer.gains for layer in plan.layers], number),
-            plan.values,
-            plan.slopes,
-            *(aligned_zeros(count, word) for count in stored),
-            *(aligned_zeros(last.end, kind) for kind in (number, number, number, np.int64, word)),
-            np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
+            cells=np.array(self._cells, np.int64),
+            places=np.array(self._places, np.int64),
+            gains=np.array([layer.gains for layer in plan.layers], number),
+            values=plan.values,
+            slope_table=plan.slopes,
+            weights=aligned_zeros(extent, word),
+            gradients=aligned_zeros(0 if rule.direct else extent, word),
+            momenta=aligned_zeros(extent if rule.momentum else 0, word),
+            outputs=aligned_zeros(last.end, word),
+            deltas=aligned_zeros(last.end, word),
+            sums=aligned_zeros(last.end, number),
+            slopes=aligned_zeros(last.end, number),
+            blames=aligned_zeros(last.end, number),
+            active=np.zeros(last.end, np.int64),
+            draws=aligned_zeros(last.end, word),
+            counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
         )
         self.synapses = self._views(self._memory.weights)
         self.momenta = self._views(self._memory.momenta) if rule.momentum else []

@@ -15,13 +15,9 @@ from neurosim.models.descent.plan import ERRORS, NETS, SIGNALS, UPDATES, WEIGHTS
 from neurosim.models.descent.steps import delta, miss, respond
 from neurosim.models.feed import Phased
 from neurosim.models.layers import Chain, Signals
-from neurosim.models.passes import spans
 from neurosim.models.synapses import Dice, moved, roll
 from neurosim.network.pe import PE
 from neurosim.network.topologies import one_to_one
-from neurosim.progress import progress
-
-_SYNAPSES_PER_SLICE = 2 * 10**5
 
 
 class Response(NamedTuple):
@@ -142,7 +138,7 @@ class ErrorPE(LayerPE):
 class LearnerOnPEs:
     """`CompiledLearner`'s twin on the SimPy engine."""
 
-    synapses_per_slice = _SYNAPSES_PER_SLICE
+    synapses_per_slice = 2 * 10**5
 
     def __init__(self, plan: Plan, synapses: list[Array], momenta: list[Array], examples: Examples) -> None:
         self._plan, self._examples = plan, examples
@@ -173,11 +169,11 @@ class LearnerOnPEs:
                 state[1:, :, pe.index] = np.transpose([(s.gradient, s.momentum) for s in pe.synapses])
 
     def measure(self) -> None:
-        self._score(slice(None), self._examples.targets - self.respond(slice(None))[-1].outputs)
+        self._score(slice(None), self._examples.targets - self.respond()[-1].outputs)
 
-    def respond(self, rows: slice) -> tuple[Signals, ...]:
-        """Each layer's response to some of the samples, with no learning."""
-        before, samples = self.counts[:, NETS, 0].copy(), np.arange(len(self.errors))[rows]
+    def respond(self) -> tuple[Signals, ...]:
+        """Each layer's response to the samples, with no learning."""
+        before, samples = self.counts[:, NETS, 0].copy(), np.arange(len(self.errors))
         pes = self.show(samples, Timetable(samples.tolist(), [], 0, self._plan.rule, learning=False))
         responses = (
             np.array([pe.responses for pe in pes[f"layer{n + 1}"]]).T for n in range(len(self._state))
@@ -239,13 +235,4 @@ class LearnerOnPEs:
 def recall_on_pes(chain: Chain[Any], inputs: Array) -> tuple[Signals, ...]:
     """`chain.forward(inputs)`, computed by PEs."""
     synapses = [array for layer in chain.layers for array in (layer.weights, layer.biases)]
-    learner, slices = (
-        LearnerOnPEs(lower(chain, Rule(rate=0)), synapses, [], Examples(inputs, inputs, True, 0)),
-        [],
-    )
-    with progress("Recalling", len(inputs)) as report:
-        for start, stop in spans(len(inputs), _SYNAPSES_PER_SLICE // sum(array.size for array in synapses)):
-            slices.append(learner.respond(slice(start, stop)))
-            report(stop)
-    layers = (zip(*layer, strict=True) for layer in zip(*slices, strict=True))
-    return tuple(Signals(np.vstack(sums), np.vstack(outputs), sum(over)) for sums, outputs, over in layers)
+    return LearnerOnPEs(lower(chain, Rule(rate=0)), synapses, [], Examples(inputs, inputs, True, 0)).respond()

@@ -19,7 +19,7 @@ NETS, ERRORS, WEIGHTS, BIASES, UPDATES, BIAS_UPDATES = range(6)
 SIGNALS = ("nets", "errors", "weights", "biases", "updates", "updates")
 COEFFICIENT_BITS = 10  # the significant bits that a rate or a momentum keeps
 SLOPE_FRACTION, LEAST_SLOPE_FRACTION = 14, 6
-_NARROWER = "narrow its weights, errors or activations"
+_NARROWER = "narrow its weights, errors or activations, or use a rate nearer to 1"
 
 
 class Momentum(Mode):
