@@ -111,7 +111,8 @@ class Memory(BinaryModel):
                 levels[row] = np.concatenate(list(run.final.values()))
                 outcomes[row] = VERDICTS.index(verdict), run.after.changed_at, run.recorder.count()
 
-        in_slices("Recalling", len(signs), 16, work, self.n_jobs)
+        most = rows_per_slice(1000 * self.raw_weights_.size + 10**7)  # the engines take far longer a probe
+        in_slices("Recalling", len(signs), most, work, self.n_jobs)
         return levels, outcomes
 
     def _descent(self, network: Network) -> Descent:

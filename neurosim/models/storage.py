@@ -12,6 +12,7 @@ from neurosim.jit import kernel
 from neurosim.models.batches import in_slices, rows_per_slice
 
 _EXACT_IN_FLOAT32 = 2**24
+_DIVERGED = 2**32  # a weight that works is of the order of 1, or less
 _DECIMALS = 12  # what lies below is the noise of the linear algebra, which scaling must not magnify
 
 
@@ -56,7 +57,7 @@ def storkey(patterns: Array) -> Array:
         _add_storkey(weights, patterns[rows].astype(np.float64), half_step)
 
     in_slices("Storing", count, rows_per_slice(4 * size**2), add, n_jobs=1)
-    if not np.isfinite(weights).all():
+    if not np.abs(weights).max() < _DIVERGED:
         raise InputError(f"Storkey's rule diverges on {count:,} patterns of {size} bits; store fewer")
     return np.round(weights, _DECIMALS)
 

@@ -55,6 +55,11 @@ def test_storkey_holds_a_load_that_hebb_cannot():
     assert ns.Hopfield().fit(patterns).stable_.mean() < 0.5
 
 
+def test_storkey_weights_that_diverge_are_refused():
+    with pytest.raises(ns.InputError, match="diverges on 5,000 patterns"):
+        ns.Hopfield("storkey").fit(random_signs(0, 5000, 20))
+
+
 def test_clipped_storage_forgets_the_oldest_where_hebb_forgets_all():
     patterns, weights = random_signs(5, 150, 300), 0
     for row in patterns:
