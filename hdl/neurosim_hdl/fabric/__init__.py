@@ -1,1 +1,1 @@
-"""A `Network` as one hardware PE per neuron. These circuits restate the scalar steps of `neurosim.lowering`."""
+"""A `Network` as one hardware PE per neuron. The circuits restate the steps of `neurosim.lowering`."""

@@ -67,8 +67,7 @@ def _periodic(pes: Elements) -> list[Value]:
     with machine.repeat(pes.size, pes.name("jitter")) as index:
         words = machine.roll(CLOCK, plus(index, pes.plan.first))
         draw = machine.keep(words[:32], pes.name("jitter_draw"))
-        address, note = machine.passes(pes.size, pes.name("late")), "One more than each PE's jitter."
-        choices = machine.lookup(pes.name("choices"), jitters + 1, address, note)
+        choices = machine.lookup(pes.name("choices"), jitters + 1, None, "One more than each PE's jitter.")
         machine.step()
         late = machine.latch(_below(choices, draw()) + 1, pes.name("lateness"))
         counted = [Mux(beat, late, wait - wait.any()) for beat, wait in zip(beats, waits, strict=True)]
@@ -83,24 +82,23 @@ def _poisson(machine: Machine, populations: Sequence[Elements]) -> None:
     with machine.repeat(len(numbers), "gaps") as index:
         pe = machine.lookup("poisson_pes", numbers, index, "The number of each PE on a Poisson clock.")
         machine.step()
-        logarithm = _logarithm(machine, machine.roll(CLOCK, pe)[:32])
-        index = machine.passes(len(numbers), "gap_scale")
-        gain = machine.lookup("gap_gains", gains, index, "The mantissa of -1 / log2(1 - 1 / mean), by PE.")
-        drop = machine.lookup("gap_shifts", shifts, index, "The bits to drop after each gain.")
-        logarithm = machine.latch(logarithm, "logarithm")
+        log = logarithm(machine, machine.roll(CLOCK, pe)[:32])
+        gain = machine.lookup("gap_gains", gains, None, "The mantissa of -1 / log2(1 - 1 / mean), by PE.")
+        drop = machine.lookup("gap_shifts", shifts, None, "The bits to drop after each gain.")
+        log = machine.latch(log, "logarithm")
         dropped = machine.keep(drop, "gap_shift")
-        scaled = machine.latch(logarithm * gain, "gap_scaled")
+        scaled = machine.latch(log * gain, "gap_scaled")
         idle = machine.latch(scaled >> dropped(), "gap_idle")
         index, first = machine.passes(len(numbers), "gap_turn"), 0
         for pes in populations:
             longest = max(gap(0, timer[0], timer[1], LOG2.tolist()) for timer in _timers(pes))
             waits = pes.remembered(range(max(longest, 2)), 0, "wait")
             turns = [machine.go & (index == first + k) for k in range(pes.size)]
-            pes.write(waits, [Mux(wait.any(), wait - 1, idle) for wait in waits], turns)
+            pes.write(waits, [Mux(wait.any(), wait - 1, idle[: len(wait)]) for wait in waits], turns)
             pes.held["struck"], first = pes.wires([wait == 0 for wait in waits], "struck"), first + pes.size
 
 
-def _logarithm(machine: Machine, draw: Value) -> Value:
+def logarithm(machine: Machine, draw: Value) -> Value:
     """`-log2(u)`, as `neurosim.fixed.geometric.gap` has it."""
     mantissa, whole = Cat(Const(1), draw), Cat()
     for places in (32, 16, 8, 4, 2, 1):

@@ -100,9 +100,9 @@ class FabricDesign(Design):
         return (
             f"A network of {pes:,} PEs, with the seed {self.seed}. Each request runs one tick, in "
             f"{self.worst_cycles:,} cycles: it holds the inputs at tick t - 1, and its response holds the "
-            f"outputs at tick t, with the low {TICK_BITS} bits of t. A request with `restart` set, or the first "
-            "after a reset, is tick 1: states, clocks and learned weights start afresh. The core reads a "
-            "request for some cycles before it takes it, so keep the payload steady while it is valid."
+            f"outputs at tick t, with the low {TICK_BITS} bits of t. A request with `restart` set, or the "
+            "first after a reset, is tick 1: states, clocks and learned weights start afresh. The core reads "
+            "a request for some cycles before it takes it, so keep the payload steady while it is valid."
         )
 
     def circuit(self) -> Fabric:
@@ -153,14 +153,10 @@ class FabricDesign(Design):
         values |= {layer.label: run.held(layer) for layer in layout.layers}
         values |= {wiring.label: {"weight": run.weights(wiring)} for wiring in layout.learners}
         expected = {name: frame.pack(values[name]) for name, frame in self.outputs.items()}
+        ticked = ({name: rows[row] for name, rows in expected.items()} for row in range(ticks))
         return [
-            Step(
-                Action.ASK,
-                words[row],
-                {name: rows[row] for name, rows in expected.items()},
-                self.worst_cycles,
-            )
-            for row in range(ticks)
+            Step(Action.ASK, sent, due, self.worst_cycles, place=f"network tick {tick}")
+            for tick, (sent, due) in enumerate(zip(words, ticked, strict=True), start=1)
         ]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The PEs of a population. Each is a module with its own registers and arithmetic; all take the same steps."""
+"""The PEs of a population. Each is a module with its own registers and arithmetic; all move in step."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from neurosim.fixed.draws import DRAW_BITS
 from neurosim_hdl.cores.arithmetic import delayed, named
 from neurosim_hdl.fabric.layout import Layer
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.operators import pick, plus
+from neurosim_hdl.fabric.operators import pick, plus, times
 
 
 class Elements:
@@ -70,20 +70,25 @@ class Elements:
         index = self.machine.passes(self.size, self.name(f"{name}_turn"))
         return [self.machine.go & (index == k) for k in range(self.size)]
 
+    def draw(self, purpose: int, pe: Value, number: Value, name: str) -> Value:
+        """`draw16` of that `number` for one of these PEs, some steps later."""
+        machine, name = self.machine, self.name(f"{name}_draw")
+        quarter = machine.keep(Const.cast(number[:2]) if isinstance(number, Const) else number[:2], name)
+        words = machine.roll(purpose, plus(pe, self.plan.first), number.shift_right(2))
+        quarters = [words.word_select(k, DRAW_BITS) for k in range(4)]
+        return named(machine.m, pick(quarters, quarter()), name)
+
     def draws(self, purpose: int, numbers: Array | int, name: str, row: Value | None = None) -> list[Signal]:
-        """`draw16` for each PE. Its index is one number, or `numbers[row]` has one for each PE."""
+        """A draw for each PE. It has one number, or `numbers[row]` has one for each."""
         machine, draws = self.machine, self.registers(DRAW_BITS, f"{name}_draw")
-        with machine.repeat(self.size, self.name(f"{name}_draws")) as index:
-            number, pe = Value.cast(0 if row is not None else numbers), plus(index, self.plan.first)
-            if row is not None:
+        with machine.repeat(self.size, self.name(f"{name}_draws")) as pe:
+            if row is None:
+                number = Const(numbers)
+            else:
                 note = "The number of each synapse, which picks its draws: a word for each source and target."
-                address = row * self.size + index
+                address = times(row, self.size) + pe
                 number = machine.lookup(self.name(f"{name}_numbers"), np.ravel(numbers), address, note)
                 pe = machine.latch(pe, self.name(f"{name}_pe"))
-            quarter = machine.keep(number[:2], self.name(f"{name}_quarter"))
-            words = machine.roll(purpose, pe, number >> 2)
-            draw = pick([words.word_select(k, DRAW_BITS) for k in range(4)], quarter())
-            self.write(
-                draws, [named(machine.m, draw, self.name(f"{name}_draw"))] * self.size, self.turns(name)
-            )
+            draw = self.draw(purpose, pe, number, name)
+            self.write(draws, [draw] * self.size, self.turns(name))
         return draws

@@ -127,7 +127,7 @@ def _stochastic(pes: Elements, nets: Values) -> None:
     """The PEs take turns at the generator and at the table of chances."""
     machine, drives = pes.machine, _drives(pes, nets)
     with machine.repeat(pes.size, pes.name("noise")) as index:
-        draw = machine.keep(machine.roll(NOISE, plus(index, pes.plan.first))[:DRAW_BITS], pes.name("noise"))
+        draw = machine.keep(pes.draw(NOISE, index, Const(pes.plan.cell.replica), "noise"), pes.name("noise"))
         drive = pick(drives, machine.passes(pes.size, pes.name("chance_pass")))
         chance = _chance_of_high(pes, machine.latch(signed(drive), pes.name("drive")))
         high, when = (

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -19,7 +19,7 @@ TICK_BITS = 16  # of the tick's number, in a response
 TABLE_ENTRIES = Limit(
     2**16, "entries in a table of a fabric", "use a narrower argument or a shorter schedule"
 )
-DELAYED = Limit(2**20, "values in a delay line of a fabric", "use shorter delays or a coarser tick")
+DELAYED = Limit(2**18, "values in a delay line of a fabric", "use shorter delays or a coarser tick")
 LISTENERS = Limit(2**21, "bits of wiring in a connection of a fabric", "use fewer distinct delays")
 
 
@@ -34,9 +34,13 @@ def _slug(name: str) -> str:
     return "".join(f"_{word}" for word in re.findall("[A-Za-z0-9]+", name))[:24].rstrip("_")
 
 
+def _has_two_levels(group: GroupPlan) -> TypeGuard[PopulationPlan]:
+    return isinstance(group, PopulationPlan) and group.cell.kind in (THRESHOLD, SPIKING, STOCHASTIC)
+
+
 def _extremes(group: GroupPlan, heard: int) -> tuple[int, int]:
     """The least and the greatest output. `heard` is the number of PEs that an arbiter chooses from."""
-    if isinstance(group, PopulationPlan) and group.cell.kind in (THRESHOLD, SPIKING, STOCHASTIC):
+    if _has_two_levels(group):
         return group.cell.low, group.cell.high
     if group.output.format is not None:
         return group.output.format.low, group.output.format.high
@@ -55,6 +59,11 @@ class Group:
     @property
     def outputs(self) -> Field:
         return holding(self.label, self.plan.size, self.extremes)
+
+    @property
+    def is_bipolar(self) -> bool:
+        """Whether each stored output is -1 or 1."""
+        return _has_two_levels(self.plan) and self.extremes == (-1, 1)
 
     @property
     def depth(self) -> int:

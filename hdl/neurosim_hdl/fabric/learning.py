@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial, reduce
-from operator import mul
 
 import numpy as np
 from amaranth import Cat, Const, Mux, Value
@@ -16,7 +15,7 @@ from neurosim.network.polynomial import Signals
 from neurosim_hdl.cores.arithmetic import confine, positive, total
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.firing import is_high
-from neurosim_hdl.fabric.operators import exceeds, plus, signed, times
+from neurosim_hdl.fabric.operators import exceeds, plus, product, signed, times
 from neurosim_hdl.fabric.storing import divided, is_stochastic, rounded
 from neurosim_hdl.fabric.synapses import Synapses
 
@@ -26,7 +25,7 @@ _WEIGHT = Signals._fields.index("w")
 
 
 def firing_signals(pes: Elements, lagged: bool = False) -> Signals:
-    """The signals that a firing leaves. If `lagged`, call this before firing, and it keeps them as they were."""
+    """The signals that a firing leaves. If `lagged`, they are kept as they stand now, before the next."""
     outputs, states = pes.outputs, pes.held.get("state")
     if lagged:
         states = pes.latch(states, "last_state", step=False) if states else None
@@ -70,7 +69,7 @@ def _polynomials(rule: Learning, program: list[list[int]]) -> list[Polynomial]:
     """One for each node of the program. That of a leaf is the whole of `whole * w + Δw`."""
     polynomials = []
     for start, stop, onward, *_ in program[: program[0][0]]:
-        terms = Counter({(_WEIGHT,): rule.whole} if onward == LEAF else {})
+        terms: Counter[tuple[int, ...]] = Counter({(_WEIGHT,): rule.whole} if onward == LEAF else {})
         for coefficient, count, *factors in program[start:stop]:
             terms[tuple(factors[:count])] += coefficient
         polynomials.append({factors: coefficient for factors, coefficient in terms.items() if coefficient})
@@ -82,7 +81,7 @@ def _evaluate(pes: Elements, rule: Learning, program: list[list[int]], signals: 
     polynomials = _polynomials(rule, program)
     products: dict[tuple[int, ...], Values] = {(): [Const(1)] * pes.size}
     for factors in sorted({factors for polynomial in polynomials for factors in polynomial if factors}):
-        values = map(partial(reduce, mul), zip(*(signals[factor] for factor in factors), strict=True))
+        values = map(partial(reduce, product), zip(*(signals[factor] for factor in factors), strict=True))
         spelled = "_".join(Signals._fields[factor] for factor in factors)
         products[factors] = pes.latch(values, f"{name}_{spelled}", step=False)
     pes.machine.step()

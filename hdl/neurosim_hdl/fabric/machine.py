@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
-from amaranth.lib.memory import Memory
+from amaranth.lib.memory import Memory, ReadPort
 
 from neurosim import limits
 from neurosim.arrays import Array
@@ -13,18 +13,19 @@ from neurosim_hdl.cores.arithmetic import named
 from neurosim_hdl.fabric.generator import LATENCY, Generator
 from neurosim_hdl.fabric.layout import holding
 from neurosim_hdl.fabric.sequencer import Sequencer
+from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import Store
 
 
 class Machine(Sequencer):
-    """A tick begins with `start`. If `restart` is high too, all that is remembered first returns to tick 0."""
+    """A tick begins with `start`. If `restart` is high too, what is remembered returns to tick 0."""
 
     def __init__(self, m: Module, start: Value, restart: Value, key: int) -> None:
         super().__init__(m, start)
         self.key, self.start = key, start
         self.stores: list[Store] = []
         self.clear = named(m, start & restart, "clear")
-        self.finish = Signal()  # the last step of a tick
+        self.finish = Signal(name="finish")  # the last step of a tick
         self.tick = self.remembered(m, range(limits.TICKS.most), 0, "tick")
         self.first_tick = self.latch(restart, "first_tick")
         self._phases: dict[int, Value] = {}
@@ -43,7 +44,7 @@ class Machine(Sequencer):
         if period not in self._phases:
             phase = self._phases[period] = self.remembered(self.m, range(period), 0, f"phase_of_{period}")
             with self.m.If(self.finish):
-                self.m.d.sync += phase.eq(Mux(phase == period - 1, 0, phase + 1))
+                self.m.d.sync += phase.eq(~phase if period == 2 else Mux(phase == period - 1, 0, phase + 1))
         return self._phases[period]
 
     def divides_tick(self, period: int, offset: int = 0) -> Value:
@@ -54,22 +55,28 @@ class Machine(Sequencer):
         self.stores.append(store)
         return store.place(self.m)
 
+    def numbers(self, field: Field, port: ReadPort) -> list[Value]:
+        """What a memory's port gives, on wires that have its name."""
+        parts = enumerate(field.split(port.data))
+        return [named(self.m, part, f"{field.name}_at{k if field.count > 1 else ''}") for k, part in parts]
+
     def read(self, store: Store, address: Value) -> list[Value]:
         """The numbers in a word of a new memory, a cycle after its address."""
         port = self.place(store).read_port()
         self.m.d.comb += port.addr.eq(address)
-        return store.field.split(port.data)
+        return self.numbers(store.field, port)
 
-    def lookup(self, name: str, values: Array, address: Value, note: str) -> Value:
-        """`values[address]`, a cycle later."""
+    def lookup(self, name: str, values: Array, address: Value | None, note: str) -> Value:
+        """`values[address]`, a cycle later. With no address, a pipeline has a pass for each of them."""
         if np.all(values == values[0]):
             return Const(int(values[0]))
+        address = self.passes(len(values), f"{name}_pass") if address is None else address
         return self.read(Store(holding(name, 1, values), values, note), address)[0]
 
     def constants(self, name: str, values: Array, note: str) -> list[Value]:
         """Numbers that synthesis folds into the logic, and that a reader still finds in one place."""
         store = Store(holding(name, len(values), values), values, note)
-        return store.field.split(self.place(store).read_port(domain="comb").data)
+        return self.numbers(store.field, self.place(store).read_port(domain="comb"))
 
     def roll(self, purpose: int, pe: Value | int, block: Value | int = 0) -> Value:
         """`neurosim.fixed.draws.words` at `tick`, some steps later."""

@@ -28,7 +28,7 @@ def own_table(group: InputPlan, ticks: int) -> Array:
 
 
 class Reference:
-    """Row k of `inputs` holds at tick k, in place of the network's own tables. Row k of a result is tick k + 1."""
+    """Row k of `inputs` holds at tick k, in place of the network's tables. A result starts at tick 1."""
 
     def __init__(self, layout: Layout, key: int, inputs: Values, ticks: int) -> None:
         self.layout, self.key, self.ticks = layout, key, ticks

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from amaranth import Const, Module, Signal, Value
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed
+from neurosim_hdl.cores.arithmetic import count_to, delayed, named
 
 Part = TypeVar("Part")
 
@@ -50,18 +50,19 @@ class Sequencer:
         self.go, self.cycles, self._overlapping = begin, before + 1, overlap
         yield number
         m.d.comb += advance.eq(begin if overlap else self.go)
-        if overlap and self.go is not begin:
-            _, last = count_to(m, times, self.go, f"{name}_done")
         self.cycles += (times - 1) * (1 if overlap else self.cycles - before)
-        self.go, self._overlapping = self.go & last, False
+        ending, self._overlapping = self.go, False
+        self.go = ending if overlap else ending & last
         self.step()
+        if overlap:  # the passes leave the pipeline with no gap between them
+            self.go = named(m, self.go & ~ending, f"{name}_done")
 
     def passes(self, times: int, name: str) -> Value:
         """In a pipeline of `times` passes, the number of the one that is at this step."""
         return count_to(self.m, times, self.go, name)[0]
 
     def keep(self, value: Value, name: str) -> Callable[[], Value]:
-        """Call the result at a later step for the `value` of the same pass. Only a pipeline needs registers."""
+        """Call the result at a later step for the `value` of the same pass. Outside a pipeline it stays."""
         since, overlapping = self.cycles, self._overlapping and not isinstance(value, Const)
 
         def later() -> Value:

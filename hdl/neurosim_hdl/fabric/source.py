@@ -25,7 +25,9 @@ PES = Limit(1024, "PEs in a fabric", _SMALLER)
 INPUTS = Limit(4096, "inputs to a fabric", _SMALLER)
 WEIGHTS = Limit(2**18, "weights in a fabric, zeros included", _SMALLER)
 
-_FEWEST_TICKS, _TICK_OVERHEAD, _EFFORT = 8, 256, 2**20  # the default run does about _EFFORT multiplications
+_FEWEST_TICKS = 8
+_EFFORT = 2**22  # cycles times PEs in the default run, which Icarus simulates in seconds
+_SHARED_EFFORT = 32  # what the PEs share costs as much to simulate as so many of them
 
 
 def check_size(network: Network) -> None:
@@ -50,8 +52,9 @@ class FabricSource(Source):
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         plan = self.layout.plan
         wanted = plan.steady_from + 2 * plan.reach + max(math.ceil(4 * plan.network.sweep), 32)
-        effort = sum(len(w.slots) * (w.link.target.size + 8) for w in self.layout.wirings) + 8 * plan.size
-        affordable = max(_EFFORT // (effort + _TICK_OVERHEAD), _FEWEST_TICKS)
+        pes = sum(layer.plan.size for layer in self.layout.layers)
+        effort = FabricDesign(self.layout, 0, 1).worst_cycles * (pes + _SHARED_EFFORT)
+        affordable = max(_EFFORT // effort, _FEWEST_TICKS)
         return {"form": FABRIC, "seed": 0, "ticks": min(wanted, affordable)}
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +100,7 @@ class FabricSource(Source):
             for group in self.layout.groups
         ]
         lines += [
-            f"    {wiring.label}: {wiring.link.connection.name!r}, weights in steps of {wiring.link.word.unit}"
+            f"    {wiring.label}: {wiring.link.connection.name!r}, in steps of {wiring.link.word.unit}"
             for wiring in self.layout.wirings
         ]
         return "\n".join(

@@ -11,20 +11,20 @@ from neurosim_hdl.cores.arithmetic import named
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.layout import Group, Wiring
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.operators import exceeds, pick, times
+from neurosim_hdl.fabric.operators import exceeds, pick, product, times
 from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import NO_COLLISIONS, Store
 
 
 class Ram:
-    """A memory whose ports are registers. A number is written a step, and read two steps, after it is asked."""
+    """A memory whose ports are registers. Writing takes one more step, and reading two."""
 
     def __init__(self, machine: Machine, field: Field, depth: int, collides: bool = False) -> None:
         self.machine, attributes = machine, None if collides else NO_COLLISIONS
         memory = Memory(shape=field.width, depth=max(depth, 2), init=[], attrs=attributes)
         machine.m.submodules[field.name] = memory
         self.reader, self._writer = memory.read_port(), memory.write_port(granularity=field.bits)
-        self.numbers = field.split(self.reader.data)
+        self.numbers = machine.numbers(field, self.reader)
         self._data = [self._writer.data.word_select(k, field.bits) for k in range(field.count)]
         machine.m.d.sync += self._writer.en.eq(0)
 
@@ -53,7 +53,7 @@ class DelayLine:
             self._ram.write(address, [pick(outputs, index)], [Const(1)])
 
     def ask(self, source: Value, age: Value) -> None:
-        """`value` will be the output of `source`, `age` ticks before the newest. Tick 0 stands for all before it."""
+        """Read the output of `source` from `age` ticks before the newest. Tick 0 stands for all earlier."""
         address = source
         if self.group.depth > 1:
             place = named(self.machine.m, self._head - age, f"{self.group.label}_back")
@@ -155,7 +155,10 @@ def _add_up(pes: Elements, incoming: Sequence[Synapses], name: str) -> None:
         wiring = synapses.wiring
         with machine.repeat(len(wiring.slots), f"{wiring.label}_listen") as index:
             x, scale = synapses.broadcast(index).x, 1 if wiring.to_arbiter else wiring.link.scale
-            products = [times(weight * x, scale) for weight in synapses.weights]
+            bipolar = wiring.source.is_bipolar
+            products = [
+                times(Mux(x[-1], -w, w) if bipolar else product(w, x), scale) for w in synapses.weights
+            ]
             if synapses.listening:
                 products = [Mux(*pair, 0) for pair in zip(synapses.listening, products, strict=True)]
             pes.write(terms, products)
