@@ -105,7 +105,8 @@ def replaceable(folder: Path) -> set[str]:
 def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
     """Nothing changes unless every file can be written, and no file but our own is replaced."""
     ours = replaceable(folder)
-    for name in files:
+    homes = {home for name in files for home in Path(name).parents if not (folder / home).is_dir()}
+    for name in (*files, *map(str, homes)):
         if name not in ours and (folder / name).exists():
             raise InputError(
                 f"{folder / name}: was not written by an export; move it, or choose another folder"

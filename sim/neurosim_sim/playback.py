@@ -3,18 +3,16 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from threading import Event, Thread
 
 from neurosim.errors import CheckError
 from neurosim.files.whole import replacing
-from neurosim.progress import progress
 from neurosim_hdl.design import Design
 from neurosim_hdl.script import Step, bench_job, script_text
+from neurosim_hdl.waiting import waiting
 from neurosim_sim.runner import WAVES, complaint, run_module
 
 
@@ -49,7 +47,7 @@ def play(
         job["memories"] = {store.name: len(store.values) for store in design.stores if inside and memories}
         (scratch / "job.json").write_text(json.dumps(job | {"stalls": stalls}), encoding="ascii")
         (scratch / job["vectors"]).write_text(script_text(steps), encoding="ascii")
-        with _following(scratch / "progress"):
+        with waiting("Simulating the Verilog", lambda: float((scratch / "progress").read_bytes())):
             run_module(
                 "neurosim_sim.bench",
                 sources,
@@ -70,22 +68,3 @@ def play(
         for stream, words in record["seen"].items()
     }
     return Playback(seen, record["ending"], record["tick"])
-
-
-@contextmanager
-def _following(path: Path) -> Iterator[None]:
-    """Show the progress that the bench, in its own process, writes to `path`."""
-    finished = Event()
-
-    def follow() -> None:
-        with progress("Simulating the Verilog", 1) as report:
-            while not finished.wait(0.25):
-                with suppress(OSError, ValueError):  # not there yet, or half written
-                    report(float(path.read_text(encoding="ascii")))
-
-    (follower := Thread(target=follow)).start()
-    try:
-        yield
-    finally:
-        finished.set()
-        follower.join()

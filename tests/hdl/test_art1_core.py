@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from neurosim.errors import InputError
+from neurosim.models.art1 import ART1
 from neurosim_hdl.designs.art1 import ART1Design
 from tests.hdl.checking import check, responses
 
@@ -60,6 +61,13 @@ def test_learning_every_input_equals_the_search_with_resets(tmp_path):
     expected = [search(templates, set(np.flatnonzero(x)), vigilance, 12) for x in inputs]
     assert categories(design, tmp_path, inputs, learn=True) == expected
     assert expected.count(-1) > 1  # the memory filled up
+
+
+def test_the_chip_goes_on_learning_as_the_model_does(tmp_path):
+    first, later = np.random.default_rng(0).integers(0, 2, (2, 30, 24))
+    model = ART1(0.4, max_categories=20).fit(first[:10])
+    design = ART1Design(model.templates_, model.vigilance_, 20)
+    assert categories(design, tmp_path, later, learn=True) == model.partial_fit(later).labels_.tolist()
 
 
 @pytest.mark.full

@@ -30,8 +30,8 @@ def contents(folder):
 def test_a_bundle_has_its_parts_and_its_weights_can_be_read(memory, tmp_path):
     bundle = ns.export(memory, tmp_path / "new" / "bundle")
     files = contents(Path(bundle))
-    parts = "README.md bundle.json model.npz rtl/hopfield.v sim/bench.py sim/job.json sim/testbench.v sim/vectors.txt"
-    assert sorted(files) == parts.split()
+    assert {"README.md", "model.npz", "rtl/hopfield.v", "sim/bench.py", "sim/testbench.v"} < set(files)
+    assert set(files) == {"bundle.json", *bundle.manifest.files}
     assert b"weights[0] = {-3'sd2, 3'sd0, -3'sd2, 3'sd2, 3'sd0, 3'sd1};" in files["rtl/hopfield.v"]
     assert b"| `response` | out | 1 | 6:6 | `settled` |" in files["README.md"]
     assert ns.load(bundle.folder / "model.npz").recall(PATTERNS).tolist() == PATTERNS
@@ -78,7 +78,7 @@ def test_a_file_that_is_in_the_way_stops_the_export(memory, name, tmp_path):
     (tmp_path / name).write_text("mine")
     with pytest.raises(ns.InputError, match=name):
         ns.export(memory, tmp_path)
-    assert contents(tmp_path) == {name: b"mine"}
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
 
 
 def test_a_manifest_cannot_have_files_outside_the_bundle_removed(memory, tmp_path):

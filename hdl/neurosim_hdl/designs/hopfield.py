@@ -192,7 +192,7 @@ class HopfieldDesign(Design):
         return np.pad(rows, ((0, 0), spare)), np.pad(if_low, spare)
 
     def _settle(self, cues: Array, firsts: Array) -> tuple[Array, Array, list[list[int]], int]:
-        """The final states, the fields before and after, the words of each `flip`, and the most sweeps used."""
+        """The final states, the fields before and after, the words of each `flip`, and the most sweeps."""
         rows, start = self._rows_and_start
         states, before = cues.copy(), start + cues @ rows
         fields, flips, sweep = before.copy(), list[list[int]]([] for _ in cues), 0
