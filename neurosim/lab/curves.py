@@ -1,0 +1,45 @@
+"""A measurement repeated over trials, against one variable."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from neurosim.arrays import Array, numbers
+from neurosim.display import Tabled
+from neurosim.errors import InputError
+from neurosim.lab.intervals import student
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Tabled):
+    x_name: str
+    y_name: str
+    x: Array
+    values: Array  # a row per trial and a column for each x; NaN where a run did not settle
+
+    @property
+    def mean(self) -> Array:
+        return self.table[self.y_name].to_numpy()
+
+    @property
+    def heading(self) -> str:
+        return (
+            f"{self.y_name} against {self.x_name}: means of {len(self.values):,} trials, with 95% intervals"
+        )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        trials = pd.DataFrame(self.values)
+        low, high = student(trials.mean(), trials.std(), trials.count())
+        table = pd.DataFrame({self.x_name: self.x, self.y_name: trials.mean(), "low": low, "high": high})
+        return table.assign(unsettled=trials.isna().sum()) if np.isnan(self.values).any() else table
+
+
+def shares(values: object, what: str) -> Array:
+    """One number or a list of them, each from 0 to 1."""
+    array = np.atleast_1d(numbers(values, what))
+    if array.ndim > 1 or array.size == 0 or array.min() < 0 or array.max() > 1:
+        raise InputError(f"{what} must be from 0 to 1; give 0.1 for 10%")
+    return array

@@ -1,0 +1,133 @@
+"""Starting one network from many states."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array, numbers, per_pe, whole_number
+from neurosim.engines.simulator import Simulator
+from neurosim.engines.state import PE, PREVIOUS, TICK, VALUE, State
+from neurosim.errors import InputError, at
+from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, words
+from neurosim.lab.gates import levels
+from neurosim.lowering.plan import PopulationPlan
+from neurosim.network.network import Network
+from neurosim.network.populations import Population
+
+_CHUNK = 1 << 14  # draws at a time, so that they stay in the cache
+_STARTS, _SEEDS, _PATTERNS = range(1, 4)  # streams of the purpose INITIAL
+
+
+def with_initial(network: Network, outputs: Any) -> Network:
+    """A copy of the network that starts from `outputs`: all populations' in order, or some by name."""
+    if not isinstance(outputs, Mapping):
+        sizes = [group.size for group in network.populations]
+        parts = np.split(per_pe(numbers(outputs, "outputs"), sum(sizes), "outputs"), np.cumsum(sizes)[:-1])
+        outputs = {group.name: part for group, part in zip(network.populations, parts, strict=True)}
+    twin = copy(network)
+    for name, initial in outputs.items():
+        group = network[name]
+        with at(f"population {group.name!r}"):
+            if not isinstance(group, Population):
+                raise InputError("an input follows its table; name a population")
+            twin.groups[group.name] = replace(group, initial=initial)
+    return twin
+
+
+def random_patterns(count: int, size: int, seed: int = 0) -> Array:
+    """`count` rows of `size` fair -1/+1 values. Unlike NumPy's, these draws are the same in every release."""
+    count, size = whole_number(count, "count", 1), whole_number(size, "size", 1)
+    limits.PES.check(size)
+    limits.SAMPLES._replace(what="random values", fix="ask for fewer").check(count * size)
+    return np.where(_random_bits(seed_key(seed), 0, count, size, _PATTERNS), 1, -1)
+
+
+def with_outputs(state: State, pes: Array, values: Array) -> State:
+    """`state`, had the distinct `pes` sent `values` in its last tick. At tick 0, they always have."""
+    outputs, recent = state.outputs.copy(), state.recent
+    outputs[pes] = values
+    if state.tick > 0:
+        latest, earlier = recent[:, TICK] == state.tick, state.outputs.copy()
+        earlier[recent[latest, PE]] = recent[latest, PREVIOUS]
+        changed = np.flatnonzero(outputs != earlier)
+        events = np.full((len(changed), 4), state.tick)
+        events[:, PE], events[:, PREVIOUS], events[:, VALUE] = changed, earlier[changed], outputs[changed]
+        recent = np.vstack([recent[~latest], events])
+    return replace(state, changed_at=state.tick, outputs=outputs, recent=recent)
+
+
+def choose(count: int, total: int, key: int, stream: int) -> Array:
+    """`count` distinct numbers below `total`, in order. A larger count includes those of a smaller one."""
+    chunks = (np.arange(start, min(start + _CHUNK, total)) for start in range(0, total or 1, _CHUNK))
+    draws = np.concatenate([_draws(key, FAULT, 0, chunk, stream) for chunk in chunks])
+    if count == 0:
+        return np.zeros(0, np.int64)
+    last = np.partition(draws, count - 1)[count - 1]
+    lower = np.flatnonzero(draws < last)
+    return np.sort(np.r_[lower, np.flatnonzero(draws == last)[: count - len(lower)]])
+
+
+def ranks(total: int, key: int, streams: Array) -> Array:
+    """A random rank for each of `total` things, in each stream. `choose` gives those ranked lowest."""
+    draws = _draws(key, FAULT, 0, np.arange(total), streams[:, None])
+    return draws.argsort(kind="stable").argsort()
+
+
+def _random_bits(key: int, first: int, count: int, size: int, stream: int) -> Array:
+    draws = _draws(key, INITIAL, np.arange(-(-size // 32)), np.arange(first, first + count)[:, None], stream)
+    return np.unpackbits(draws.astype("<u4").view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
+
+
+def _draws(key: int, purpose: int, pes: Any, ticks: Any, index: Any) -> Array:
+    return np.asarray(draw32(key, purpose, pes, ticks, index))
+
+
+class Ensemble:
+    """A network of two-level PEs, lowered once for many trials. A start is true where a PE is high."""
+
+    def __init__(self, network: Network, seed: int) -> None:
+        self.key, self.simulator = seed_key(seed), Simulator(network, seed)
+        self.plan, self.initial = self.simulator.plan, self.simulator.state
+        for group in network.populations:
+            planned = self.plan.groups[group.name]
+            if not isinstance(planned, PopulationPlan) or planned.cell.low == planned.cell.high:
+                raise InputError(
+                    f"population {group.name!r} does not have two levels to choose from; "
+                    "start it where you like with ns.with_initial, and compare the runs"
+                )
+        groups = self.plan.populations
+        self.names = [group.name for group in groups]
+        self.pes = np.flatnonzero(self.plan.mask(self.names))
+        cells = [(group.cell.low, group.cell.high) for group in groups]
+        stored: Array = np.repeat(cells, [group.size for group in groups], axis=0)
+        self._low, self._high = stored[:, 0], stored[:, 1]
+        self._levels = levels(self.plan)
+
+    @property
+    def size(self) -> int:
+        return len(self.pes)
+
+    def random_starts(self, first: int, count: int = 1) -> Array:
+        """The uniform starts of `count` trials, from trial number `first` on."""
+        return _random_bits(self.key, first, count, self.size, _STARTS)
+
+    def seed(self, trial: int, twin: int = 0) -> int:
+        """The seed of a trial's clocks and noise."""
+        low, high = words(self.key, INITIAL, twin, trial, _SEEDS)
+        return (high >> 1) << 32 | low
+
+    def bits(self, state: State) -> Array:
+        return np.asarray(state.outputs[self.pes] == self._high)
+
+    def outputs(self, bits: Array) -> Array:
+        return np.asarray(np.where(bits, self._levels[1], self._levels[0]))
+
+    def start(self, bits: Array, seed: int, state: State | None = None) -> Simulator:
+        """The one simulator, with `bits` as its outputs at tick 0, or in `state`."""
+        outputs: Array = np.where(bits, self._high, self._low)
+        self.simulator.restart(with_outputs(state or self.initial, self.pes, outputs), seed=seed)
+        return self.simulator

@@ -1,0 +1,64 @@
+"""Curves: energy, overlap and activity over time, and means over trials."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from neurosim.engines.run import Run
+from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
+from neurosim.lab.curves import Curve
+from neurosim.lab.observables import activity, energy, overlap
+from neurosim.report.figure import literal, new_figure, save_figure
+
+_MARKED = 30  # a curve with more points than this is a plain line
+
+
+def plot_energy(
+    runs: Run | Mapping[Any, Run], path: PathLike | None = None, *, pattern: Any = None
+) -> Figure:
+    """Energy against sweeps, above the overlap with `pattern` or else the activity. Runs may come by name."""
+    named = dict(runs) if isinstance(runs, Mapping) else {None: runs}
+    if not named or not all(isinstance(run, Run) for run in named.values()):
+        raise InputError("an energy plot needs a run, or a dict of runs; make one with ns.simulate")
+    figure = new_figure(5.5, 4.2)
+    upper, lower = figure.subplots(2, sharex=True)
+    for name, run in named.items():
+        sweeps = run.trace_ticks / run.network.sweep
+        (line,) = upper.step(sweeps, energy(run), where="post", linewidth=1.2, label=literal(name))
+        below = activity(run) if pattern is None else overlap(run, pattern)
+        lower.step(sweeps, below, where="post", linewidth=1.2, color=line.get_color())
+    upper.set(ylabel="energy")
+    lower.set(xlabel="time (sweeps)", ylabel="activity" if pattern is None else "overlap")
+    figure.align_ylabels()
+    _finish(lower, legend=False)
+    _finish(upper, legend=isinstance(runs, Mapping))
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def plot_curve(curve: Curve, label: str | None = None, on: Figure | Axes | None = None) -> Figure:
+    """The mean and its interval. `on` is an earlier picture, or axes, to add this curve to."""
+    axes = on if isinstance(on, Axes) else on.axes[0] if on else new_figure(5, 3.4).subplots()
+    table = curve.table
+    if curve.x_name == "distance before" and not axes.lines:
+        axes.axline((0, 0), slope=1, color="0.6", linestyle=":", linewidth=1)
+    style: dict[str, Any] = {"marker": "o" * (len(curve.x) <= _MARKED), "markersize": 3, "linewidth": 1.2}
+    (line,) = axes.plot(curve.x, curve.mean, label=label and literal(label), **style)
+    axes.fill_between(curve.x, table.low, table.high, color=line.get_color(), alpha=0.25, linewidth=0)
+    axes.set(xlabel=curve.x_name, ylabel=curve.y_name)
+    if missing := int(np.isnan(curve.values).sum()):
+        line.set_label(f"{literal(label or curve.y_name)} ({missing:,} unsettled left out)")
+    _finish(axes, legend=bool(label or missing))
+    figure: Any = axes.figure
+    return figure.figure  # type: ignore[no-any-return]
+
+
+def _finish(axes: Axes, legend: bool) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    if legend:
+        axes.legend(frameon=False, fontsize="small")

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import neurosim as ns
+from tests.lab.small_networks import hebbian, mirrored, recurrent
+
+
+def test_intervals_cover_the_exact_basins_and_cycles_are_met_once_each():
+    net = recurrent(np.random.default_rng(3).integers(-9, 10, (10, 10)))
+    exact = {frozenset(map(bytes, each.states)): each for each in ns.landscape(net)}
+    sampled = ns.sample_landscape(net, 400, confidence=0.999)
+    assert (
+        len({frozenset(map(bytes, each.states)) for each in sampled.attractors})
+        == len(sampled.attractors)
+        > 1
+    )
+    for each in sampled.attractors:
+        truth = exact[frozenset(map(bytes, each.states))]
+        assert each.interval[0] < truth.basin / 1024 < each.interval[1]
+        assert each.period == len(truth.states)
+
+
+def test_each_sample_has_clocks_of_its_own():
+    """Rivals that start alike end as the first strike decides: with one seed for all, it would be 3 to 1."""
+    sampled = ns.sample_landscape(recurrent([[0, -1], [-1, 0]], "random"), 300, confidence=0.999)
+    assert [each.interval[0] < 0.5 < each.interval[1] for each in sampled.attractors] == [True, True]
+
+
+def test_delays_and_slow_clocks_lengthen_a_cycle():
+    (cycle,) = ns.sample_landscape(recurrent([[0, 1], [-1, 0]], delay=3), 20).attractors
+    assert (len(cycle.states), cycle.period, cycle.count) == (4, 12, 20)
+    (cycle,) = ns.sample_landscape(recurrent([[-1]], ns.Periodic(5)), 20).attractors
+    assert (cycle.states.tolist(), cycle.period) == ([[-1], [1]], 10)
+
+
+def test_unsettled_runs_are_counted_apart():
+    sampled = ns.sample_landscape(recurrent([[0, 1], [-1, 0]], "random"), 10, sweeps=20)
+    assert (sampled.attractors, sampled.unsettled) == ([], 10)
+    assert "unsettled: 10" in repr(sampled)
+
+
+def test_a_large_memory_is_mostly_its_patterns_and_the_counts_are_pinned():
+    patterns = ns.random_patterns(2, 100)
+    sampled = ns.sample_landscape(recurrent(hebbian(patterns), "shuffled", tie="hold"), 100)
+    assert {tuple(each.states[0]) for each in sampled.attractors} == {*map(tuple, np.r_[patterns, -patterns])}
+    assert sampled.table["count"].tolist() == [31, 25, 23, 21]
+
+
+def test_outputs_with_no_levels_are_refused():
+    net = ns.Network()
+    net.population("o", 2, ns.Leaky(tau=2))
+    with pytest.raises(ns.InputError, match="'o' does not have two levels"):
+        ns.sample_landscape(net)
+
+
+@pytest.mark.parametrize("clock", ["synchronous", "sequential", "shuffled", "random"])
+@pytest.mark.parametrize(("size", "density", "scale"), [(9, 1, 1), (40, 0.05, 10**6)])
+def test_the_quick_paths_give_what_the_engine_does(clock, size, density, scale):
+    rng = np.random.default_rng(size)
+    weights = mirrored(rng, size) + rng.integers(-2, 3, (size, size))
+    weights *= scale * (rng.random((size, size)) < density)
+
+    def network(rows):
+        """An input that repeats its row changes nothing, except that only the engine can run it."""
+        net = ns.Network()
+        net.input("x", [[1]] * rows)
+        net.population("o", size, ns.Threshold(tie="hold", levels=(-1, 1)), clock)
+        net.connect("x", "o", np.arange(size) % 2 * scale)
+        net.connect("o", "o", weights)
+        return net
+
+    quick, slow = (ns.sample_landscape(network(rows), 30, sweeps=200) for rows in (1, 2))
+    assert quick.table.equals(slow.table)
+    assert [a.states.tolist() for a in quick.attractors] == [a.states.tolist() for a in slow.attractors]
+    quick, slow = (ns.derrida(network(rows), [0.2], sweeps=2, trials=5) for rows in (1, 2))
+    assert quick.values.tolist() == slow.values.tolist()

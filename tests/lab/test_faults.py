@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import neurosim as ns
+from tests.lab.small_networks import recurrent
+
+
+def relay(weight=1, neuron="threshold", **wiring):
+    net = ns.Network()
+    net.input("x", [[1]])
+    net.population("o", 1, neuron)
+    net.connect("x", "o", [[weight]], **wiring)
+    return net
+
+
+def struck(net, tick, *faults, engine=None):
+    (simulator := ns.Simulator(net, engine=engine)).run(tick)
+    return ns.inject(simulator, *faults)
+
+
+def test_a_death_is_heard_after_the_delay_and_at_tick_0_was_always_so(engine):
+    later = struck(relay(delay=3), 5, ns.Dead("x", [0]), engine=engine).run(until="settled")
+    assert later.events[["tick", "value"]].values.tolist() == [[8, 0]]
+    assert (later.verdict, later.settled_at) == ("fixed-point", 8)
+    assert struck(relay(delay=3), 0, ns.Dead("x", 0), engine=engine).run(9).events.empty
+
+
+def test_a_dead_bipolar_pe_is_silent_and_a_stuck_one_stops_a_cycle(engine):
+    net = recurrent([[0, -1], [-1, 0]], tie="hold")
+    assert struck(net, 3, ns.Dead("o", [0]), engine=engine).run(9).final["o"].tolist() == [0, 1]
+    run = struck(net, 3, ns.Stuck("o", -1, [True, False]), engine=engine).run(until="settled")
+    assert (run.verdict, run.final["o"].tolist()) == ("fixed-point", [-1, 1])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_cut_at_the_start_equals_the_network_without_those_weights(form):
+    weights = np.random.default_rng(0).integers(1, 9, (6, 6)) * ns.random_patterns(6, 6)
+    net, pairs = recurrent(form(weights), delay=1 + abs(weights) % 3), [(0, 1), (4, 2), (3, 3), (0, 1)]
+    cut = struck(net, 0, ns.Cut("o->o", pairs))
+    assert (sparse.csr_array(net.connections[0].weights).toarray() == weights).all()
+    delay, weights[tuple(np.transpose(pairs))] = 1 + abs(weights) % 3, 0
+    assert cut.run(30).events.equals(ns.simulate(recurrent(weights, delay=delay), 30).events)
+
+
+def test_learning_does_not_mend_a_cut(engine):
+    net = ns.Network()
+    net.input("x", [[1, 1, 1]])
+    net.population("o", 1, bias=1)
+    for _ in range(2):
+        net.connect("x", "o", [[0], [1], [2]], delay=[[1], [2], [3]], rule=ns.Hebb(rate=1 / 16))
+    first, second = struck(net, 4, ns.Cut("x->o", [(1, 0)]), engine=engine).run(4).weights
+    assert (first.toarray().ravel().tolist(), second.ravel().tolist()) == ([0.5, 0, 2.5], [0.5, 1.5, 2.5])
+
+
+def test_a_cut_leaves_an_inner_state_to_decay(engine):
+    simulator = struck(relay(1000, ns.Leaky(tau=2)), 2, ns.Cut("x->o", fraction=1), engine=engine)
+    assert simulator.run(2).trace("o").ravel().tolist() == [750, 375, 187.5]
+
+
+@pytest.mark.parametrize(
+    ("format", "weight", "bit", "flipped"),
+    [("s8/4", 1, 7, -7), ("s8/4", -1, 0, -0.9375), ("u4/0", 1, 3, 9), ("s20/0", 1, 18, 2**18 + 1)],
+)
+@pytest.mark.parametrize("rule", [None, ns.Hebb(rate=0)])
+def test_a_flipped_bit_changes_the_sum_even_past_its_old_range(format, weight, bit, flipped, rule):
+    net = relay(weight, ns.Threshold(flipped - 0.01), format=format, rule=rule)
+    run = struck(net, 2, ns.FlippedBits("x->o", [(0, 0)], bit=bit)).run(1)
+    assert (run.explain("o", 0, 3).net, run.final["o"][0]) == (flipped, 1)
+
+
+def test_fractions_are_exact_nested_and_pinned():
+    net = recurrent(np.zeros((20, 20)), format="u4/0")
+    few, many = (struck(net, 0, ns.Dead("o", fraction=share)).state.stuck for share in (0.2, 0.5))
+    assert np.flatnonzero(few).tolist() == [1, 2, 5, 6]
+    assert (many.sum(), (few & ~many).any()) == (10, False)
+    weights = struck(net, 0, ns.FlippedBits("o->o", fraction=0.25)).network.connections[0].weights
+    assert np.bitwise_count(weights).sum() == 20 * 19
+
+
+def test_a_damaged_simulator_can_be_saved(tmp_path):
+    net = recurrent(ns.random_patterns(12, 12), ns.Poisson(2), delay=3, format="s4/0")
+    faults = ns.Dead("o", [1]), ns.Cut("o->o", fraction=0.2), ns.FlippedBits("o->o", fraction=0.1)
+    ns.save(simulator := struck(net, 5, *faults), tmp_path / "a.npz")
+    assert ns.load(tmp_path / "a.npz").run(40).events.equals(simulator.run(40).events)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (ns.Dead("o"), "Dead: give either pes or fraction"),
+        (ns.Dead("o", [3]), "there is no PE 3"),
+        (ns.Dead("o", fraction=10), "give 0.1 for 10%"),
+        (ns.Stuck("o", 0.5, [0]), "use one of the levels"),
+        (ns.Cut("o-o", fraction=0.1), "did you mean 'o->o'"),
+        (ns.Cut("o->o", [(1, 0)]), "no synapse from 1 to 0"),
+        (ns.Cut("o->o", [(3, 0)]), "no synapse from 3 to 0"),
+        (ns.FlippedBits("o->o", fraction=0.1), "give it a format"),
+    ],
+)
+def test_a_bad_fault_is_refused_and_does_no_damage(fault, message):
+    simulator = ns.Simulator(recurrent(ns.ring(3)))
+    with pytest.raises(ns.InputError, match=message):
+        ns.inject(simulator, ns.Dead("o", [0]), fault)
+    assert not simulator.state.stuck.any()
+
+
+@pytest.mark.parametrize("damage", ["cut", "dead", "stuck", "flipped-bits"])
+def test_a_memory_survives_a_little_of_any_damage_and_not_a_lot(damage):
+    patterns = ns.random_patterns(3, 64) > 0
+    probes, memory = patterns ^ (np.arange(64) < 6), ns.Hopfield().fit(patterns)
+    curve = ns.recall_against_damage(memory, patterns, probes, damage=damage, fractions=[0.02, 1])
+    assert curve.mean[0] == 1
+    assert not curve.mean[1] > 0.85

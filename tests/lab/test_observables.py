@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import neurosim as ns
+from tests.lab.small_networks import recurrent
+
+
+@pytest.mark.parametrize(("every", "form", "rule"), [(1, np.array, None), (3, sparse.csr_array, None),
+                                                     (2, np.array, ns.Hebb(rate=1 / 16))])  # fmt: skip
+def test_each_equals_its_formula_on_a_piece_of_a_run(every, form, rule):
+    rng, net = np.random.default_rng(every), ns.Network()
+    drive, lateral, bias, theta = (rng.integers(-8, 9, shape) / 8 for shape in ((2, 6), (6, 6), 6, 6))
+    net.input("x", rng.integers(-4, 5, (9, 2)) / 4, hold=5)
+    net.population("o", 6, ns.Stochastic(2, theta, levels=(-0.5, 1)), ns.Poisson(2), bias=bias)
+    net.connect("x", "o", drive)
+    net.connect("o", "o", form(lateral), delay=2, rule=rule)
+    (simulator := ns.Simulator(net)).run(7)
+    run = simulator.run(40, every=every, record=["x", "o", "o->o"] if rule else True)
+    x, o = run.trace("x"), run.trace("o")
+    weights = run.trace("o->o") if rule else np.broadcast_to(lateral, (len(o), 6, 6))
+    expected = -np.einsum("ti,tij,tj->t", o, weights, o) / 2 - ((x @ drive + bias - theta) * o).sum(axis=1)
+    patterns = ns.random_patterns(2, 6)
+    assert ns.energy(run) == pytest.approx(expected)
+    assert ns.activity(run) == pytest.approx((o == 1).mean(axis=1))
+    assert ns.overlap(run, patterns) == pytest.approx(np.sign(o) @ patterns.T / 6)
+    assert ns.overlap(run, patterns[0] > 0) == pytest.approx(np.sign(o) @ patterns[0] / 6)
+
+
+def test_times_come_in_ticks_and_in_sweeps():
+    chain = recurrent(np.eye(4, k=-1), "sequential", initial=[1, 1, 1, -1])  # the low moves back a PE a sweep
+    assert ns.settling(ns.simulate(chain, until="settled")) == {
+        "verdict": "fixed-point",
+        **{"settling_ticks": 9, "transient_ticks": 9, "period_ticks": 1},
+        **{"settling_sweeps": 2.25, "transient_sweeps": 2.25, "period_sweeps": 0.25},
+    }
+    cycle = ns.settling(ns.simulate(recurrent([[-1]], ns.Periodic(5)), until="settled"))
+    assert (cycle["settling_ticks"], cycle["period_ticks"], cycle["period_sweeps"]) == (None, 10, 2)
+    assert set(ns.settling(ns.simulate(recurrent([[-1]], ns.Poisson(2)), 9)).values()) == {"unsettled", None}
+
+
+def test_what_cannot_be_measured_is_refused():
+    net = recurrent([[0, 1], [1, 0]])
+    with pytest.raises(ns.InputError, match="'o' was not recorded"):
+        ns.activity(ns.simulate(net, 3, record=False))
+    with pytest.raises(ns.InputError, match="give 2 values"):
+        ns.overlap(ns.simulate(net, 3), [1, 1, 1])
+    with pytest.raises(ns.InputError, match="0/1 or -1/\\+1"):
+        ns.overlap(ns.simulate(net, 3), [0.2, 0.9])
+    with pytest.raises(ns.InputError, match="learns; record its weights"):
+        ns.energy(ns.simulate(recurrent([[0, 1], [1, 0]], rule=ns.Hebb(rate=0.5)), 3))

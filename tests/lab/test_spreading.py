@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import neurosim as ns
+from tests.lab.small_networks import recurrent
+
+
+def test_the_derrida_curve_of_random_weights_follows_the_arcsine_law():
+    net = recurrent(np.rint(100 * np.random.default_rng(0).normal(size=(200, 200))))
+    curve = ns.derrida(net, [0, 0.02, 0.1, 0.25, 0.5, 1], trials=60)
+    assert curve.mean == pytest.approx(2 / np.pi * np.arcsin(np.sqrt(curve.x)), abs=0.015)
+    assert (curve.table.low <= curve.mean).all()
+
+
+def test_a_ring_carries_damage_round_unchanged():
+    assert (ns.damage_spreading(recurrent(ns.ring(10)), 12, flips=3, warm_up=2, trials=3).values == 0.3).all()
+
+
+def test_free_coins_heal_under_shared_noise_and_part_under_independent():
+    net = ns.Network()
+    net.population("o", 200, ns.Stochastic(), ns.Poisson(10))
+    shared = ns.damage_spreading(net, 3, flips=200, warm_up=5, trials=20)
+    assert shared.mean == pytest.approx(0.9 ** (10 * shared.x), abs=0.02)  # the share that has not yet fired
+    apart = ns.damage_spreading(net, 3, flips=0, noise="independent", warm_up=5, trials=20)
+    assert apart.mean == pytest.approx((1 - 0.81 ** (10 * apart.x)) / 2, abs=0.02)
+
+
+def test_seeded_results_are_pinned():
+    assert ns.random_patterns(2, 6, seed=1).tolist() == [[1, -1, -1, 1, 1, -1], [1, 1, 1, 1, 1, -1]]
+    net = recurrent(ns.random_patterns(20, 20), "random")
+    assert (20 * ns.damage_spreading(net, 4, flips=2, trials=2).values).tolist() == [
+        [2, 2, 4, 9, 5],
+        [2, 7, 6, 5, 8],
+    ]
+
+
+def test_bad_arguments_are_refused():
+    with pytest.raises(ns.InputError, match="only 3 PEs"):
+        ns.damage_spreading(recurrent(ns.ring(3)), flips=4)
+    with pytest.raises(ns.InputError, match="from 0 to 1"):
+        ns.derrida(recurrent(ns.ring(3)), [1, 2])
