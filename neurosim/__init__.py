@@ -25,6 +25,9 @@ _MODULES = {
     "neurosim.models.associator": "LinearAssociator",
     "neurosim.models.art1": "ART1",
     "neurosim.models.boltzmann": "Boltzmann",
+    "neurosim.models.annealing.quadratic": "MaxCut QUBO Ising",
+    "neurosim.models.annealing.salesman": "TSP",
+    "neurosim.models.annealing.hopfield_tank": "HopfieldTank",
     "neurosim.models.sampler": "AnnealingSampler",
     "neurosim.models.perceptron": "Perceptron",
     "neurosim.models.backprop": "Backprop BackpropRegressor",
@@ -35,6 +38,11 @@ _MODULES = {
     "neurosim.models.regions": "region",
     "neurosim.models.features": "ClippingWarning",
     "neurosim.files.saved": "save load",
+    "neurosim.files.tables": "read_table",
+    "neurosim.files.datasets": "read_dataset",
+    "neurosim.files.problems": "read_problem",
+    "neurosim.files.from_sklearn": "from_sklearn",
+    "neurosim.files.from_onnx": "from_onnx",
     "neurosim.lab.landscapes.exact": "landscape",
     "neurosim.lab.landscapes.sampled": "sample_landscape",
     "neurosim.lab.stability": "stability",
@@ -43,19 +51,28 @@ _MODULES = {
     "neurosim.lab.spreading": "damage_spreading derrida",
     "neurosim.lab.faults": "Dead Stuck Cut FlippedBits inject",
     "neurosim.lab.robustness": "recall_against_damage",
+    "neurosim.lab.solve": "solve",
+    "neurosim.lab.precision.search": "precision",
+    "neurosim.lab.precision.narrow": "narrow",
+    "neurosim.lab.precision.profile": "profile",
+    "neurosim.lab.precision.curves": "precision_curves",
     "neurosim.lab.sweep": "sweep",
     "neurosim.lab.sweep_summary": "summarize",
     "neurosim.report.plot": "plot",
+    "neurosim.report.precision": "write_report",
     "neurosim.report.vcd": "write_vcd",
     "neurosim.report.phases": "plot_phases",
     "neurosim.report.traces": "plot_energy",
     "neurosim.report.animation": "animate",
     "neurosim_hdl.export": "export",
+    "neurosim_hdl.fpga.build": "build",
+    "neurosim_hdl.fpga.program": "program",
     "neurosim_sim.verify": "verify",
+    "neurosim_sim.connect": "connect",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "AnnealingSampler"]  # importing that one needs an extra
 
 
 def __getattr__(name: str) -> Any:
@@ -65,4 +82,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

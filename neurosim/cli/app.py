@@ -12,12 +12,14 @@ import typer
 from neurosim import __version__
 from neurosim.errors import CheckError, NeurosimError
 
-_COMMANDS = ("demo", "run", "train", "recall", "export", "verify", "doctor")
+_COMMANDS = (
+    "demo run attractors sweep train recall solve import_ precision export verify build program doctor"
+)
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name in _COMMANDS:
-    app.command(_name)(getattr(import_module(f"neurosim.cli.{_name}"), _name))
+for _name in _COMMANDS.split():
+    app.command(_name.rstrip("_"))(getattr(import_module(f"neurosim.cli.{_name}"), _name))
 
 
 @app.callback(invoke_without_command=True)

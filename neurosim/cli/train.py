@@ -1,18 +1,13 @@
 """`neurosim train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-import neurosim
 from neurosim.cli.common import AsJson, Header, Target, report, settings
-from neurosim.errors import at, unknown
-
-_MEMORIES = ("Hopfield", "BAM", "LinearAssociator", "HammingNetwork", "ART1", "Boltzmann")
-_LEARNERS = ("Perceptron", "Backprop", "BackpropRegressor", "Statistical")
-_MAPS = ("Kohonen", "Counterprop", "CounterpropClassifier")
-KINDS = {name.lower(): name for name in (*_MEMORIES, *_LEARNERS, *_MAPS)}
+from neurosim.errors import at
+from neurosim.models.kinds import KINDS, new_model
 
 
 def train(
@@ -31,7 +26,7 @@ def train(
     from neurosim.files.datasets import read_dataset
     from neurosim.files.saved import save
 
-    model = _model(kind, settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
+    model = new_model(kind, settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
     supervised = get_tags(model).target_tags.required
     samples, labels, layout = read_dataset(data, target, supervised, header)
     given = (samples, labels) if supervised else (samples,)
@@ -43,16 +38,3 @@ def train(
     result = {"score": score, "model": output, "samples": rows, "features": columns}
     text = f"{model.summary()}\nscore {score:.4g} on the {rows:,} training samples; saved as {output}"
     report(result, text, as_json)
-
-
-def _model(kind: str, parameters: dict[str, Any]) -> Any:
-    if (name := KINDS.get(kind.lower().replace("-", "").replace("_", ""))) is None:
-        raise unknown("kind of model", kind, KINDS)
-    model = getattr(neurosim, name)()
-    known = model.get_params()
-    for key in parameters.keys() - known.keys():
-        with at("--set"):
-            raise unknown("parameter", key, known)
-    if "binarize" in known:
-        parameters = {"binarize": None} | parameters  # grey data is refused, with a request for a threshold
-    return model.set_params(**parameters)

@@ -53,6 +53,10 @@ class Recorder:
     def hears_events(self) -> bool:
         return bool(self.kept) or self._stream is not None
 
+    @property
+    def wants_nothing(self) -> bool:
+        return not self.hears_events and not self._samplers
+
     def add(self, ticks: Array, pes: Array, values: Array) -> None:
         if self._stream is not None:
             self._stream(Events(ticks, pes, values))

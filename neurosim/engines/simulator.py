@@ -77,7 +77,8 @@ class Simulator:
             self.plan, self._build = plan, _builder(self.engine, plan)
         self._start: Start = partial(self._build, self._key)
         self.origin, self._state = origin or state, state
-        self._execution: Execution | None = self._start(state)  # None once nothing can happen any more
+        resting = state.tick > state.changed_at + self.plan.reach and not any(self.judge.trial(state))
+        self._execution = None if resting else self._start(state)  # None once nothing can happen any more
 
     @property
     def network(self) -> Network:
@@ -123,13 +124,18 @@ class Simulator:
             self._state,
             self._python_outputs(),
         )
-        if until is not None and (outcome := judge.scout(before, stop)) is not None:
-            stop = min(max(outcome.proven_at or 0, before.tick), stop)
-        for tick in recorder.sample_ticks(before, stop):
-            self._advance(tick, recorder)
-            recorder.sample(self._state)
-        if self.tick < stop or self._open:
-            self._advance(stop, recorder)
+        try:
+            if until is not None:
+                outcome, stop = self._scout(stop, recorder)
+            for tick in recorder.sample_ticks(before, stop):
+                self._advance(tick, recorder)
+                recorder.sample(self._state)
+            if self.tick < stop or self._open:
+                self._advance(stop, recorder)
+        except BaseException:
+            if not (self.plan.has_python or self._open):
+                self.restart(before, origin=self.origin)  # a run that is interrupted leaves no trace
+            raise
         known, python = Outcome() if self._open else outcome, (python_before, self._python_outputs())
         parts = before, self._state, recorder, judge, known, python, self.pes
         return Run(self.plan, self.seed, self.engine, *parts)
@@ -223,21 +229,33 @@ class Simulator:
         limits.TICKS.check(stop := self.tick + whole_number(ticks, "ticks", 0))
         return stop
 
+    def _scout(self, limit: int, recorder: Recorder) -> tuple[Outcome | None, int]:
+        """The verdict that will be proven by `limit`, if any, and the tick to stop at."""
+        scout, before = self._execution, self._state
+        if scout is None:
+            return None, self.tick
+        outcome = self.judge.scout(scout, limit)
+        stop = limit if outcome is None else min(max(outcome.proven_at or 0, before.tick), limit)
+        if recorder.wants_nothing and scout.tick == stop:
+            self._state = scout.state()
+        elif (
+            recorder.wants_nothing and is_quiet(scout) and not any(scout.trial())
+        ):  # overshooting did nothing
+            self._execution, self._state = None, replace(scout.state(), tick=stop, due=before.due)
+        else:
+            self._execution = self._start(before)
+        return outcome, stop
+
     def _advance(self, stop: int, recorder: Recorder) -> None:
         execution, sink = self._execution, recorder.add if recorder.hears_events else None
         if execution is not None:
-            try:
-                if self._open:
-                    execution.advance(self.tick, sink)  # outside processes may act before the next tick
-                for tick in slices(self.tick, stop, "simulating"):
-                    execution.advance(tick, sink)
-                    if tick < stop and not self._open and is_quiet(execution) and not any(execution.trial()):
-                        self._execution = None
-                        break
-            except BaseException:
-                if not (self.plan.has_python or self._open):
-                    self.restart(self._state, origin=self.origin)  # an interrupted run leaves no trace
-                raise
+            if self._open:
+                execution.advance(self.tick, sink)  # outside processes may act before the next tick
+            for tick in slices(self.tick, stop, "simulating"):
+                execution.advance(tick, sink)
+                if tick < stop and not self._open and is_quiet(execution) and not any(execution.trial()):
+                    self._execution = None
+                    break
             self._state = execution.state()
         self._state = replace(self._state, tick=stop)
 

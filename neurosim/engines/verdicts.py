@@ -1,16 +1,17 @@
 """Verdicts. Each is a proof, made on a copy of the run, so that asking for one changes nothing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.engine import Execution, Start
+from neurosim.engines.engine import Execution, Start, Trial
 from neurosim.engines.slices import slices
 from neurosim.engines.state import TICK, State
 from neurosim.fixed.rounding import Mode
+from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.plan import Plan
 
 
@@ -48,28 +49,30 @@ class Judge:
     start: Start
     origin: State  # where the run began, or was last changed from outside
 
+    def trial(self, state: State) -> Trial:
+        """What would follow if every PE fired, once inputs have ended and all that was sent has arrived."""
+        if self.plan.has_python or state.tick < self.plan.steady_from or len(state.in_flight(self.plan)):
+            return Trial(True, True)
+        # With no strike due, Poisson clocks need not catch up on ticks that a resting network skipped.
+        return self.start(replace(state, due=np.full_like(state.due, NEVER))).trial()
+
     def outcome(self, state: State) -> Outcome:
         """What has been proven by the time of `state`."""
-        plan = self.plan
-        if plan.has_python or state.tick < plan.steady_from:
-            return Outcome()
-        execution = None
-        if len(state.in_flight(plan)) == 0 and not (execution := self.start(state)).trial().changes:
+        if not self.trial(state).changes:
             return self._fixed_point(state.changed_at)
-        if plan.deterministic:
+        if self.plan.deterministic and (elapsed := state.tick - self._earliest) > 0:
             # If the state has recurred it is on a cycle, which is no longer than the run so far.
-            execution, elapsed = execution or self.start(state), state.tick - self._earliest
-            if _seek(execution, state, state.tick + elapsed):
+            if _seek(execution := self.start(state), state, state.tick + elapsed):
                 cycle = self._cycle(execution.tick - state.tick, state)
                 if cycle.proven_at is not None and cycle.proven_at <= state.tick:
                     return cycle
         return Outcome()
 
-    def scout(self, state: State, limit: int) -> Outcome | None:
-        """Look ahead from `state` for an attractor, by Brent's method. None if it meets none by `limit`."""
-        plan, execution = self.plan, self.start(state)
+    def scout(self, execution: Execution, limit: int) -> Outcome | None:
+        """Run on to find an attractor, by Brent's method, which may overshoot. None if there is none by `limit`."""
+        plan = self.plan
         span = max(math.ceil(plan.network.sweep), plan.reach)
-        _advance(execution, min(max(plan.steady_from, state.tick), limit))
+        _advance(execution, min(max(plan.steady_from, execution.tick), limit))
         while not (is_quiet(execution) and not execution.trial().changes):
             if execution.tick >= limit:
                 return None

@@ -21,6 +21,7 @@ _INNER_TYPES = {
     "Dense": "neurosim.models.layers",
     "FloatDense": "neurosim.models.layers",
     "Chain": "neurosim.models.layers",
+    "Curved": "neurosim.models.curved",
     "Scaling": "neurosim.models.features",
 }
 

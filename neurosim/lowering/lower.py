@@ -15,6 +15,7 @@ from neurosim.fixed.draws import DRAW_BITS
 from neurosim.fixed.exact import in_units
 from neurosim.lowering import firing
 from neurosim.lowering.clocks import NEVER, lower_clock
+from neurosim.lowering.learning import Learning
 from neurosim.lowering.outputs import WIDEST_SIGNAL, Place, known_values, lower_input, output_word
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, Plan, PopulationPlan, PythonPlan
 from neurosim.lowering.population import Context, Sized
@@ -22,6 +23,7 @@ from neurosim.lowering.ranges import python_format, ranges
 from neurosim.lowering.store import Ledger, Store
 from neurosim.lowering.weights import FINEST, Weights
 from neurosim.network.activations import Step
+from neurosim.network.connections import Synapses
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, Threshold
 from neurosim.network.polynomial import trace
@@ -136,21 +138,28 @@ def _links(
         word, scale = total.weights[connection.name], total.scale(connection.name, source.output)
         link = Link(connection, source, target, in_units(values, word.unit), word, scale)
         if connection.rule is not None:
-            _check_clip(connection)
             link.learning, link.program = sized[target.name].rules[connection.name]
+            with at(f"connection {connection.name!r}"):
+                link.synapses = _clipped(link, link.learning)
             link.first = learning_synapses
             learning_synapses += len(link.synapses.weights)
         yield link
 
 
-def _check_clip(connection: Any) -> None:
-    if connection.rule.clip is not None:
-        (least, greatest), weights = connection.rule.clip, connection.synapses().weights
-        if (outside := (weights < least) | (weights > greatest)).any():
-            raise InputError(
-                f"connection {connection.name!r}: a weight of {weights[outside][0]} is outside the rule's clip "
-                f"({least} to {greatest}); widen the clip, or start inside it"
-            )
+def _clipped(link: Link, learning: Learning) -> Synapses:
+    """A weight inside its rule's clip stays inside, whichever way it was rounded."""
+    if (rule := link.connection.rule) is None or rule.clip is None:
+        return link.synapses
+    (least, greatest), given = rule.clip, link.connection.synapses().weights
+    if (outside := (given < least) | (given > greatest)).any():
+        raise InputError(
+            f"a weight of {given[outside][0]} is outside the rule's clip ({least} to {greatest}); "
+            "widen the clip, or start inside it"
+        )
+    if learning.least > learning.greatest:
+        raise InputError(f"no value of {link.word.format} is inside the rule's clip; use a finer format")
+    weights = link.synapses.weights.astype(np.int64).clip(learning.least, learning.greatest)
+    return link.synapses._replace(weights=weights)
 
 
 def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:

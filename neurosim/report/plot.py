@@ -25,6 +25,12 @@ _PICTURES = {
     "Search": "memories:plot_search",
     "FeedForward": "learners:plot_feed_forward",
     "Competitive": "learners:plot_map",
+    "Annealing": "annealing:plot_annealing",
+    "Minimum": "annealing:plot_minimum",
+    "Tour": "annealing:plot_tour",
+    "Boltzmann": "annealing:plot_boltzmann",
+    "Curves": "precision_plots:plot_curves",
+    "Profile": "precision_plots:plot_ranges",
 }
 
 
@@ -36,4 +42,6 @@ def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
             if path is not None:
                 save_figure(figure, path)
             return figure
-    raise InputError(f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result")
+    raise InputError(
+        f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result"
+    )

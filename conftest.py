@@ -1,0 +1,17 @@
+"""Runs every Python example in the README and the manual, each page in a folder of its own."""
+
+import pytest
+from sybil import Sybil
+from sybil.parsers.markdown import PythonCodeBlockParser, SkipParser
+
+
+@pytest.fixture(scope="module")
+def scratch_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("page"))
+        yield
+
+
+pytest_collect_file = Sybil(
+    [PythonCodeBlockParser(), SkipParser()], patterns=["*.md"], fixtures=["scratch_folder"]
+).pytest()
