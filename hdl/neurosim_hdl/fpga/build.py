@@ -23,6 +23,8 @@ from neurosim_hdl.fpga.report import FOLDER, Report, bitstream_of, digests_of, s
 from neurosim_hdl.host.protocol import Sizes
 from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT, target_of
 
+_CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size
+
 
 def build(bundle: str | PathLike[str], *, seed: int = 1, minutes: float = ROUTING_MINUTES) -> Report:
     """Synthesise, place and route a bundle's Verilog, as it stands, for the board that it was exported for.
@@ -47,7 +49,13 @@ def build(bundle: str | PathLike[str], *, seed: int = 1, minutes: float = ROUTIN
         *verilog, constraints = sources_of(opened)
         run = Implementation(target.board.chip, scratch, constraints)
         usage = _synthesise(run, opened, verilog, target)
-        fmax = run.route(target.mhz, seed, minutes)
+        try:
+            fmax = run.route(target.mhz, seed, minutes)
+        except CheckError as error:
+            if usage.luts < _CROWDED * target.board.chip.room.luts:
+                raise
+            fix = advice(opened.source, opened.manifest.options, target.board)
+            raise CheckError(f"{error}; with {usage.luts:,} LUTs the chip is crowded, so {fix}") from None
         name = bitstream.relative_to(opened.folder).as_posix() if fmax >= target.mhz else None
         report = _report(opened, target, usage, fmax, name, digests)
         if name:

@@ -38,7 +38,7 @@ class Flow:
     write: str  # the router's option that writes what the packer reads
     packer: Tool
     pack: tuple[str, ...]  # from the file `routed` to the file `bitstream`
-    cells: Mapping[str, tuple[str, ...]]  # for each field of `Usage`, the router's names
+    cells: Mapping[str, Mapping[str, float]]  # for each field of `Usage`: the router's cells, and their sizes
 
     def require(self) -> None:
         """Name a missing tool now, and not after the others have run."""
@@ -54,6 +54,7 @@ class Family:
     lut_rams: bool  # whether LUTs can be small memories
     flow: Flow | None
     dsp_bits: int = 18  # of each factor
+    needs_bufg: bool = False  # whether a divided clock must be put on a global net by hand
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ ICE40 = Family(
         "--asc",
         tools.ICEPACK,
         ("routed", "bitstream"),
-        {"luts": ("ICESTORM_LC",), "brams": ("ICESTORM_RAM",), "dsps": ("ICESTORM_DSP",)},
+        {"luts": {"ICESTORM_LC": 1}, "brams": {"ICESTORM_RAM": 1}, "dsps": {"ICESTORM_DSP": 1}},
     ),
     dsp_bits=16,
 )
@@ -97,7 +98,7 @@ ECP5 = Family(
         "--textcfg",
         tools.ECPPACK,
         ("--compress", "routed", "bitstream"),
-        {"luts": ("TRELLIS_COMB",), "brams": ("DP16KD",), "dsps": ("MULT18X18D",)},
+        {"luts": {"TRELLIS_COMB": 1}, "brams": {"DP16KD": 1}, "dsps": {"MULT18X18D": 1}},
     ),
 )
 GOWIN = Family(
@@ -114,10 +115,15 @@ GOWIN = Family(
         "--write",
         tools.GOWIN_PACK,
         ("-d", "GW1N-9C", "-o", "bitstream", "routed"),
-        {"luts": ("LUT4", "ALU"), "brams": ("BSRAM",), "dsps": ("MULT9X9", "MULT18X18", "MULT36X36")},
+        {
+            "luts": {"LUT4": 1},
+            "brams": {"BSRAM": 1},
+            "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4},
+        },
     ),
+    needs_bufg=True,
 )
-ARTIX7 = Family("xdc", "bit", _RAM_18K, lut_rams=True, flow=None)
+ARTIX7 = Family("xdc", "bit", _RAM_18K, lut_rams=True, flow=None, needs_bufg=True)
 
 UP5K = Chip("iCE40UP5K", ICE40, Usage(5280, 30, 8), ("--up5k", "--package", "sg48"))
 ECP5_12F, ECP5_25F, ECP5_45F, ECP5_85F = (

@@ -56,8 +56,8 @@ def _wired_layer(stage: Stage, form: Form, family: Family) -> Usage:
     """A constant weight costs about an adder for each digit of its shortest signed-digit form."""
     weights = np.abs(stage.layer.weights.astype(np.int64))
     adders = int(np.bitwise_count(3 * weights ^ weights).sum())
-    each = (stage.inputs.bits + 2) * (1.0 if form is Form.SHARED else 2.0)
-    usage = Usage(int(adders * each) + 4 * stage.sums.width)
+    each = stage.inputs.bits + 2 if form is Form.SHARED else 2 * stage.inputs.bits + 1
+    usage = Usage(adders * each + 4 * stage.sums.width)
     if table := stage.table:  # each PE has a copy
         copy = _memory(len(table.values), table.field.width, family, written=False)
         usage += Usage(copy.luts * stage.sums.count, copy.brams * stage.sums.count)

@@ -1,6 +1,7 @@
 """Synthesis, place and route, and packing, through YoWASP."""
 
 import json
+import math
 import re
 import shutil
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from neurosim_hdl.fpga.tools import YOSYS
 
 ROUTING_MINUTES = 30  # a router that cannot succeed may never give up
 
+_HOLD_VIOLATION = b"Hold/min time violation"
 _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*\d+\s+\d+%", re.MULTILINE)
 
 # Constant weights are folded into their products before anything is mapped. Adders then become carry chains
@@ -22,7 +24,7 @@ _FOLD_CONSTANTS = (
     "techmap -max_iter 1 t:$add t:$sub"
 )
 
-# Yosys 0.71 shuffles a RAM's contents with XORs, through which the undefined bits of a RAM that is only partly
+# Yosys 0.71 shuffles a RAM's contents with XORs, through which the undefined bits of a RAM that is partly
 # used wipe out real ones. So the RAMs are chosen first, and their spare bits are set to zero.
 _ICE40_RAMS = "memory_libmap -lib +/ice40/brams.txt; setundef -zero -params t:$__ICE40_RAM4K_"
 _ICE40_CARRIES = Path(__file__).parents[1] / "templates" / "ice40_carries.v"
@@ -56,7 +58,9 @@ class Implementation:
         else:
             script.append(synthesis)
         script += ["write_json netlist.json", then]
-        YOSYS.run(["-p", "; ".join(script), *map(self._take, sources)], self.folder / "synthesis.log")
+        # Yosys writes the log itself, since its standard output is lost once ABC has run.
+        arguments = ["-q", "-l", "synthesis.log", "-p", "; ".join(script), *map(self._take, sources)]
+        YOSYS.run(arguments, self.folder / "synthesis.errors")
 
     def usage(self) -> Usage:
         """What the netlist needs, found in seconds, whether it fits or not."""
@@ -65,14 +69,19 @@ class Implementation:
         used = dict(_UTILISATION.findall(log.read_text(encoding="utf-8", errors="replace")))
         if not used:
             raise CheckError(f"{self.flow.router.name} reported no utilisation; try another version of it")
-        cells = self.flow.cells.items()
-        return Usage(**{kind: sum(int(used.get(name, 0)) for name in names) for kind, names in cells})
+        totals = {
+            kind: math.ceil(sum(int(used.get(name, 0)) * size for name, size in cells.items()))
+            for kind, cells in self.flow.cells.items()
+        }
+        return Usage(**totals)
 
     def route(self, mhz: float, seed: int = 1, minutes: float = ROUTING_MINUTES) -> float:
         """Place and route for a clock of `mhz`. Returns the routed Fmax in MHz, which may be lower."""
         goals = ["--freq", str(mhz), "--timing-allow-fail", "--seed", str(seed)]
         outputs = ["--report", "timing.json", self.flow.write, "routed"]
         self.flow.router.run([*self._arguments, *goals, *outputs], self.folder / "routing.log", minutes)
+        if _HOLD_VIOLATION in (self.folder / "routing.log").read_bytes():  # no slower clock would cure it
+            raise CheckError("the routed design misses a hold time; build with another --seed")
         clocks = json.loads((self.folder / "timing.json").read_text(encoding="utf-8"))["fmax"]
         if not clocks:
             raise CheckError("the routed design has no clocked path; was all of it optimised away?")

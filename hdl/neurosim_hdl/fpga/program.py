@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from neurosim.errors import CheckError, InputError
 from neurosim_hdl.bundle import Bundle
-from neurosim_hdl.fpga.report import Report, bitstream_of, digests_of, sources_of
+from neurosim_hdl.fpga.report import Report, bitstream_of, sources_of
 from neurosim_hdl.wrappers.files import VIVADO_SCRIPT, target_of
 
 _MINUTES = 10
@@ -47,5 +47,5 @@ def _up_to_date(bundle: Bundle) -> bool:
         return all(
             path.stat().st_mtime <= bitstream_of(bundle).stat().st_mtime for path in sources_of(bundle)
         )
-    report = Report.of(bundle)
-    return report is not None and report.bitstream is not None and report.sources == digests_of(bundle)
+    report = Report.current(bundle)
+    return report is not None and report.bitstream is not None

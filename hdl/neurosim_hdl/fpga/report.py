@@ -71,6 +71,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         except (OSError, msgspec.DecodeError, UnicodeError):
             raise InputError(f"{path}: is not the report of a build; move it away, and build again") from None
 
+    @classmethod
+    def current(cls, bundle: Bundle) -> Self | None:
+        """The last report, unless the bundle has changed since."""
+        report = cls.of(bundle)
+        return report if report and bundle.manifest.board and report.sources == digests_of(bundle) else None
+
     def as_dict(self) -> dict[str, Any]:
         return dict(msgspec.to_builtins(self))
 

@@ -1,0 +1,63 @@
+import pytest
+
+import neurosim as ns
+from neurosim_hdl.fpga.boards import BOARDS
+from neurosim_hdl.fpga.fit import fitting_options
+from neurosim_hdl.sources.choose import source_of
+from tests.hdl.fpga.small_models import memory, threshold_network
+
+
+def chosen(thing, board, **given):
+    return fitting_options(source_of(thing), given, BOARDS[board])
+
+
+def test_lanes_shrink_until_the_rams_suffice():
+    # 64 lanes of 8 bits need 32 RAMs of 16 bits, and an iCEBreaker has 30.
+    assert chosen(memory(64), "icebreaker") == {"lanes": 32, "weight_bits": 8}
+    assert chosen(memory(64), "ulx3s-85f") == {"lanes": 64, "weight_bits": 8}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "board", "options"),
+    [
+        ((4, 3), "icebreaker", {"form": "pipelined"}),
+        ((16, 8), "icebreaker", {"form": "shared"}),
+        ((64, 16), "icebreaker", {"form": "folded", "lanes": 8}),  # it has eight DSPs
+        ((64, 16), "ulx3s-85f", {"form": "pipelined"}),
+    ],
+)
+def test_layers_get_the_fastest_form_that_fits(sizes, board, options):
+    assert chosen(threshold_network(*sizes), board) == options
+
+
+def test_what_is_given_stands():
+    assert chosen(threshold_network(4, 3), "icebreaker", form="folded", lanes=None)["form"] == "folded"
+    assert chosen(memory(64), "icebreaker", lanes=2)["lanes"] == 2
+
+
+@pytest.mark.parametrize(
+    ("thing", "given", "message"),
+    [
+        (lambda: memory(64), {"lanes": 64}, r"33 block RAMs \(of 30\), .* export with --lanes 32$"),
+        (
+            lambda: threshold_network(64, 16),
+            {"form": "pipelined"},
+            r"LUTs \(of 5,280\).* --form folded --lanes 8$",
+        ),
+        (
+            lambda: memory(160),
+            {},
+            r"block RAMs \(of 30\), .* iCEBreaker; use narrower formats .* --board ulx3s-12f$",
+        ),
+        (lambda: threshold_network(1024, 1024), {}, r"use narrower formats .* or fewer PEs$"),
+    ],
+)
+def test_a_core_that_cannot_fit_is_refused_with_advice(thing, given, message, tmp_path):
+    with pytest.raises(ns.InputError, match=message):
+        ns.export(thing(), tmp_path / "bundle", board="icebreaker", **given)
+    assert not (tmp_path / "bundle").exists()
+
+
+def test_a_clock_needs_a_board(tmp_path):
+    with pytest.raises(ns.InputError, match="--board"):
+        ns.export(memory(4), tmp_path, mhz=6)

@@ -1,0 +1,63 @@
+"""Place and route, for every family and for designs of a useful size."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import neurosim as ns
+from neurosim_hdl.fpga.boards import BOARDS
+from neurosim_hdl.fpga.estimate import estimate
+from tests.hdl.fpga.small_models import memory, threshold_network
+
+pytestmark = pytest.mark.full
+
+X, Y = load_digits(return_X_y=True)
+DESIGNS = {
+    "classifier": lambda: ns.Backprop(hidden=(32,), epochs=3).fit(X, Y),
+    "hopfield": lambda: memory(64),
+    "art1": lambda: ns.ART1(vigilance=0.5).fit(X[:300] > 7),
+}
+SIGNATURES = {"ulx3s": b"\xff\xff\xbd\xb3", "tang-nano-9k": b"1010010111000011"}  # the preambles
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_it_fits_an_icebreaker_and_meets_timing(name, tmp_path):
+    bundle = ns.export(DESIGNS[name](), tmp_path, board="icebreaker")
+    report = ns.build(bundle)
+    print(bundle.manifest.options, report, sep="\n")
+    assert report.luts <= 5280 and report.brams <= 30 and report.dsps <= 8
+    assert report.fmax_mhz >= 12
+    guess = estimate(bundle.design, BOARDS["icebreaker"].chip)
+    assert 0.9 < guess.luts / report.luts < 1.4
+    assert (guess.brams, guess.dsps) == (report.brams, report.dsps)
+
+
+@pytest.mark.parametrize(("board", "mhz"), [("ulx3s", None), ("tang-nano-9k", None), ("tang-nano-9k", 13.5)])
+def test_other_families(board, mhz, tmp_path):
+    report = ns.build(ns.export(threshold_network(8, 4), tmp_path, board=board, mhz=mhz, lanes=2))
+    assert SIGNATURES[board] in Path(report.bitstream).read_bytes()[:1000]
+    assert report.dsps == (2 if board == "ulx3s" else 1)  # two of Gowin's small multipliers are one DSP
+    assert report.fmax_mhz > report.clock_mhz
+
+
+def test_the_advice_on_timing_works(tmp_path, monkeypatch):
+    monkeypatch.setitem(BOARDS, "icebreaker", replace(BOARDS["icebreaker"], oscillator_hz=96_000_000))
+    network = threshold_network(3, 2)
+    with pytest.raises(ns.CheckError, match=r"misses timing: .* --mhz \d+$") as failure:
+        ns.build(ns.export(network, tmp_path, board="icebreaker", mhz=96))
+    mhz = int(str(failure.value).split()[-1])
+    assert ns.build(ns.export(network, tmp_path, board="icebreaker", mhz=mhz)).clock_mhz == mhz
+
+
+def test_the_advice_on_size_works(tmp_path, monkeypatch):
+    model = ns.Hopfield(format="s8/0").fit(np.ones((1, 16)))
+    bundle = ns.export(model, tmp_path, board="icebreaker", lanes=16)
+    board = BOARDS["icebreaker"]
+    smaller = replace(board.chip, room=replace(board.chip.room, brams=5))
+    monkeypatch.setitem(BOARDS, "icebreaker", replace(board, chip=smaller))
+    with pytest.raises(ns.CheckError, match=r"needs 9 block RAMs \(of 5\), .* export with --lanes 8$"):
+        ns.build(bundle)
+    assert ns.build(ns.export(model, tmp_path, board="icebreaker", lanes=8)).brams == 5

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+
+import neurosim as ns
+from neurosim.cli.app import main
+from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.report import sources_of
+from neurosim_hdl.host.driver import Connection
+from neurosim_hdl.wrappers.files import BOARD_TOP
+from neurosim_sim.netlist import DEFINES, netlist_of
+from neurosim_sim.simulated_port import SimulatedPort
+from tests.hdl.fpga.small_models import memory, threshold_network
+
+
+def test_the_netlist_matches_and_a_wrong_weight_does_not(tmp_path, capsys):
+    # Rows of 27 bits leave part of a block RAM unused, which plain Yosys 0.71 gets wrong.
+    bundle = ns.export(memory(9, "s3/0"), tmp_path)
+    assert main(["verify", str(tmp_path), "--netlist", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["checked"] > 100 and result["mismatches"] == 0
+
+    (verilog,) = bundle.verilog
+    verilog.write_text(verilog.read_text().replace("3'sd1}", "3'sd0}", 1))
+    with pytest.raises(
+        ns.CheckError, match=r"as an iCE40 netlist FAILED at tick \d+, request 0: local.fields"
+    ):
+        ns.verify(bundle, netlist=True)
+
+
+def fabric():
+    network = ns.Network()
+    x = network.input("x", [[0, 1], [1, 1]], hold=3)
+    o = network.population("o", 3, ns.Threshold(), clock=ns.Poisson(mean=2))
+    network.connect(x, o, [[1, 0, -1], [0.5, 1, 0]], format="s8/4", rule=ns.Hebb(rate=1 / 16), delay=2)
+    return network
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("thing", "options"),
+    [
+        (lambda: threshold_network(5, 3, 2), {"form": "pipelined"}),
+        (lambda: threshold_network(5, 3, 2), {"form": "shared"}),
+        (lambda: ns.Backprop(hidden=(3,), epochs=2).fit(np.eye(4), [0, 1, 2, 0]), {"lanes": 2}),
+        (lambda: ns.ART1(vigilance=0.6).fit(np.random.default_rng(0).random((6, 20)) < 0.5), {}),
+        (fabric, {"ticks": 8}),
+    ],
+    ids=["pipelined", "shared", "folded", "art1", "fabric"],
+)
+def test_every_kind_of_core(thing, options, tmp_path):
+    assert ns.verify(ns.export(thing(), tmp_path, **options), netlist=True).checked > 20
+
+
+@pytest.mark.full
+def test_the_netlist_of_a_whole_board_answers_on_its_pins(tmp_path):
+    model = memory(9, "s3/0")
+    cues = np.random.default_rng(0).integers(0, 2, (6, 9))
+    bundle, target = ns.export(model, tmp_path, board="icebreaker", baud=3_000_000), Target.of("icebreaker")
+    with netlist_of(sources_of(bundle)[:-1], BOARD_TOP, constants=False) as gates:
+        port = SimulatedPort(
+            gates, BOARD_TOP, 500, power_on_cycles=2**target.power_on_bits + 9, defines=DEFINES
+        )
+        with Connection(bundle, port) as board:
+            assert board.recall(cues).tolist() == model.recall(cues).tolist()
