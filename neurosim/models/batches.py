@@ -29,7 +29,10 @@ def in_slices(description: str, rows: int, most: int, work: Callable[[slice], An
     workers = threads(n_jobs)
     length = max(1, min(most, -(-rows // workers)))
     slices = [slice(start, min(start + length, rows)) for start in range(0, rows, length)]
-    # Threads start only when they are given work, and `map` cancels what is left if it is interrupted.
-    with progress(description, rows) as report, ThreadPoolExecutor(workers) as pool:
-        for done, _ in zip(slices, (pool.map if workers > 1 else map)(work, slices), strict=True):
-            report(done.stop)
+    pool = ThreadPoolExecutor(workers)  # its threads start only when they are given work
+    try:
+        with progress(description, rows) as report:
+            for done, _ in zip(slices, (pool.map if workers > 1 else map)(work, slices), strict=True):
+                report(done.stop)
+    finally:
+        pool.shutdown(cancel_futures=True)  # after Ctrl-C, only the slices under way may finish

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,3 +127,17 @@ def test_slices_cover_each_row_once(n_jobs):
     visits = np.zeros(23, int)
     in_slices("", 23, 4, lambda rows: np.add(visits[rows], 1, out=visits[rows]), n_jobs)
     assert (visits == 1).all()
+
+
+def test_an_interrupt_while_slices_are_handed_out_drops_those_not_begun(monkeypatch):
+    submit, begun = ThreadPoolExecutor.submit, []
+
+    def interrupted(pool, work, rows):
+        if rows.start == 500:
+            raise KeyboardInterrupt
+        return submit(pool, work, rows)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        in_slices("", 1000, 1, lambda rows: (begun.append(rows), time.sleep(0.05)), 2)
+    assert len(begun) < 500
