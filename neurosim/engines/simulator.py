@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     from neurosim.engines.simpy.execution import SimpyExecution
 
-_PATIENCE = 1000  # how long `until="settled"` waits by default, in units of one sweep and the longest delay
+_PATIENCE = 1000  # how long `until="settled"` waits by default, in units of (tau sweeps + the longest delay)
 
 
 def simulate(
@@ -224,7 +224,8 @@ class Simulator:
         if sweeps is not None:
             ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(plan.network.sweep)
         elif ticks is None:
-            patience = _PATIENCE * math.ceil(plan.network.sweep + plan.reach)
+            tau = max(getattr(group.neuron, "tau", 1) for group in plan.network.populations)
+            patience = _PATIENCE * math.ceil(tau * plan.network.sweep + plan.reach)
             ticks = min(max(plan.steady_from - self.tick, 0) + patience, limits.TICKS.most - self.tick)
         limits.TICKS.check(stop := self.tick + whole_number(ticks, "ticks", 0))
         return stop

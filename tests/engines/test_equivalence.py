@@ -101,6 +101,9 @@ def test_every_verdict_is_borne_out_by_the_oracle(batch):
             seed
         )
         assert ns.simulate(build(data), early.stop).verdict == run.verdict, seed
+        unrecorded = ns.simulate(build(data), until="settled", record=False)
+        assert (unrecorded.stop, unrecorded.outcome) == (early.stop, early.outcome), seed
+        assert unrecorded.after.recurs(early.after, early.plan), seed
     assert {"fixed-point", "limit-cycle"} <= verdicts
 
 

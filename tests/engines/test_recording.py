@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import neurosim as ns
+from neurosim import limits
+from neurosim.engines import recorder
+from tests.engines.random_networks import Maker, build
+
+
+@pytest.fixture
+def net():
+    net = ns.Network()
+    net.input("x", [[1], [0]], hold=3)
+    net.connect("x", net.population("u", 1, ns.Leaky(2)), [[8]])
+    net.connect("x", net.population("o", 1), [[1]], format="s8/2", rule=ns.Hebb(0.25))
+    return net
+
+
+def test_outputs_states_and_weights_over_time(net, engine):
+    run = ns.simulate(net, 5, engine=engine, record=["x", "u", "u.state", "x->o"])
+    assert run.trace("x")[:, 0].tolist() == [1, 1, 1, 0, 0, 0]
+    assert run.trace("u")[:, 0].tolist() == run.trace("u.state")[:, 0].tolist() == [0, 4, 6, 7, 3.5, 1.75]
+    assert run.trace("x->o")[:, 0, 0].tolist() == [1, 1.25, 1.5, 1.75, 1.75, 1.75]
+    assert set(run.events["population"]) == {"x", "u"}
+    with pytest.raises(ns.InputError, match=r"record=\['o'\]"):
+        run.trace("o")
+
+
+def test_traces_may_be_sparser(net):
+    run = ns.simulate(net, 5, record=["u", "u.state"], every=2)
+    assert run.trace_ticks.tolist() == [0, 2, 4]
+    assert run.trace("u")[:, 0].tolist() == run.trace("u.state")[:, 0].tolist() == [0, 6, 3.5]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_watching_a_run_cannot_change_it(seed):
+    network, tables = build(Maker(seed).network()), []
+    learning = [connection for connection in network.connections if connection.rule]
+    recorded = ns.simulate(network, 60, seed)
+    for options in {"record": False, "stream": tables.append}, {"record": learning}:
+        run = ns.simulate(network, 60, seed, **options)
+        assert run.events.empty
+        assert run.after.recurs(recorded.after, run.plan)
+    assert (
+        pd.concat([recorded.events[:0], *tables]).to_numpy().tolist() == recorded.events.to_numpy().tolist()
+    )
+
+
+def test_a_run_that_fails_leaves_the_simulator_where_it_was(net, monkeypatch, engine):
+    simulator = ns.Simulator(net, engine=engine)
+    for record in True, ["u", "u.state"]:
+        with monkeypatch.context() as patch, pytest.raises(ns.LimitError, match="record=False"):
+            patch.setattr(recorder.limits, "EVENTS", limits.EVENTS._replace(most=20))
+            simulator.run(100, record=record)
+        assert simulator.tick == 0
+    np.testing.assert_array_equal(simulator.run(5).trace("u")[:, 0], [0, 4, 6, 7, 3.5, 1.75])
+
+
+def test_a_simulator_ignores_later_edits_to_its_network(net):
+    weights = np.array([[1]])
+    net.connect("x", net.population("p", 1), weights)
+    simulator = ns.Simulator(net)
+    weights[0, 0] = -1
+    net.connect("x", "p", [[-5]])
+    assert simulator.step().final["p"].tolist() == [1]
