@@ -28,5 +28,6 @@ def activate(m: Module, stage: Stage, total: Value, table: Memory | None, go: Va
     if table is None:
         return net
     entry = table.read_port()
+    entry.data.name = f"{name}_output"
     m.d.comb += [entry.addr.eq(net), entry.en.eq(go)]
     return entry.data.as_signed() if stage.outputs.signed else entry.data

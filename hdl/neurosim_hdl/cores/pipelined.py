@@ -65,16 +65,20 @@ def _word(values: list[Value], field: Field) -> Value:
     return Cat(value[: field.bits] for value in values)
 
 
-def _constant(m: Module, memory: Memory, address: int) -> Value:
+def _constant(m: Module, memory: Memory, address: int, name: str) -> Value:
     """A word that synthesis folds into the logic, and that a reader still finds in one table."""
     port = memory.read_port(domain="comb")
+    port.data.name = f"{name}_{address}"
     m.d.comb += port.addr.eq(address)
     return port.data
 
 
 def _products(m: Module, stage: Stage, inputs: list[Value]) -> list[Value]:
     weights = stage.weights.place(m)
-    rows = [stage.weights.field.split(_constant(m, weights, i)) for i in range(len(inputs))]
+    rows = [
+        stage.weights.field.split(_constant(m, weights, i, f"{stage.name}_weights_from"))
+        for i in range(len(inputs))
+    ]
     return [total([x * w for x, w in zip(inputs, column, strict=True)]) for column in zip(*rows, strict=True)]
 
 
@@ -85,7 +89,9 @@ def _sums(m: Module, stage: Stage, products: list[tuple[int, Value]], go: Value)
         for j in range(len(products))
     ]
     for j, (sign, product) in enumerate(products):
-        bias = stage.biases.field.split(_constant(m, biases, j))[0].shift_left(stage.layer.bias_shift)
+        bias = stage.biases.field.split(_constant(m, biases, j, f"{stage.name}_bias"))[0].shift_left(
+            stage.layer.bias_shift
+        )
         with m.If(go):
             m.d.sync += sums[j].eq(bias + product if sign > 0 else bias - product)
     return sums
