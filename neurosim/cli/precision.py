@@ -1,0 +1,91 @@
+"""`neurosim precision`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from neurosim.cli.common import AsJson, Header, Seed, Target, load_model, report
+from neurosim.errors import CheckError, InputError, at
+
+
+def precision(
+    model: Annotated[Path, typer.Argument(help="A model from `train`, `import` or `ns.save`.")],
+    data: Annotated[Path, typer.Argument(help="Samples, in any form that `train` reads.")],
+    target: Target = None,
+    max_drop: Annotated[float, typer.Option(help="The quality that may be lost.")] = 0.005,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the narrowed model.")] = None,
+    page: Annotated[Path | None, typer.Option("--report", help="Write an HTML report.")] = None,
+    hardware: Annotated[
+        Path | None, typer.Option(help="A built bundle of the result, for the report.")
+    ] = None,
+    learning: Annotated[bool, typer.Option(help="Also draw curves of learning in the report.")] = False,
+    tune: Annotated[bool, typer.Option(help="Fine-tune the weights in each design.")] = True,
+    rounding: Annotated[str, typer.Option(help="The rounding mode of every signal.")] = "half-even",
+    seed: Seed = 0,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the fewest bits that will do, and show quality against bits."""
+    import json
+    import warnings
+
+    from neurosim.files.labelled import read_labelled
+    from neurosim.files.saved import save
+    from neurosim.lab.precision.curves import precision_curves
+    from neurosim.lab.precision.quality import is_taught
+    from neurosim.lab.precision.search import PrecisionWarning, describe_search
+    from neurosim.lab.precision.search import precision as search
+
+    if page is None and (hardware or learning):
+        raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
+    for path in (output, page):
+        if path is not None and path.resolve() in (model.resolve(), data.resolve()):
+            raise InputError(f"{path}: is an input, and its precision would be lost; choose another name")
+    original = load_model(model)
+    X, y = read_labelled(original, data, target, header)
+    if y is None and is_taught(original):
+        warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
+    names = vars(original).pop("feature_names_in_", None)  # the columns are matched already
+    with at(data), warnings.catch_warnings(action="ignore", category=PrecisionWarning):
+        chosen = search(original, X, y, max_drop, tune=tune, rounding=rounding, seed=seed)
+        curves = [precision_curves(original, X, y)]
+    if page is not None:
+        from neurosim.report.precision import rounding_curves, write_report
+
+        built = None if hardware is None else _built(hardware, chosen)
+        curves.append(rounding_curves(original, X, y))
+        if learning:
+            curves.append(rounding_curves(original, X, y, stage="learning", bits=(4, 6, 8, 10, 12, 16)))
+        title = f"{model.name} on {data.name}"
+        write_report(chosen, X, y, path=page, original=original, curves=curves, hardware=built, title=title)
+    if output is not None:
+        vars(chosen).update({} if names is None else {"feature_names_in_": names})
+        save(chosen, output)
+    written = [f"Wrote {path}" for path in (output, page) if path is not None]
+    result = chosen.precision_ | {
+        "curves": json.loads(curves[0].table.to_json(orient="records")),
+        "model": output,
+        "report": page,
+    }
+    report(result, "\n".join([repr(curves[0]), "", describe_search(chosen), *written]), as_json)
+    if not result["met"]:
+        raise CheckError(
+            f"{data}: the formats lost more than {max_drop:g}; give more samples, or a smaller --max-drop"
+        )
+
+
+def _built(folder: Path, chosen: Any) -> Any:
+    """The figures of a build, provided that it is a build of this very model."""
+    from neurosim.lab.precision.search import search_of
+    from neurosim_hdl.bundle import Bundle
+    from neurosim_hdl.fpga.report import Report
+
+    bundle = Bundle.open(folder)
+    if (built := Report.current(bundle)) is None:
+        raise InputError(f"{folder}: has no build, or has changed since; run `neurosim build` on it")
+    if (search_of(bundle.model) or {}).get("fingerprint") != chosen.precision_["fingerprint"]:
+        raise InputError(
+            f"{folder}: holds another model; use the data and options that chose it, or export again"
+        )
+    return built

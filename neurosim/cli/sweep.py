@@ -1,0 +1,58 @@
+"""`neurosim sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurosim.cli.common import AsJson, report
+from neurosim.errors import CheckError, InputError, at
+
+_STATISTICS = ("_low", "_high", "_n")
+
+
+def sweep(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="What to run, and what to vary.")],
+    jobs: Annotated[int | None, typer.Option(help="Local processes. By default, one per core.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The folder of results. [default: STUDY-results]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a grid of trials. Results are saved as they come, and the same study resumes."""
+    import json
+
+    from neurosim.files.whole import replacing
+    from neurosim.files.writing import write_csv
+    from neurosim.lab.study import read_study
+    from neurosim.lab.sweep import sweep as run
+    from neurosim.lab.sweep_summary import summarize
+
+    arguments, folder = read_study(study), output or study.with_name(f"{study.stem}-results")
+    with at(study):
+        trials = run(*arguments, jobs=jobs, cluster=cluster, store=folder)
+    summary, journal = summarize(trials), Path(trials.attrs["journal"])
+    files = {name: journal.with_suffix(f".{name}.csv") for name in ("trials", "summary")}
+    for table, path in zip((trials, summary), files.values(), strict=True):
+        with replacing(path) as draft, draft.open("wb") as file:
+            write_csv(table, file)
+    failures = trials["failure"].dropna()
+    if len(failures) == len(trials) and failures.iloc[0].startswith(("InputError", "LimitError")):
+        raise InputError(f"{study}: {failures.iloc[0].partition(': ')[2]}")
+    shown = [name for name in summary.columns if name in arguments.grid or not name.endswith(_STATISTICS)]
+    means = summary[shown].dropna(axis=1, how="all")
+    text = (
+        f"{means.to_string(index=False, max_rows=60, float_format='{:.4g}'.format)}\n"
+        f"{len(trials):,} trials, {trials.attrs['resumed']:,} of them from an earlier run.\n"
+        f"Rows: {files['trials']}\nMeans, with 95% intervals: {files['summary']}"
+    )
+    tables = {"trials": trials, "summary": summary} if as_json else {}
+    rows = {
+        name: json.loads(table.to_json(orient="records", double_precision=15))
+        for name, table in tables.items()
+    }
+    about = {str(name): value for name, value in trials.attrs.items()}
+    report({**about, "failed": len(failures), "files": files, **rows}, text, as_json)
+    if len(failures):
+        raise CheckError(f"{study}: some trials failed; run it again to retry only those")

@@ -1,0 +1,26 @@
+"""Setting samples aside."""
+
+import numpy as np
+
+from neurosim.arrays import Array, number
+from neurosim.errors import InputError
+from neurosim.fixed.draws import seed_key
+from neurosim.models.passes import sample_order
+
+Data = tuple[Array, ...]  # X, and y if there is one
+
+
+def shuffled(count: int, seed: int) -> Array:
+    """An order that, unlike NumPy's, is the same in every release."""
+    return np.asarray(sample_order(count, True, seed_key(seed), 0))
+
+
+def split(data: Data, holdout: float, seed: int) -> tuple[Data, Data]:
+    """The rows to work with, and a share `holdout` of them, drawn at random, to be judged on."""
+    count = len(data[0])
+    if not 0 < number(holdout, "holdout") < 1:
+        raise InputError(f"holdout is {holdout}; give a share between 0 and 1, such as 0.25")
+    if not 0 < (aside := round(holdout * count)) < count:
+        raise InputError(f"{count} samples are too few to set {holdout:.0%} aside; give more")
+    order = shuffled(count, seed)
+    return tuple(array[order[aside:]] for array in data), tuple(array[order[:aside]] for array in data)

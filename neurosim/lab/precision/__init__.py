@@ -1,0 +1,1 @@
+"""How few bits will do: narrowing, profiles, curves and the search."""

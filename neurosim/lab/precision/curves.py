@@ -1,0 +1,147 @@
+"""Quality against bits, by signal and by rounding mode."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from neurosim.arrays import whole_numbers
+from neurosim.errors import InputError
+from neurosim.fixed.rounding import Mode, Rounding
+from neurosim.lab.holdout import Data, split
+from neurosim.lab.precision.narrow import MOST_SAMPLES, Stored, narrower_for, require_narrowable
+from neurosim.lab.precision.quality import Exam, checked_data, is_taught, sampled
+from neurosim.lab.sweep import FailedTrialWarning, sweep
+from neurosim.lab.sweep_summary import summarize
+from neurosim.models.art1 import ART1
+from neurosim.models.chained import Chained
+from neurosim.models.rechained import family, widths_for
+
+_HOLDOUT = 0.3
+_QUICK_VALUES = 10**6  # with fewer in X, recall takes less time than a process does to start
+
+
+class Stage(Mode):
+    RECALL = "recall"  # the fitted model is narrowed
+    LEARNING = "learning"  # a new one learns in the narrow formats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves:
+    """`trials` has a row for each signal, rounding mode, width and seed, with `quality` and `drop`."""
+
+    trials: pd.DataFrame
+    baseline: float  # the mean quality without narrowing
+    measure: str
+    stage: Stage
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Means over the seeds, with 95% intervals."""
+        return summarize(self.trials)
+
+    def __repr__(self) -> str:
+        means = self.table.pivot(index="bits", columns=["signal", "rounding"], values="quality")
+        return f"{self.measure} in {self.stage}, against {self.baseline:.4f} unnarrowed\n{means.round(4)}"
+
+
+def precision_curves(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    bits: Iterable[int] = (2, 3, 4, 5, 6, 8, 10, 12),
+    signals: str | Iterable[str] | None = None,
+    rounding: str | Iterable[str] = "half-even",
+    stage: str = "recall",
+    seeds: int | Iterable[int] = 5,
+    **options: Any,
+) -> Curves:
+    """Narrow one signal at a time, with the others wide, and measure the quality on samples set aside.
+
+    `signals` are names such as "weights", "weights2" or "all"; by default, each kind that recall has. Each
+    seed draws its own split, and in learning its own start. `options` are those of `sweep`.
+    """
+    data, stage = checked_data(model, X, y), Stage(stage)
+    if stage is Stage.RECALL:
+        require_narrowable(model)
+        data = sampled(data, MOST_SAMPLES, 0)
+        if data[0].size < _QUICK_VALUES and isinstance(model, Chained) and "cluster" not in options:
+            options.setdefault("jobs", 1)
+    elif is_taught(model) and len(data) == 1:
+        raise InputError("learning needs the targets; give y")
+    elif "format" not in model.get_params() or (isinstance(model, ART1) and model.rate == 1):
+        raise InputError(f"this {type(model).__name__} learns one bit a weight; there is nothing to narrow")
+    trial = partial(_recall if stage is Stage.RECALL else _learning, model, data)
+    widths = whole_numbers(bits if isinstance(bits, int) else list(bits), "bits", 1).reshape(-1).tolist()
+    modes = [str(Rounding(mode)) for mode in _listed(rounding)]
+    if signals is None and stage is Stage.RECALL:
+        signals = dict.fromkeys(map(family, narrower_for(model, data[0], modes[0], 0, 0).sizes))
+    grid = {"signal": _listed(signals or "weights"), "rounding": modes, "bits": widths}
+    seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
+    with warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
+        wide = _succeeded(
+            sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options)
+        )
+        trials = _succeeded(sweep(trial, grid, seeds, **options)).drop(columns="measure")
+    drops = trials["seed"].map(wide.set_index("seed")["quality"]) - trials["quality"]
+    trials.insert(list(trials.columns).index("quality") + 1, "drop", drops)
+    return Curves(trials, float(wide["quality"].mean()), wide["measure"][0], stage)
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _succeeded(trials: pd.DataFrame) -> pd.DataFrame:
+    """A curve with a hole in it would mislead."""
+    if len(failures := trials["failure"].dropna()):
+        raise InputError(failures.iloc[0].removeprefix("InputError: "))
+    return trials
+
+
+def _recall(
+    model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int
+) -> dict[str, Any]:
+    seen, unseen = Exam.of(model, data, seed).parts(0.5, seed)
+    if signal is not None:
+        narrower = narrower_for(model, seen.questions, rounding, 0, seed)
+        model = narrower.model(widths_for(narrower.sizes, {signal: bits}))
+    return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
+
+
+def _learning(
+    model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int
+) -> dict[str, Any]:
+    learner, seen, unseen = clone(model).set_params(random_state=seed), data, data
+    with warnings.catch_warnings(action="ignore"):  # stalling is what is being measured
+        if isinstance(model, Chained):
+            seen, unseen = split(data, _HOLDOUT, seed)
+            learner.set_params(**_learning_formats(signal, rounding, bits)).fit(*seen)
+        else:  # a memory is judged on what it has stored
+            learner.set_params(format=None).fit(*data)
+            if signal is not None:
+                stored = Stored(learner, data[0], rounding, seed)
+                learner = stored.model(widths_for(stored.sizes, {signal: bits}))
+    exam, counters = Exam.of(learner, unseen, seed), learner.counters_.values()
+    return {
+        "quality": exam.marks(learner).mean(),
+        "measure": exam.measure,
+        "lost": sum(counts.lost for counts in counters),
+        "overflows": sum(counts.saturations + counts.wraps for counts in counters),
+    }
+
+
+def _learning_formats(signal: str | None, rounding: str, bits: int) -> dict[str, Any]:
+    if signal is None:
+        return {"format": "float", "formats": None, "rounding": None}
+    every = signal == "all"
+    return {
+        "format": bits if every else None,
+        "formats": None if every else {signal: bits},
+        "rounding": rounding,
+    }

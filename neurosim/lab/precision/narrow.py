@@ -1,0 +1,212 @@
+"""A fitted model at other word lengths. Each family of models gets there in its own way."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from neurosim.arrays import Array, magnitude
+from neurosim.errors import InputError
+from neurosim.fixed.counters import Counts
+from neurosim.fixed.format import Fixed
+from neurosim.fixed.rounding import Rounding
+from neurosim.lab.precision.quality import checked_data, sampled
+from neurosim.models.art1 import ART1
+from neurosim.models.boltzmann import Boltzmann
+from neurosim.models.calibration import Calibration, Widths, signal_sizes
+from neurosim.models.competition.layer import Competitive
+from neurosim.models.competition.nearest import Alignment
+from neurosim.models.feedforward import FeedForward
+from neurosim.models.layers import Chain, Dense, nearest
+from neurosim.models.rechained import baseline_of, family, rechained, widths_for
+
+HEADROOM = 1.25  # and more, by rounding up to a power of two
+MOST_SAMPLES = 6000  # more would change no format
+
+
+def narrow(
+    model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune: bool = False, seed: int = 0
+) -> Any:
+    """A copy of a fitted model in other formats, whose binary points are chosen from the samples `X`.
+
+    `format` is the bits of every signal, or maps signals to bits or formats: `{"weights": 5, "all": 8}`.
+    `tune` fine-tunes a feed-forward model's weights in those formats.
+    """
+    (samples,) = sampled(checked_data(model, X, None), MOST_SAMPLES, seed)
+    narrower = narrower_for(model, samples, rounding, len(samples) * tune, seed)
+    return narrower.model(widths_for(narrower.sizes, format))
+
+
+class Narrower:
+    """`sizes` has the signals whose widths can be chosen, and how many values each holds."""
+
+    sizes: dict[str, int]
+
+    def model(self, widths: Widths) -> Any:
+        raise NotImplementedError
+
+
+def narrower_for(model: Any, samples: Array, rounding: str, tuning: int, seed: int) -> Narrower:
+    require_narrowable(model)
+    if isinstance(model, FeedForward):
+        return Layers(
+            model, Calibration(baseline_of(model), samples, HEADROOM, Rounding(rounding), tuning, seed)
+        )
+    kind = Units if isinstance(model, Competitive) else Machine if isinstance(model, Boltzmann) else Stored
+    return kind(model, samples, Rounding(rounding), seed)
+
+
+def require_narrowable(model: Any) -> None:
+    require_fitted(model)
+    if "format" not in model.get_params() or isinstance(model, ART1):
+        raise InputError(f"{type(model).__name__} recalls from one bit a weight; there is nothing to narrow")
+
+
+def require_fitted(model: Any) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise InputError(f"this {type(model).__name__} is not fitted; call fit first") from None
+
+
+class Layers(Narrower):
+    def __init__(self, model: FeedForward, calibration: Calibration) -> None:
+        self.original, self.calibration, self.sizes = model, calibration, calibration.signals
+
+    def model(self, widths: Widths) -> Any:
+        chain, rounded = self.calibration.chain(widths)
+        return rechained(self.original, chain, rounded.counters)
+
+
+class Units(Narrower):
+    """A Kohonen layer, with the Grossberg layer after it if there is one."""
+
+    def __init__(self, model: Any, samples: Array, rounding: str, seed: int) -> None:
+        self.original, self.rounding, self.seed = model, rounding, seed
+        self.values = {"inputs": model.chain_.input_scaling.apply(samples), **stored_values(model)}
+        self.sizes = {name: values.size for name, values in self.values.items()} | {
+            "inputs": samples.shape[1]
+        }
+
+    def model(self, widths: Widths) -> Any:
+        twin = copy.deepcopy(self.original).set_params(format=None)
+        twin.formats_, twin.counters_ = {}, {}
+        for name, values in self.values.items():
+            peak = magnitude(values)
+            if name == "inputs":  # the weights lie among the inputs
+                peak = max(HEADROOM * peak, magnitude(self.values["weights"]))
+            if not isinstance(format := widths[name], Fixed):
+                format = Fixed(Fixed.holding(peak, format), self.rounding)
+            twin.formats_[name], twin.counters_[name] = (
+                nearest(format) if name == "inputs" else format,
+                Counts(),
+            )
+            if name != "inputs":
+                raw, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed)
+                vars(twin)[f"raw_{name}_"], twin.counters_[name] = raw, Counts(clipped)
+        taught = twin.lessons_ > 0 if hasattr(twin, "lessons_") else slice(None)
+        twin.chain_ = Alignment(twin.formats_["inputs"], twin.formats_["weights"]).chain(
+            twin.chain_.input_scaling, twin.raw_weights_[taught, : twin.n_features_in_]
+        )
+        return twin
+
+
+class Stored(Narrower):
+    """A memory, which stores its patterns again in each format. One that keeps none learns `samples`."""
+
+    def __init__(self, model: Any, samples: Array, rounding: str, seed: int) -> None:
+        self.original, self.rounding, self.samples = model, rounding, samples
+        self.sizes = {"weights": stored_values(model)["weights"].size}
+
+    def model(self, widths: Widths) -> Any:
+        return self.stored_in(self.format(widths["weights"]))
+
+    def stored_in(self, format: Fixed | None) -> Any:
+        model = self.original
+        twin = clone(model).set_params(format=format, random_state=model.seed_)
+        data = [getattr(model, name) for name in ("patterns_", "targets_") if hasattr(model, name)]
+        if (
+            data and data[0].dtype == bool
+        ):  # written with the model's own levels, so that no threshold applies
+            data[0] = np.where(data[0], 1, model.low_)
+            twin.set_params(binarize=None)
+        with warnings.catch_warnings(action="ignore"):
+            twin.fit(*data or [self.samples])
+        twin.set_params(**{name: value for name, value in model.get_params().items() if name != "format"})
+        vars(twin).update({name: value for name, value in vars(model).items() if name not in vars(twin)})
+        return twin
+
+    def format(self, width: int | Fixed) -> Fixed:
+        model = self.original
+        if isinstance(width, Fixed):
+            return width
+        if isinstance(model, ART1):
+            return Fixed.of(False, width, width - 1, self.rounding)
+        if hasattr(model, "stable_") and model.form != "adaptive":  # it scales its weights to fit
+            return Fixed.of(True, width, 0, self.rounding)
+        return Fixed(Fixed.holding(magnitude(stored_values(model)["weights"]), width), self.rounding)
+
+
+class Machine(Stored):
+    """A Boltzmann machine, whose weights and biases share a format."""
+
+    def model(self, widths: Widths) -> Any:
+        twin, format = (
+            copy.deepcopy(self.original),
+            Fixed(self.format(widths["weights"]), overflow="saturate"),
+        )
+        upper = sparse.triu(twin.weights_, format="csr")
+        upper.data = format.quantize(upper.data, twin.seed_)
+        matrix = sparse.csr_array(upper + upper.T)
+        twin.weights_ = matrix if sparse.issparse(twin.weights_) else matrix.toarray()
+        twin.bias_, twin.formats_ = format.quantize(twin.bias_, twin.seed_), {"weights": format}
+        return twin.set_params(format=format)
+
+
+def stored_values(model: Any) -> dict[str, Array]:
+    """The real weights of a model that is not a chain of layers, by signal."""
+    if isinstance(model, ART1):
+        return {"weights": model.templates_}
+    if isinstance(model, Boltzmann):
+        matrix = model.weights_
+        pairs = (
+            sparse.triu(matrix).data if sparse.issparse(matrix) else matrix[np.triu_indices(len(matrix), 1)]
+        )
+        return {"weights": np.concatenate([pairs, model.bias_])}
+    raw = {
+        name: vars(model)[key] for name in ("weights", "outstars") if (key := f"raw_{name}_") in vars(model)
+    }
+    return {
+        name: model.formats_[name].real(values) if model.formats_ else values for name, values in raw.items()
+    }
+
+
+def memory_bits(model: Any) -> dict[str, int]:
+    """The bits that recall keeps for each signal: in a memory, in a table or in registers."""
+    if isinstance(model, FeedForward):
+        return chain_bits(model.chain_)
+    sizes = {name: values.size for name, values in stored_values(model).items()}
+    sizes = {"inputs": model.n_features_in_, **sizes} if "inputs" in model.formats_ else sizes
+    formats = model.formats_
+    return {name: size * (formats[name].bits if name in formats else 1) for name, size in sizes.items()}
+
+
+def chain_bits(chain: Chain[Dense]) -> dict[str, int]:
+    bits = {}
+    for signal, size in signal_sizes(chain).items():
+        layer = chain.layers[int(signal.removeprefix(kind := family(signal)) or 1) - 1]
+        formats = {"inputs": layer.input_format, "weights": layer.weight_format, "biases": layer.bias_format}
+        words = 1 << layer.net_format.bits if kind == "nets" else size
+        bits[signal] = words * formats.get(kind, layer.output_format).bits
+    return bits
+
+
+def weight_bits(bits: Mapping[str, int]) -> int:
+    """The part of `memory_bits` that was learned."""
+    return sum(count for name, count in bits.items() if family(name) in ("weights", "biases", "outstars"))

@@ -1,0 +1,141 @@
+"""Profiles of fitted models."""
+
+from typing import Any
+
+from neurosim.arrays import Array, number
+from neurosim.errors import InputError
+from neurosim.files.imported import agreement
+from neurosim.fixed.counters import Counts
+from neurosim.fixed.format import Fixed
+from neurosim.lab.precision.narrow import Stored, require_fitted, stored_values
+from neurosim.lab.precision.profile_runs import profile_run
+from neurosim.lab.precision.quality import Exam, answers, checked_data
+from neurosim.lab.precision.readings import Difference, Profile, added, reading, table_of
+from neurosim.models.calibration import signal_sizes
+from neurosim.models.chained import Chained
+from neurosim.models.dynamics import Memory
+from neurosim.models.feedforward import FeedForward
+from neurosim.models.kohonen import Kohonen
+from neurosim.models.layers import Chain, Dense, FloatDense, Signals, Trace, holding
+from neurosim.models.rechained import baseline_of
+from neurosim.network.network import Network
+
+_SWEEPS = 20  # of a memory's recall, which is followed to its first difference
+
+
+def profile(
+    thing: Any, X: Any = None, *, baseline: Any = None, tolerance: float = 0.01, **options: Any
+) -> Profile:
+    """Each signal's range, bits used and losses, and the first layer or tick that leaves the baseline.
+
+    `thing` is a fitted model, with samples `X`; or a network, with the `options` of `simulate`. The baseline
+    is the same thing without rounding, unless another is given. A difference counts once it passes
+    `tolerance` times the size of the baseline's signal.
+    """
+    tolerance = number(tolerance, "tolerance", 0)
+    if isinstance(thing, Network):
+        if X is not None:
+            raise InputError("a network has its own inputs; give ticks=, sweeps= or until= in place of X")
+        return profile_run(thing, baseline, tolerance, **options or {"until": "settled"})
+    (samples,) = checked_data(thing, X, None)
+    require_fitted(thing)
+    if options:
+        raise InputError(f"{next(iter(options))} applies to a network; for a model, give only X")
+    if not thing.formats_:
+        raise InputError("this model rounds nothing; give it formats first, with ns.narrow or ns.precision")
+    if isinstance(thing, FeedForward):
+        return _layers(thing, baseline_of(baseline or thing), samples, tolerance)
+    return _stored(thing, baseline, samples, tolerance)
+
+
+def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tolerance: float) -> Profile:
+    chain: Chain[Dense] = model.chain_
+    if baseline.sizes != chain.sizes:
+        raise InputError(
+            f"the baseline has layers of {baseline.sizes}, not {chain.sizes}; give this model's own"
+        )
+    ours, theirs = chain.trace(samples), baseline.trace(samples)
+    format = chain.layers[0].input_format
+    signals = {"inputs": (format, format.real(ours.inputs), theirs.inputs, Counts.of(format, ours.clipped))}
+    places = {"inputs": "the inputs"}
+    for depth, layer in enumerate(chain.layers, 1):
+        found = _layer(layer, baseline.layers[depth - 1], ours.layers[depth - 1], theirs.layers[depth - 1])
+        used = {name: f"{name}{depth}" for name in found if f"{name}{depth}" in signal_sizes(chain)}
+        signals |= {f"{name}{depth}": parts for name, parts in found.items() if name in (*used, "sums")}
+        places[used.get("activations", f"sums{depth}")] = f"layer {depth}"
+    learned = model.counters_
+    readings = {
+        name: reading(*parts[:3], added(parts[3], learned.get(name, Counts())))
+        for name, parts in signals.items()
+    }
+    for name, format in model.formats_.items():
+        if name.startswith(("errors", "updates")) and model.samples_seen_:
+            readings[name] = reading(format, None, None, learned.get(name))
+    first = None
+    if name := next((name for name in places if readings[name]["relative_error"] > tolerance), ""):
+        own = [row for signal, row in readings.items() if _depth(signal) == _depth(name)]
+        counts = added(*(Counts(row["saturations"], row["wraps"], row["lost"]) for row in own))
+        first = Difference(places[name], name, float(readings[name]["error"]), counts)
+    return Profile(table_of(readings), first, _same_answers(chain, ours, baseline, theirs), tolerance)
+
+
+def _layer(
+    layer: Dense, ideal: FloatDense, ours: Signals, theirs: Signals
+) -> dict[str, tuple[Fixed, Array, Any, Counts]]:
+    sums, real = holding(layer.sum_reach, layer.sum_fraction), layer.real()
+    overflows = Counts.of(layer.net_format, ours.overflows)
+    signals: dict[str, tuple[Fixed, Array, Any, Counts]] = {
+        "weights": (layer.weight_format, real.weights, ideal.weights, Counts()),
+        "biases": (layer.bias_format, real.biases, ideal.biases, Counts()),
+        "sums": (sums, sums.real(ours.sums), theirs.sums, Counts()),
+    }
+    if layer.table:
+        signals["nets"] = (layer.net_format, layer.net_format.quantize(sums.real(ours.sums)), None, overflows)
+    outputs = layer.decode(ours.outputs)
+    return signals | {
+        "activations": (layer.output_format, outputs, theirs.outputs, Counts() if layer.table else overflows)
+    }
+
+
+def _depth(signal: str) -> str:
+    return signal.lstrip("abcdefghijklmnopqrstuvwxyz")
+
+
+def _same_answers(chain: Chain[Dense], ours: Trace, baseline: Chain[FloatDense], theirs: Trace) -> float:
+    return agreement(chain.read(ours.layers[-1]), baseline.read(theirs.layers[-1]))
+
+
+def _stored(model: Any, baseline: Any, samples: Array, tolerance: float) -> Profile:
+    """A model with one matrix of weights, or two. A memory is followed tick by tick."""
+    if baseline is None:
+        baseline = model
+        if hasattr(model, "patterns_") and model.get_params().get("format") is not None:
+            baseline = Stored(model, samples, "half-even", 0).stored_in(None)
+    questions = Exam.of(model, (samples,), 0).questions
+    values, ideals = stored_values(model), stored_values(baseline)
+    if isinstance(model, Memory):  # each has scaled its weights to its own format
+        ideals = {"weights": ideals["weights"] * model.scale_ / baseline.scale_}
+    counters = dict(model.counters_)
+    if isinstance(model, Chained):
+        format, ideals["inputs"] = model.formats_["inputs"], model.chain_.input_scaling.apply(samples)
+        raw, clipped = format.raw_counted(ideals["inputs"])
+        values["inputs"] = format.real(raw)
+        counters["inputs"] = added(counters.get("inputs", Counts()), Counts.of(format, clipped))
+    readings = {
+        name: reading(format, values.get(name), ideals.get(name), counters.get(name))
+        for name, format in model.formats_.items()
+    }
+    ours, theirs = (answers(each, questions) for each in (model, baseline))
+    if isinstance(model, Kohonen):  # its answer is which unit wins, wherever that unit lies
+        ours, theirs = model.predict(questions), baseline.predict(questions)
+    first, share = None, agreement(ours, theirs)
+    if isinstance(model, Memory) and share < 1:
+        probe = int((ours != theirs).reshape(len(ours), -1).any(axis=1).argmax())
+        narrow, wide = (each.network(questions[probe]) for each in (model, baseline))
+        first = profile_run(narrow, wide, tolerance, sweeps=_SWEEPS, seed=model.seed_).first_difference
+        first = first and first._replace(place=f"{first.place} of probe {probe}", counts=counters["weights"])
+    elif name := next(
+        (name for name, row in readings.items() if row.get("relative_error", 0) > tolerance), ""
+    ):
+        first = Difference("layer 1", name, float(readings[name]["error"]), counters.get(name, Counts()))
+    return Profile(table_of(readings), first, share, tolerance)

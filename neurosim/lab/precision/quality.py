@@ -1,0 +1,147 @@
+"""What each kind of model is asked, and how its answers are marked. 1 is perfect."""
+
+import warnings
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from neurosim.arrays import Array, numbers
+from neurosim.errors import InputError, unknown
+from neurosim.fixed.format import Fixed
+from neurosim.lab.holdout import Data, shuffled, split
+from neurosim.models.art1 import ART1
+from neurosim.models.base import Model
+from neurosim.models.binary import BinaryModel
+from neurosim.models.dynamics import Memory
+from neurosim.models.kohonen import Kohonen
+
+NOISE = 0.1  # the share of a probe's bits that are flipped
+_PROBES = 1000
+
+
+class Measure(StrEnum):
+    ACCURACY = "accuracy"
+    R2 = "R²"
+    OVERLAP = "overlap"  # of what a noisy probe recalls with what was stored
+    EXPLAINED = "explained variance"  # of the samples, by their winning units
+    MATCH = "template match"  # the bits that a sample and its template share, of those that either has
+    SCORE = "score"  # the model's own, which has no value for one sample
+
+
+class Exam(NamedTuple):
+    """Questions, with a right answer for each."""
+
+    measure: Measure
+    questions: Array
+    wanted: Array
+
+    @classmethod
+    def of(cls, model: Any, data: Data, seed: int) -> Self:
+        """`model` is fitted. Without targets in `data`, its own answers are taken as right."""
+        X = data[0]
+        if isinstance(model, ART1):
+            return cls(Measure.MATCH, X, model.bits(X).high)
+        if isinstance(model, Kohonen):
+            return cls(Measure.EXPLAINED, X, X)
+        if isinstance(model, BinaryModel) and not isinstance(model, Memory):
+            return cls(Measure.SCORE, X, X)
+        if isinstance(model, Memory):
+            bits, rows = model.bits(X), np.resize(np.arange(len(X)), max(len(X), _PROBES))
+            wanted = (data[-1] if len(data) > 1 else answers(model, X)) if is_taught(model) else bits.high
+            flips = Fixed("u1/0", "stochastic").raw(np.full(bits.high[rows].shape, NOISE), seed) > 0
+            probes = np.where(bits.high[rows] ^ flips, X.max(), X.min())
+            return cls(Measure.OVERLAP if wanted.ndim > 1 else Measure.ACCURACY, probes, wanted[rows])
+        given = answers(model, X[:1])
+        wanted = data[1] if len(data) > 1 else answers(model, X)
+        if wanted[0].size != given.size:
+            raise InputError(
+                f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does"
+            )
+        if not (is_classifier(model) or hasattr(model, "classes_")):
+            return cls(Measure.R2, X, numbers(wanted, "y"))
+        if (
+            given.ndim == 1
+            and np.mean([label in model.classes_.tolist() for label in wanted.ravel().tolist()]) < 0.5
+        ):
+            raise InputError(
+                f"y has labels such as {wanted.ravel().tolist()[0]!r}, and the model's classes are "
+                f"{str(model.classes_.tolist())[:60]}; check the target"
+            )
+        return cls(Measure.ACCURACY, X, wanted)
+
+    def parts(self, holdout: float, seed: int) -> tuple[Self, Self]:
+        seen, unseen = split((self.questions, self.wanted), holdout, seed)
+        return type(self)(self.measure, *seen), type(self)(self.measure, *unseen)
+
+    def first(self, count: int) -> Self:
+        return type(self)(self.measure, self.questions[:count], self.wanted[:count])
+
+    def marks(self, model: Any) -> Array:
+        """A mark for each question. Their mean is the model's quality."""
+        if self.measure is Measure.SCORE:
+            return np.array([model.score(self.questions)])
+        return self.marked(answers(model, self.questions))
+
+    def marked(self, given: Array) -> Array:
+        given, wanted = (np.reshape(array, (len(array), -1)) for array in (given, self.wanted))
+        match self.measure:
+            case Measure.ACCURACY if wanted.shape[1] > 1:
+                marks = ((given > 0) == (wanted > 0)).all(axis=1)
+            case Measure.ACCURACY:
+                marks = (given == wanted)[:, 0]
+            case Measure.OVERLAP:
+                marks = 2 * ((given > 0) == (wanted > 0)).mean(axis=1) - 1
+            case Measure.MATCH:
+                marks = (given & wanted).sum(axis=1) / np.maximum((given | wanted).sum(axis=1), 1)
+            case Measure.EXPLAINED:
+                marks = 1 - ((given - wanted) ** 2).sum(axis=1) / (wanted.var(axis=0).sum() or 1)
+            case _:
+                variance = wanted.var(axis=0)
+                marks = 1 - ((given - wanted) ** 2 / np.where(variance, variance, 1)).mean(axis=1)
+        return np.asarray(marks, float)
+
+
+def answers(model: Any, X: Array) -> Array:
+    """What the model says of each row; for one that clusters, the row that stands for its cluster."""
+    with warnings.catch_warnings(action="ignore"):  # clipping and oscillation show in the quality
+        given = model.predict(X) if hasattr(model, "predict") else model.recall(X)
+    if isinstance(model, ART1):
+        return np.asarray(np.vstack([model.templates_, 0 * X[:1]])[given] > 0)
+    return np.asarray(model.cluster_centers_[given] if isinstance(model, Kohonen) else given)
+
+
+def is_taught(model: Any) -> bool:
+    return bool(get_tags(model).target_tags.required)
+
+
+def checked_data(model: Any, X: Any, y: Any) -> Data:
+    """`X`, with its columns in the model's order, and `y` if the model takes one and there is one."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"a {type(model).__name__} is no neurosim model; import it first, with from_sklearn or from_onnx"
+        )
+    if X is None:
+        raise InputError("give the samples X, on which formats are chosen and judged")
+    if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
+        for name in model.feature_names_in_:
+            if name not in X.columns:
+                raise unknown("column in X", name, X.columns)
+        X = X[list(model.feature_names_in_)]
+    samples = numbers(X.toarray() if hasattr(X, "toarray") else X, "X")
+    features = getattr(model, "n_features_in_", None)
+    if samples.ndim != 2 or not samples.size or features not in (None, samples.shape[1]):
+        raise InputError(f"X has shape {samples.shape}; give rows of {features or 'some'} features")
+    if y is None or not is_taught(model):
+        return (samples,)
+    if (targets := np.asarray(y)).shape[:1] != samples.shape[:1]:
+        raise InputError(f"X has {len(samples):,} rows and y has shape {targets.shape}; give one y for each")
+    return samples, targets
+
+
+def sampled(data: Data, most: int, seed: int) -> Data:
+    """At most that many rows, in a random order."""
+    rows = shuffled(len(data[0]), seed)[:most]
+    return tuple(array[rows] for array in data)

@@ -1,0 +1,24 @@
+"""Estimators by name, as commands and study files ask for them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import neurosim
+from neurosim.errors import unknown
+
+_MEMORIES = ("Hopfield", "BAM", "LinearAssociator", "HammingNetwork", "ART1", "Boltzmann")
+_LEARNERS = ("Perceptron", "Backprop", "BackpropRegressor", "Statistical")
+_MAPS = ("Kohonen", "Counterprop", "CounterpropClassifier")
+KINDS = {name.lower(): name for name in (*_MEMORIES, *_LEARNERS, *_MAPS)}
+
+
+def new_model(kind: str, parameters: Mapping[str, Any]) -> Any:
+    if (name := KINDS.get(str(kind).lower().replace("-", "").replace("_", ""))) is None:
+        raise unknown("kind of model", kind, KINDS)
+    model = getattr(neurosim, name)()
+    known = model.get_params()
+    for key in parameters:
+        if key not in known:
+            raise unknown("parameter", key, known)
+    # Grey data is refused, with a request for a threshold.
+    return model.set_params(**{"binarize": None} | dict(parameters) if "binarize" in known else parameters)

@@ -1,0 +1,69 @@
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.base import clone
+
+import neurosim as ns
+from neurosim.lab.holdout import split
+from neurosim.lab.precision.curves import precision_curves
+from tests.lab.precision.test_search import EVERY_FAMILY
+
+
+def test_recall_by_signal_and_rounding(digits, tmp_path):
+    model, _, later = digits
+    options = {"bits": [2, 4, 12], "rounding": ["half-even", "floor"], "seeds": 3, "store": tmp_path}
+    curves = precision_curves(model, *later, **options)
+    table = curves.table.set_index(["signal", "rounding", "bits"])
+    assert list(table.index.unique("signal")) == ["inputs", "weights", "biases", "activations"]
+    assert (table.xs(12, level="bits")["drop"].abs() < 0.003).all()
+    assert table.loc[("weights", "half-even", 2), "drop_low"] > 0
+    assert table.loc[("weights", "floor", 4), "quality"] < table.loc[("weights", "half-even", 4), "quality"]
+    again = precision_curves(model, *later, **options)
+    assert again.trials.attrs["resumed"] == 72
+    assert_frame_equal(again.trials, curves.trials)
+
+
+@pytest.mark.filterwarnings("ignore:.*converged")
+def test_a_point_of_a_learning_curve_is_a_fit_in_that_format(digits):
+    X, y = digits[2]
+    model = ns.Backprop(8, epochs=3)
+    curves = precision_curves(
+        model, X, y, stage="learning", bits=[8], rounding="stochastic", seeds=[4], jobs=1
+    )
+    seen, unseen = split((X, y), 0.3, 4)
+    direct = ns.Backprop(8, epochs=3, formats={"weights": 8}, rounding="stochastic", random_state=4).fit(
+        *seen
+    )
+    assert curves.trials["quality"].tolist() == [direct.score(*unseen)]
+    assert curves.baseline == model.set_params(format="float", random_state=4).fit(*seen).score(*unseen)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("stage", ["recall", "learning"])
+@pytest.mark.parametrize(("model", "X", "y"), EVERY_FAMILY)
+def test_every_family_has_curves_that_reach_the_baseline(model, X, y, stage):
+    model = clone(model).fit(X, y)
+    options = {"bits": [2, 20], "signals": "weights", "seeds": 2, "jobs": 1}
+    narrowest, widest = precision_curves(model, X, y, stage=stage, **options).table["drop"]
+    assert abs(widest) < (0.01 if stage == "recall" else 0.15)
+    assert narrowest >= widest - 0.02
+
+
+@pytest.mark.full
+def test_slow_art1_stops_learning_in_short_words(digits):
+    X, options = digits[2][0][:100] > 7, {"stage": "learning", "bits": [2, 16], "seeds": 1, "jobs": 1}
+    narrowest, widest = precision_curves(ns.ART1(0.6, rate=0.2, epochs=8), X, **options).table["drop"]
+    assert (abs(narrowest) > 0.01, widest) == (True, 0)
+    with pytest.raises(ns.InputError, match="one bit a weight"):
+        precision_curves(ns.ART1(), X, **options)
+
+
+def test_a_bad_request_is_one_error(digits):
+    model, (X, y), _ = digits
+    for options, message in [
+        ({"signals": "errors"}, "unknown signal 'errors'"),
+        ({"rounding": "up"}, "half-up"),
+        ({"bits": [40]}, "limit of 32"),
+        ({"stage": "learning", "y": None}, "needs the targets"),
+    ]:
+        with pytest.raises(ns.InputError, match=message):
+            precision_curves(model, X, **{"y": y, "bits": [4], "seeds": 1} | options)
