@@ -180,3 +180,14 @@ def test_what_has_no_circuit_is_refused_by_name(net, options, message, tmp_path)
     with pytest.raises(ns.InputError, match=message):
         ns.export(net, tmp_path / "bundle", **options)
     assert not (tmp_path / "bundle").exists()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("where", [{"netlist": True}, {"port": "simulator"}], ids=["netlist", "uart"])
+def test_the_fabric_survives_synthesis_and_the_serial_wrapper(where, tmp_path):
+    """The weights that learn are enough to go into block RAM, and share their rows among several delays."""
+    rng, net = np.random.default_rng(0), ns.Network()
+    x, o = net.input("x", rng.integers(0, 2, (4, 24))), net.population("o", 2, clock="sequential")
+    weights, delays = rng.integers(-4, 5, (24, 2)) / 4, rng.integers(1, 4, (24, 2))
+    net.connect(x, o, weights, delays, "s8/4", ns.Hebb(0.25, decay=0.125))
+    assert ns.verify(ns.export(net, tmp_path, ticks=6), **where)
