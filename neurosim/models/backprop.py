@@ -25,6 +25,7 @@ from neurosim.models.multilayer import (
     fixed_layers,
     layer_sizes,
     random_layers,
+    spareness,
 )
 from neurosim.models.passes import Measure, Stop, enough_epochs, is_auto, sample_order
 from neurosim.models.word_lengths import WordLengths
@@ -97,7 +98,8 @@ class Multilayer(FeedForward):
         transfers = [checked_transfer(automatic if is_auto(self.activation) else self.activation, SMOOTH)] * (
             len(sizes) - 2
         ) + [self._last]
-        scaling, words = survey.scaling(Scale(self.scale), _LENGTH), self._words(len(transfers))
+        wanted_length = _LENGTH * min(spareness(sizes[0]) ** (1 / 3), 1.5)  # or each input's steps get tiny
+        scaling, words = survey.scaling(Scale(self.scale), wanted_length), self._words(len(transfers))
         length = max(survey.length(scaling), 1)
         layers: list[Any] = random_layers(sizes, transfers, length, seed_key(seed))
         if readout is Readout.WINNER:  # each output starts near 1 / classes, so that none is driven flat
@@ -184,6 +186,8 @@ class Backprop(FeedForwardClassifier, Multilayer):
         sums = self.decision_function(X)
         if self.low_ is not None:
             return np.asarray(expit(sums.clip(-36, 36)))  # further out, a float would round to certainty
+        if getattr(self, "softmax_", False) and sums.ndim == 2:  # an imported network that ended in one
+            return np.asarray(softmax(sums, axis=1))
         if sums.ndim == 1:
             sums = np.stack([-sums, sums], axis=1)[:, -len(self.classes_) :]
         return np.asarray(softmax(log_expit(sums), axis=1))

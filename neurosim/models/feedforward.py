@@ -79,6 +79,8 @@ class FeedForward(Chained):
 
     def _adopt(self, chain: Chain[Any], formats: dict[str, Fixed], seed: int) -> None:
         """Begin with `chain`. `formats` are those of the signals that only learning has."""
+        for about_an_import in "baseline_", "softmax_":
+            self._forget(about_an_import)
         self.formats_ = _formats(chain, formats)
         self.counters_ = {signal: Counts() for signal in self.formats_}
         self.chain_, self.momenta_, self.history_, self.seed_ = chain, [], {"error": []}, seed

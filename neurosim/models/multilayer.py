@@ -40,13 +40,18 @@ def layer_sizes(inputs: int, hidden: Any, outputs: int) -> list[int]:
     return sizes
 
 
+def spareness(inputs: int) -> float:
+    """1 up to 64 inputs, and more beyond: there, samples span few directions and the rest only add noise."""
+    return math.sqrt(max(inputs / 64, 1))
+
+
 def random_layers(sizes: list[int], transfers: list[Transfer], length: float, key: int) -> list[FloatDense]:
     """Small uniform weights. The first layer's sums stay under 1 for an input of the typical `length`."""
     layers = []
     for number, ((inputs, size), transfer) in enumerate(zip(pairwise(sizes), transfers, strict=True)):
         bound = 0.75 / length if number == 0 else math.sqrt(6 / (inputs + size))
         bound *= 2 if transfer is Transfer.SIGMOID and number < len(transfers) - 1 else 1
-        values = uniform((inputs + 1, size), key, INITIAL, number)
+        values = uniform((inputs + 1, size), key, INITIAL, number) / (spareness(inputs) if number == 0 else 1)
         layers.append(FloatDense(values[:-1] * bound, values[-1] / 2, transfer))
     return layers
 

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_digits, load_iris, make_friedman2
 from sklearn.exceptions import ConvergenceWarning
@@ -221,6 +221,23 @@ def test_each_signal_and_layer_may_have_its_own_format():
     assert {name: str(model.formats_[name]) for name in wanted} == wanted
     assert model.formats_["activations1"].bits == 6
     assert model.score(*IRIS) > 0.9
+
+
+def test_a_layer_known_only_by_its_table_learns_as_its_formula_does():
+    named = Backprop(4, activation="tanh", epochs=1).fit(*IRIS).chain_
+    bare = replace(named, layers=[replace(named.layers[0], transfer="table"), named.layers[1]])
+    start = flat(Backprop().start_from(named, [0, 1, 2]))
+    expected, learned = (
+        flat(Backprop().start_from(chain, [0, 1, 2]).partial_fit(*IRIS)) for chain in (named, bare)
+    )
+    assert np.abs(learned - expected).max() < 0.02 * np.abs(expected - start).max()
+
+
+def test_an_imported_softmax_lasts_until_the_next_fit():
+    model = Backprop(epochs=1).fit(*IRIS)
+    own, model.softmax_ = model.predict_proba(IRIS[0]), True
+    assert_allclose(model.predict_proba(IRIS[0]), softmax(model.decision_function(IRIS[0]), axis=1))
+    assert_array_equal(model.fit(*IRIS).predict_proba(IRIS[0]), own)
 
 
 def test_sample_order_matters_to_the_per_sample_form_and_not_to_the_whole_set_form():
