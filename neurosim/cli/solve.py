@@ -27,9 +27,7 @@ def solve(
         from neurosim.report.figure import picture_format
 
         picture_format(plot)
-    answer = library.solve(
-        file, seed, method=method, sweeps=sweeps, replicas=replicas, engine=engine, n_jobs=jobs
-    )
+    answer = library.solve(file, seed, method=method, sweeps=sweeps, replicas=replicas, engine=engine, n_jobs=jobs)
     result = _fields(answer)
     name, values = next(iter(result.items()))
     report(result | {"seed": seed}, f"{answer}\n{name}: {' '.join(map(str, values))}", as_json)

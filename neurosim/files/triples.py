@@ -21,9 +21,7 @@ _AS_QUBO = "write a QUBO in qbsolv's format, under a line 'p qubo 0 VARIABLES DI
 
 def rows_of(lines: list[tuple[int, str]]) -> Rows:
     """The fields of the lines that are not comments."""
-    return [
-        (number, _SEPARATOR.split(line.strip(",; \t"))) for number, line in lines if not _COMMENT.match(line)
-    ]
+    return [(number, _SEPARATOR.split(line.strip(",; \t"))) for number, line in lines if not _COMMENT.match(line)]
 
 
 def parse_gset(rows: Rows) -> MaxCut:
@@ -61,13 +59,9 @@ def parse_qbsolv(rows: Rows) -> QUBO:
 def parse_coo(rows: Rows, spins: bool) -> QUBO | Ising:
     """Terms alone. The variables are those that they mention, and `i i value` is a linear term."""
     if rows and len(rows[0][1]) != 3:
-        raise InputError(
-            f"line {rows[0][0]} is not a term, and the signs of files with such a header vary; {_AS_QUBO}"
-        )
+        raise InputError(f"line {rows[0][0]} is not a term, and the signs of files with such a header vary; {_AS_QUBO}")
     terms: dict[tuple[int, int], float] = {}
-    for first, second, coefficient in zip(
-        *(a.tolist() for a in _triples(rows, "variable", 0, 2**62)), strict=True
-    ):
+    for first, second, coefficient in zip(*(a.tolist() for a in _triples(rows, "variable", 0, 2**62)), strict=True):
         terms[first, second] = terms.get((first, second), 0) + coefficient
     if not spins:
         return QUBO(terms)
@@ -86,9 +80,7 @@ def _triples(rows: Rows, what: str, least: int, most: int) -> tuple[Array, Array
     ends, values = [], []
     for number, fields in rows:
         if len(fields) != 3:
-            raise InputError(
-                f"line {number} has {len(fields)} values; give two {what}s and a number, as in '1 2 -0.5'"
-            )
+            raise InputError(f"line {number} has {len(fields)} values; give two {what}s and a number, as in '1 2 -0.5'")
         ends += [whole(fields[0], number, what, least, most), whole(fields[1], number, what, least, most)]
         values.append(value(fields[2], number))
     return (

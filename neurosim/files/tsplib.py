@@ -83,9 +83,7 @@ def parse_tsplib(lines: list[tuple[int, str]]) -> TSP:
         distances, drawn = _explicit(parts), [name for name in _SECTIONS[::2] if name in parts.sections]
         if not drawn:
             return TSP(distances, range(1, parts.size + 1))
-        labels, points = _nodes(
-            parts, drawn[-1], 3 if parts.entries.get("NODE_COORD_TYPE") == "THREED_COORDS" else 2
-        )
+        labels, points = _nodes(parts, drawn[-1], 3 if parts.entries.get("NODE_COORD_TYPE") == "THREED_COORDS" else 2)
         return TSP(distances, sorted(labels), points[np.argsort(labels)])
     if kind not in _METRICS:
         raise unknown("EDGE_WEIGHT_TYPE", kind, ["EXPLICIT", *_METRICS])
@@ -94,9 +92,7 @@ def parse_tsplib(lines: list[tuple[int, str]]) -> TSP:
         raise InputError(f"has a coordinate of {farthest:g}, too large for whole distances; scale them down")
     distances = np.empty((parts.size, parts.size), np.int32 if farthest < 2**28 else np.int64)
     for first in range(0, parts.size, _ROWS_AT_ONCE):
-        distances[first : first + _ROWS_AT_ONCE] = _METRICS[kind](
-            points[first : first + _ROWS_AT_ONCE], points
-        )
+        distances[first : first + _ROWS_AT_ONCE] = _METRICS[kind](points[first : first + _ROWS_AT_ONCE], points)
     return TSP(distances, labels, _degrees(points)[:, ::-1] if kind == "GEO" else points)
 
 
@@ -121,9 +117,7 @@ def _parts(lines: list[tuple[int, str]]) -> _Parts:
 
 def _open_section(parts: _Parts, name: str, number: int) -> list[tuple[int, list[str]]]:
     if name not in _SECTIONS:
-        raise InputError(
-            f"line {number}: a problem with a {name} is not solved here; give a plain symmetric TSP"
-        )
+        raise InputError(f"line {number}: a problem with a {name} is not solved here; give a plain symmetric TSP")
     if name in parts.sections:
         raise InputError(f"line {number} starts a second {name}; give one problem to a file")
     return parts.sections.setdefault(name, [])
@@ -143,16 +137,12 @@ def _nodes(parts: _Parts, section: str, axes: int) -> tuple[list[int], Array]:
     nodes: dict[int, list[float]] = {}
     for number, fields in parts.section(section):
         if len(fields) != 1 + axes:
-            raise InputError(
-                f"line {number} has {len(fields)} values; give a node and its {axes} coordinates"
-            )
+            raise InputError(f"line {number} has {len(fields)} values; give a node and its {axes} coordinates")
         if (node := whole(fields[0], number, "node", 0)) in nodes:
             raise InputError(f"line {number} repeats node {node}; give each node once")
         nodes[node] = [value(text, number) for text in fields[1:]]
     if len(nodes) != parts.size:
-        raise InputError(
-            f"{section} has {len(nodes):,} nodes, and DIMENSION is {parts.size:,}; make them agree"
-        )
+        raise InputError(f"{section} has {len(nodes):,} nodes, and DIMENSION is {parts.size:,}; make them agree")
     return list(nodes), np.array(list(nodes.values()), float)
 
 

@@ -25,9 +25,7 @@ def solve(problem: Any, seed: int = 0, *, method: str = "anneal", **options: Any
     if isinstance(problem, str | os.PathLike):
         problem = read_problem(problem)
     if not isinstance(problem, TSP | Quadratic):
-        raise InputError(
-            f"cannot solve a {type(problem).__name__}; give a TSP, MaxCut, QUBO, Ising or a file's path"
-        )
+        raise InputError(f"cannot solve a {type(problem).__name__}; give a TSP, MaxCut, QUBO, Ising or a file's path")
     if chosen is Method.ANNEAL:
         return problem.solve(seed=seed, **options)
     if not isinstance(problem, TSP):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from neurosim import limits
 from neurosim.arrays import Array, number, numbers, per_pe, whole_number, whole_numbers
@@ -15,7 +16,7 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.models.annealing.energy import BINARY, SPIN, Energy
 from neurosim.models.annealing.machine import Machine
-from neurosim.models.annealing.phases import Learner, learning_places, symmetric_weights
+from neurosim.models.annealing.phases import SEEDS_PER_STEP, Learner, learning_places, symmetric_weights
 from neurosim.models.annealing.replicas import Annealing, anneal, checked_sweeps, last_states, random_states
 from neurosim.models.annealing.schedules import barriers_of, cooling, temperatures_for
 from neurosim.models.binary import BinaryModel, Bits
@@ -25,8 +26,7 @@ from neurosim.network.network import Network
 from neurosim.progress import progress
 
 _LEARNING_FORMAT = Fixed("s24/16")
-_UPDATES, _FEWEST_EPOCHS = 300, 10  # of a fit, by default
-_SEEDS_PER_UPDATE = 4
+_UPDATES, _FEWEST_EPOCHS = 500, 10  # of a fit, by default
 _SAMPLING_SWEEPS, _ANNEALING_SWEEPS = 200, 1000
 
 
@@ -42,8 +42,10 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     hidden: the number of hidden PEs. They come after the visible ones in `weights_` and `bias_`.
     connections: "full", "restricted" (visible to hidden only), or a matrix that is true where PEs are joined.
     rate: the learning rate; None suits it to the number of PEs.
-    epochs: the passes that `fit` makes; None is at least 10, and enough for 300 updates.
-    sweeps: of each phase of learning, and of each recall.
+    noise: the chance that learning sees a bit flipped. It keeps weights finite when the patterns are few.
+    epochs: the passes that `fit` makes; None is at least 10, and enough for 500 updates.
+    sweeps: of each phase of learning.
+    recall_sweeps: of `recall` and `transform`.
     format: of the weights and biases. None is s24/16 for those that learn, and "float" leaves them unrounded.
     """
 
@@ -53,9 +55,11 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         *,
         connections: Any = "full",
         rate: float | None = None,
+        noise: float = 0.0,
         epochs: int | None = None,
         batch_size: int = 32,
         sweeps: int = 20,
+        recall_sweeps: int = 100,
         format: Any = None,
         binarize: Any = "auto",
         engine: str = "compiled",
@@ -65,9 +69,11 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         self.hidden = hidden
         self.connections = connections
         self.rate = rate
+        self.noise = noise
         self.epochs = epochs
         self.batch_size = batch_size
         self.sweeps = sweeps
+        self.recall_sweeps = recall_sweeps
         self.format = format
         self.binarize = binarize
         self.engine = engine
@@ -159,14 +165,13 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         high = self.bits(X).high
         machine, odd = self._machine(), np.arange(self.n_features_in_) % 2 == 1
         from_odd, from_even = (
-            self._settled(machine, self._descent(machine, high, known))[:, : len(odd)]
-            for known in (odd, ~odd)
+            self._settled(machine, self._descent(machine, high, known))[:, : len(odd)] for known in (odd, ~odd)
         )
         return float(np.mean((np.where(odd, from_even, from_odd) > 0) == high))
 
     def network(self, x: Any, known: Any = None) -> Network:
         """The recall of one probe. The population `units` is the visible PEs that are not `known`, and then the
-        hidden ones. Run it for `sweeps` sweeps with the seed `seed_`.
+        hidden ones. Run it for `recall_sweeps` sweeps with the seed `seed_`.
         """
         high, machine = self._one_row(x).high, self._machine()
         temperatures, start, order = self._descent(machine, high, known)
@@ -204,21 +209,25 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     def _learn(self, high: Array, epochs: int) -> Self:
         size, batches, key = len(self.bias_), self._batches(high), seed_key(self.seed_)
         limits.SYNAPSES.check(size**2)
+        if (noise := number(self.noise, "noise", 0)) >= 0.5:
+            raise InputError(f"noise is {noise}, which leaves nothing of the data; give less than 0.5")
         learner = Learner(
             np.asarray(self.weights_ + np.diag(self.bias_)),
             learning_places(self.connections, self.n_features_in_, size),
             self.levels_[0],
             self.formats_.get("weights"),
-            min(1 / size, 0.1) if self.rate is None else number(self.rate, "rate", 0),
+            min(1 / size, 0.05) if self.rate is None else number(self.rate, "rate", 0),
+            noise,
             checked_sweeps(self.sweeps),
             self.engine,
         )
         updates, differences = self.updates_, []
-        with progress("Learning", epochs * batches) as report:
+        # The products are small, so that BLAS threads would only spin.
+        with progress("Learning", epochs * batches) as report, threadpool_limits(1):
             for _ in range(epochs):
                 gaps = []
                 for rows in np.array_split(sample_order(len(high), True, key, updates), batches):
-                    gaps.append(learner.step(high[rows], key + _SEEDS_PER_UPDATE * updates))
+                    gaps.append(learner.step(high[rows], key + SEEDS_PER_STEP * updates))
                     updates += 1
                     report(updates - self.updates_)
                 differences.append(float(np.mean(gaps)))
@@ -230,7 +239,8 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         return self
 
     def _descent(self, machine: Machine, high: Array, known: Any) -> _Descent:
-        size, visible, sweeps = machine.energy.size, high.shape[1], checked_sweeps(self.sweeps)
+        size, visible = machine.energy.size, high.shape[1]
+        sweeps = checked_sweeps(self.recall_sweeps, "recall_sweeps")
         if known is None:
             return _Descent(np.zeros(sweeps), self._with_hidden(high) > 0, np.arange(size))
         clamped = _columns(known, visible)
@@ -252,7 +262,11 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         return Machine.of(energy, self.formats_.get("weights"))
 
     def _format(self, default: Fixed | None) -> Fixed | None:
-        return default if self.format is None else None if self.format == "float" else Fixed(self.format)
+        if self.format is None or self.format == "float":
+            return None if self.format else default
+        if not (format := Fixed(self.format)).signed:
+            raise InputError(f"format {format} is unsigned, and weights have both signs; give a signed one")
+        return format
 
     def _batches(self, high: Array) -> int:
         return -(-len(high) // whole_number(self.batch_size, "batch_size", 1))

@@ -103,9 +103,7 @@ def _temperatures(machine: Machine, sweeps: Any, hold: int, ends: Any, spacing: 
     if listed is not None:
         betas = _betas(listed, "beta_schedule")
         if sweeps is not None and sweeps != len(betas) * hold:
-            raise InputError(
-                f"num_sweeps is {sweeps}; beta_schedule makes {len(betas) * hold}, so drop num_sweeps"
-            )
+            raise InputError(f"num_sweeps is {sweeps}; beta_schedule makes {len(betas) * hold}, so drop num_sweeps")
         if ends is not None and not np.array_equal(_ends(ends), [*betas[:1], *betas[-1:]]):
             raise InputError("beta_range differs from the ends of beta_schedule; drop beta_range")
     elif odd:
@@ -118,9 +116,7 @@ def _temperatures(machine: Machine, sweeps: Any, hold: int, ends: Any, spacing: 
     else:
         hot, cold = _ends(ends)
         if spacing == "geometric" and min(hot, cold) == 0:
-            raise InputError(
-                "a geometric beta_range cannot hold 0; start above it, or use beta_schedule_type='linear'"
-            )
+            raise InputError("a geometric beta_range cannot hold 0; start above it, or use beta_schedule_type='linear'")
         betas = np.array([cold]) if count == 1 else _SPACINGS[spacing](hot, cold, count)  # type: ignore[operator]
     return np.asarray(1 / np.maximum(betas, 1 / _HOTTEST))
 

@@ -80,9 +80,7 @@ def plot_boltzmann(model: Boltzmann) -> Figure:
 def _replicas(axes: Axes, every: int, values: Array, name: str) -> None:
     sweeps = np.arange(len(values)) * every
     axes.plot(sweeps, values[:, :_MOST_LINES], color="C0", alpha=0.3, linewidth=0.6)[0].set_label("replicas")
-    axes.plot(
-        sweeps, np.minimum.accumulate(values.min(1)), color="black", linewidth=1.2, label="lowest so far"
-    )
+    axes.plot(sweeps, np.minimum.accumulate(values.min(1)), color="black", linewidth=1.2, label="lowest so far")
     axes.set_ylabel(name)
     axes.legend(loc="upper right")
 

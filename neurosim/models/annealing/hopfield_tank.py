@@ -21,21 +21,24 @@ CITIES = limits.Limit(50, "cities in a Hopfield-Tank network", "anneal instead")
 UNITS = "units"
 _MEAN_DISTANCE = 0.5214  # between points of the unit square, for which the constants were chosen
 _NOISE = 0.1  # of the starting states, as a part of `width`
-_REPLICAS, _SWEEPS = 40, 1000
+_REPLICAS, _SWEEPS = 100, 1000
 
 
 @dataclass(frozen=True)
 class HopfieldTank:
-    """The constants, with the published values. PE `city * n + position` is high if the city is visited then."""
+    """The constants, with the published values for ten cities.
+
+    PE `city * n + position` is high if the city is visited then.
+    """
 
     problem: TSP
     twice_a_city: float = 500  # A
     twice_a_position: float = 500  # B
-    count: float = 200  # C, which holds the number of high PEs near `surplus * n`
+    count: float = 200  # C, which holds the number of high PEs near `n + surplus`
     distance: float = 500  # D
-    surplus: float = 1.5
+    surplus: float = 5
     width: float = 0.02  # u0 in the output (1 + tanh(u / u0)) / 2
-    tau: float = 100_000  # ticks; a shorter one makes the Euler steps oscillate
+    tau: float = 20_000  # ticks; a shorter one makes the Euler steps oscillate
 
     def __post_init__(self) -> None:
         CITIES.check(self.problem.size)
@@ -46,12 +49,10 @@ class HopfieldTank:
     def network(self, *, seed: int = 0, replica: int = 0) -> Network:
         """The network from one noisy start, at which every PE is near 1/n."""
         size, key, network = self.problem.size, seed_key(seed), Network()
-        draws = np.array(
-            [draw16(key, INITIAL, pe, 0, whole_number(replica, "replica", 0)) for pe in range(size**2)]
-        )
+        draws = np.array([draw16(key, INITIAL, pe, 0, whole_number(replica, "replica", 0)) for pe in range(size**2)])
         start = self.width * (-np.log(max(size - 1, 1)) / 2 + _NOISE * (draws / 2 ** (DRAW_BITS - 1) - 1))
         neuron = Leaky(self.tau, Sigmoid(gain=2 / self.width), format="u16/16")
-        bias = self.count * self.surplus * size
+        bias = self.count * (size + self.surplus)
         units = network.population(UNITS, size**2, neuron, bias=bias, initial_state=start)
         network.connect(units, units, self._weights())
         return network
@@ -77,9 +78,7 @@ class HopfieldTank:
 
         in_slices("Settling", count, 1, work, n_jobs)
         if not tours:
-            raise CheckError(
-                f"none of {count:,} Hopfield-Tank runs ended on a tour; use more replicas, or anneal"
-            )
+            raise CheckError(f"none of {count:,} Hopfield-Tank runs ended on a tour; use more replicas, or anneal")
         best = min(sorted(tours), key=lambda replica: self.problem.length(tours[replica]))
         return Tour(self.problem, tours[best], 1, np.zeros((0, count)), len(tours), count)
 

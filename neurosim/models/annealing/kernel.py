@@ -79,9 +79,7 @@ class Scratch(NamedTuple):
 
 
 @scalar
-def _draw(
-    key: int, purpose: int, first_tick: int, block: int, alike: bool, count: int, packed: Array
-) -> None:
+def _draw(key: int, purpose: int, first_tick: int, block: int, alike: bool, count: int, packed: Array) -> None:
     """The draws of one block of replicas, for `count` PEs that fire at successive ticks."""
     for call in range(count * _CALLS):
         pe = call // _CALLS
@@ -198,6 +196,4 @@ def advance(
                 _draw(course.key, NOISE, (sweep - 1) * free + 1, block, course.alike, free, scratch.packed)
                 _sweep(wiring, course, course.schedule[sweep - 1], states, scratch)
             if course.every:
-                _record(
-                    wiring, drives, replicas, block, -1 if sweep % course.every else sweep // course.every
-                )
+                _record(wiring, drives, replicas, block, -1 if sweep % course.every else sweep // course.every)

@@ -78,17 +78,10 @@ def saving(move: Move, tour: Any, distances: Any) -> int:
     before, after = tour[_wrapped(move.start - 1, size)], tour[_wrapped(end, size)]
     head_in, head_out = tour[move.start], tour[_wrapped(cut - 1, size)]
     tail_in, tail_out = tour[_wrapped(cut, size)], tour[_wrapped(end - 1, size)]
-    old = (
-        int(distances[before, head_in]) + int(distances[head_out, tail_in]) + int(distances[tail_out, after])
-    )
+    old = int(distances[before, head_in]) + int(distances[head_out, tail_in]) + int(distances[tail_out, after])
     head_in, head_out = (head_out, head_in) if move.flips_head else (head_in, head_out)
     tail_in, tail_out = (tail_out, tail_in) if move.flips_tail else (tail_in, tail_out)
-    return (
-        old
-        - int(distances[before, tail_in])
-        - int(distances[tail_out, head_in])
-        - int(distances[head_out, after])
-    )
+    return old - int(distances[before, tail_in]) - int(distances[tail_out, head_in]) - int(distances[head_out, after])
 
 
 @scalar

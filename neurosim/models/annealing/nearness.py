@@ -21,9 +21,7 @@ def near_cities(distances: Array) -> Array:
     for first in range(0, size, _ROWS_AT_ONCE):
         rows = np.arange(first, min(first + _ROWS_AT_ONCE, size))
         # The keys are all different, so that any sort gives one order. Ties go to the cities that follow each.
-        keys = (
-            distances[rows].astype(np.int64) << size.bit_length() | (np.arange(size) - rows[:, None]) % size
-        )
+        keys = distances[rows].astype(np.int64) << size.bit_length() | (np.arange(size) - rows[:, None]) % size
         keys[np.arange(len(rows)), rows] = np.iinfo(np.int64).max
         keys.sort()
         near[rows] = ((keys[:, ranks] & (1 << size.bit_length()) - 1) + rows[:, None]) % size

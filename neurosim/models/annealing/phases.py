@@ -14,13 +14,17 @@ from scipy import sparse
 from neurosim.arrays import Array, magnitude, numbers
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
+from neurosim.fixed.draws import NOISE, seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode
 from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.machine import Machine
 from neurosim.models.annealing.replicas import last_states, random_states
-from neurosim.models.lanes import LANES, padded
+from neurosim.models.lanes import padded
+from neurosim.models.passes import uniform
+from neurosim.models.storage import correlations
 
+SEEDS_PER_STEP = 4
 _HOTTEST = 3  # each phase cools from here to T = 1 in its first half
 
 
@@ -35,9 +39,7 @@ def learning_places(connections: Any, visible: int, size: int) -> Array:
         hidden = np.arange(size) >= visible
         joined = (hidden[:, None] != hidden) | (Connections(connections) is Connections.FULL)
     elif (joined := numbers(connections, "connections") != 0).shape != (size, size):
-        raise InputError(
-            f"connections has shape {joined.shape}; give {(size, size)}, with the visible PEs first"
-        )
+        raise InputError(f"connections has shape {joined.shape}; give {(size, size)}, with the visible PEs first")
     return np.asarray(joined | joined.T | np.eye(size, dtype=bool))
 
 
@@ -50,16 +52,17 @@ class Learner:
     low: int
     format: Fixed | None  # None for the float64 baseline
     rate: float
+    noise: float
     sweeps: int
     engine: str
     overflows: int = 0
     lost: int = 0
 
     def step(self, high: Array, seed: int) -> float:
-        """Learn from one batch, with the seeds from `seed` to `seed + 3`. Returns the phases' mean difference."""
+        """Learn from one batch, with `SEEDS_PER_STEP` seeds from `seed` on. Returns the phases' mean difference."""
         (count, visible), size, machine = high.shape, len(self.values), self._machine()
-        starts = random_states(size, count + max(padded(count), LANES), seed)
-        starts[:count, :visible] = high
+        starts = random_states(size, count + padded(count), seed)
+        starts[:count, :visible] = high ^ (uniform(high.shape, seed_key(seed), NOISE, 0) < 2 * self.noise - 1)
         hidden, schedule = np.arange(visible, size), self._temperatures
         clamped = last_states(machine, schedule, starts[:count], seed + 1, order=hidden, engine=self.engine)
         free = last_states(machine, schedule, starts[count:], seed + 2, engine=self.engine)
@@ -70,9 +73,7 @@ class Learner:
     def counts(self, before: Counts) -> Counts:
         if self.format is None:
             return before
-        return Counts.of(
-            self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost
-        )
+        return Counts.of(self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost)
 
     def _store(self, old: Array, change: Array, seed: int) -> None:
         """One rounding serves both directions of a connection, so that the weights stay symmetric."""
@@ -106,28 +107,21 @@ class Learner:
 
 def _agreement(outputs: Array) -> Array:
     """The mean product of each pair of outputs, with the mean outputs on the diagonal. The sums are exact."""
-    real = outputs.astype(float)
-    sums = real.T @ real
-    np.fill_diagonal(sums, real.sum(0))
+    sums = correlations(outputs, outputs)
+    np.fill_diagonal(sums, outputs.sum(0))
     return sums / len(outputs)
 
 
 def symmetric_weights(given: Any) -> Any:
     """A private copy of weights that have an energy: a CSR array if they came sparse."""
-    weights = (
-        sparse.csr_array(given, copy=True) if sparse.issparse(given) else np.array(numbers(given, "weights"))
-    )
+    weights = sparse.csr_array(given, copy=True) if sparse.issparse(given) else np.array(numbers(given, "weights"))
     if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.shape[0]:
         raise InputError(f"weights has shape {weights.shape}; give a square matrix")
     weights = weights.astype(float)
     peak = magnitude(numbers(weights.data if sparse.issparse(weights) else weights, "weights"))
     if (skew := abs(weights - weights.T)).max() > 1e-9 * peak:
         row, column = divmod(int(skew.argmax()), weights.shape[0])
-        raise InputError(
-            f"weights[{row}, {column}] differs from weights[{column}, {row}]; make them symmetric"
-        )
+        raise InputError(f"weights[{row}, {column}] differs from weights[{column}, {row}]; make them symmetric")
     if len(looped := np.flatnonzero(weights.diagonal())):
-        raise InputError(
-            f"weights[{looped[0]}, {looped[0]}] is not 0; clear the diagonal, and use bias instead"
-        )
+        raise InputError(f"weights[{looped[0]}, {looped[0]}] is not 0; clear the diagonal, and use bias instead")
     return (weights + weights.T) / 2

@@ -79,9 +79,7 @@ class Quadratic:
         self.energy, self.labels = energy, labels
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {self.energy.size:,} variables, {self.energy.weights.nnz // 2:,} pairs>"
-        )
+        return f"<{type(self).__name__}: {self.energy.size:,} variables, {self.energy.weights.nnz // 2:,} pairs>"
 
     def solve(
         self,
@@ -160,9 +158,7 @@ class MaxCut(Quadratic):
         else:
             terms = _terms(graph if isinstance(graph, Mapping) else _each_edge_once(graph), "graph")
         if labels is not None and len(labels) != len(terms.labels):
-            raise InputError(
-                f"there are {len(labels):,} labels; give {len(terms.labels):,}, one for each node"
-            )
+            raise InputError(f"there are {len(labels):,} labels; give {len(terms.labels):,}, one for each node")
         energy = Energy.of_terms(np.zeros(len(terms.labels), np.int64), terms.pairs, terms.values, SPIN)
         super().__init__(energy, terms.labels if labels is None else labels)
 
@@ -179,9 +175,7 @@ def _terms(given: Any, what: str, named: Iterable[Hashable] = ()) -> _Terms:
     matrix = _square(given, what)
     for label in named:
         if not isinstance(label, Integral) or not 0 <= int(label) < matrix.shape[0]:
-            raise InputError(
-                f"{what} has no row {label!r}; name the variables from 0 to {matrix.shape[0] - 1}"
-            )
+            raise InputError(f"{what} has no row {label!r}; name the variables from 0 to {matrix.shape[0] - 1}")
     return _Terms(range(matrix.shape[0]), (matrix.row, matrix.col), matrix.data)
 
 
@@ -207,9 +201,7 @@ def _square(given: Any, what: str) -> Any:
         raise InputError(f"{what} has shape {matrix.shape}; give a square matrix, or a dict keyed by pairs")
     matrix = sparse.coo_array(matrix)
     values = numbers(matrix.data, f"the stored entries of {what}")
-    wide = values.astype(
-        float if values.dtype.kind == "f" else np.int64
-    )  # repeated entries add, and must not wrap
+    wide = values.astype(float if values.dtype.kind == "f" else np.int64)  # repeated entries add, and must not wrap
     return sparse.coo_array((wide, matrix.coords), matrix.shape)
 
 

@@ -102,8 +102,7 @@ def anneal(
     replicas = _in_lanes(high, rows, 0 if every is None else rows)
     _run(machine, temperatures, replicas, count, seed, interval, Options(**options))
     final, best, film = (
-        energy.outputs(_by_replica(states, count))
-        for states in (replicas.states, replicas.best, replicas.film)
+        energy.outputs(_by_replica(states, count)) for states in (replicas.states, replicas.best, replicas.film)
     )
     energies = energy.offset + machine.format.real(_by_replica(replicas.energies, count)[..., 0].T) / 2
     return Annealing(energy, temperatures, final, best, interval, energies, film.swapaxes(0, 1))
@@ -185,9 +184,7 @@ def _in_lanes(high: Array, rows: int, frames: int) -> Replicas:
         np.full((blocks, LANES), np.iinfo(np.int64).max),
         np.zeros((blocks, rows, LANES), np.int64),
     )
-    return Replicas(
-        states, states.copy(), lowest, energies, np.zeros((blocks, frames, size * LANES), np.int8)
-    )
+    return Replicas(states, states.copy(), lowest, energies, np.zeros((blocks, frames, size * LANES), np.int8))
 
 
 def _by_replica(blocked: Array, count: int) -> Array:

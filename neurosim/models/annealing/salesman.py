@@ -29,6 +29,7 @@ _DEFAULT_MOVES = 3 * 10**7  # for each replica: about a second
 _DEFAULT_SWEEPS = (20_000, 200_000)
 _STEPS_PER_MOVE = 64
 _DISTANCE_BITS = 43  # when the distances are not whole, or are longer than this
+_CLOSED = 100  # times the usual least detour; such a distance stands for a missing road, and sets no scale
 _STIFFNESS = 1.3  # a move breaks two or three edges at once
 
 
@@ -63,9 +64,7 @@ class TSP:
     `labels` names the cities in the answer, and `coordinates` places them in pictures.
     """
 
-    def __init__(
-        self, distances: Any, labels: Sequence[Hashable] | None = None, coordinates: Any = None
-    ) -> None:
+    def __init__(self, distances: Any, labels: Sequence[Hashable] | None = None, coordinates: Any = None) -> None:
         self.distances = _checked_distances(distances)
         self.labels = range(self.size) if labels is None else list(labels)
         self.coordinates = None if coordinates is None else _points(coordinates)
@@ -114,7 +113,7 @@ class TSP:
         history = np.tile(lengths[:, None], len(schedule) // every + 1)
         positions = np.argsort(tours).astype(tours.dtype)
         travellers = Travellers(tours, positions, lengths, tours.copy(), lengths.copy(), history)
-        if self.size > 3 and Engine(engine) is Engine.SIMPY:
+        if Engine(engine) is Engine.SIMPY and self.size > 3:
             for replica in range(count):
                 self._on_simpy(schedule, seed, every, travellers, replica)
         elif self.size > 3:  # fewer cities have only one tour
@@ -151,7 +150,9 @@ class TSP:
         """
         map, format = self._stored
         near = np.take_along_axis(map.distances, map.near[:, :CLOSE], 1).astype(float)
-        barriers = _STIFFNESS * (near - near[:, :1]).mean(1)
+        detours = near - near[:, :1]
+        least = np.median(detours.min(1, where=detours > 0, initial=np.inf))
+        barriers = _STIFFNESS * detours.mean(1, where=detours <= _CLOSED * least)
         bridges = np.maximum(spanning_edges(map.distances) - np.median(near), 0)
         lead = 0.02 + 0.4 * bridges.sum() / (bridges.sum() + barriers.sum() or 1)
         return cooling(format.real(np.append(barriers, 3 * bridges.max(initial=0))), sweeps, lead)
@@ -196,9 +197,7 @@ def _checked_distances(given: Any) -> Array:
     CITIES.check(len(given) if isinstance(given, list) else max(getattr(given, "shape", ()), default=0))
     distances = np.array(numbers(given, "distances"))
     if distances.ndim != 2 or distances.shape[0] != distances.shape[1] or not distances.size:
-        raise InputError(
-            f"distances has shape {distances.shape}; give a square matrix, or use TSP.from_coordinates"
-        )
+        raise InputError(f"distances has shape {distances.shape}; give a square matrix, or use TSP.from_coordinates")
     np.fill_diagonal(distances, 0)
     skew = distances != distances.T
     if distances.dtype.kind == "f" and skew.any():

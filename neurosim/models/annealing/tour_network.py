@@ -64,8 +64,6 @@ def tour_network(map: Map, format: Fixed, temperatures: Array, start: Array, rep
     hears = {"proposer": [TOUR], "surveyor": [TOUR, "proposer"], TOUR: [TOUR, "proposer", "judge"]}
     for target, sources in hears.items():
         for source in sources:
-            network.connect(
-                source, target, sparse.csr_array(np.ones((network[source].size, network[target].size)))
-            )
+            network.connect(source, target, sparse.csr_array(np.ones((network[source].size, network[target].size))))
     network.connect("surveyor", "judge", [[float(format.step)]], format=Fixed.of(True, 2, format.fraction))
     return network

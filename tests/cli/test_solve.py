@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+
+import neurosim as ns
+from neurosim.cli.app import main
+
+OPTIMA = {
+    "burma14": 3323,
+    "ulysses16": 6859,
+    "gr17": 2085,
+    "bays29": 2020,
+    "att48": 10628,
+    "eil51": 426,
+    "berlin52": 7542,
+    "si175": 21407,
+}
+
+
+@pytest.fixture
+def solve(capsys):
+    def solve(*arguments):
+        assert main(["solve", *map(str, arguments), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return solve
+
+
+@pytest.mark.parametrize("name", OPTIMA)
+def test_tsplib_tours_are_within_three_percent(solve, data, name):
+    file, optimum = data / "tsplib" / f"{name}.tsp", OPTIMA[name]
+    found = solve(file)
+    assert found["length"] == ns.read_problem(file).length(np.array(found["tour"]) - 1)
+    assert optimum <= found["length"] <= 1.03 * optimum
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "margin"), [("G1", 11624, 0.001), ("G11", 564, 0.005), ("G22", 13359, 0.005)]
+)
+def test_gset_cuts_are_near_the_records(solve, data, name, record, margin):
+    found = solve(file := data / "gset" / f"{name}.txt")
+    (first, second, weights), sides = np.loadtxt(file, int, skiprows=1).T, np.array(found["sides"])
+    assert found["cut"] == weights @ (sides[first - 1] != sides[second - 1])
+    assert found["cut"] >= record * (1 - margin)
+
+
+def test_a_qubo_and_its_picture(solve, tmp_path):
+    (file := tmp_path / "a.qubo").write_text("2 2 -1\n5 5 -2\n2 5 4")
+    found = solve(file, "--seed", 3, "--sweeps", 20, "--plot", tmp_path / "energy.png")
+    assert found == {"state": [0, 1], "energy": -2, "variables": [2, 5], "seed": 3}
+    assert (tmp_path / "energy.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_text_for_people_and_one_line_for_a_fault(tmp_path, capsys):
+    (file := tmp_path / "g.txt").write_text("3 2\n1 2 1\n2 3 1")
+    assert main(["solve", str(file), "--sweeps", "5", "--replicas", "2", "--engine", "simpy"]) == 0
+    assert capsys.readouterr().out == "cut 2 between 2 and 1 nodes\nsides: 0 1 0\n"
+    file.write_text("TYPE: ATSP")
+    assert main(["solve", str(file)]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_boltzmann_machine_trains_and_recalls(tmp_path, capsys):
+    rows, model = [[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1]], str(tmp_path / "m.npz")
+    np.save(patterns := str(tmp_path / "rows.npy"), rows)
+    assert main(["train", "boltzmann", patterns, "-o", model, "--set", "hidden=2", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["score"] == 1
+    assert main(["recall", model, patterns, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["outputs"] == rows
