@@ -51,6 +51,7 @@ def export(
     )
     options, files = bundle.manifest.options, bundle.manifest.files
     chosen = "".join(f", {name} {value}" for name, value in options.items())
+    chosen += f", for the board {bundle.manifest.board}," if bundle.manifest.board else ""
     text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md lists the ports."
     result = {"top": bundle.top, "folder": output, "options": options, "files": files}
     report(result | {"board": bundle.manifest.board}, text, as_json)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from itertools import groupby
 from os import PathLike, fspath
 
+from neurosim.errors import InputError
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.host.driver import Connection, Driver
 from neurosim_hdl.host.link import Port
@@ -17,18 +18,24 @@ from neurosim_sim.simulated_port import SIMULATOR, SimulatedPort
 
 
 def connect(
-    bundle: str | PathLike[str], port: str | PathLike[str], *, load: bool = True, simulator: str = "icarus"
+    bundle: str | PathLike[str], port: str | PathLike[str], *, load: bool | None = None, simulator: str = "icarus"
 ) -> Connection:
     """Open a bundle's core on `port`: a serial port, or "simulator" for its UART pins under cocotb.
 
     A core with reloadable weights is first given the bundle's. With `load=False` it keeps what it holds.
+    An ART1 core that may hold lessons is not overwritten unless `load=True`.
     """
     opened = Bundle.open(bundle)
     with ExitStack() as on_failure:
         line = _open(opened, fspath(port), simulator)
         on_failure.callback(line.close)
         connection = Connection(opened, line)
-        if load and opened.design.loadable:
+        if load is None and connection.learns and connection.used:
+            raise InputError(
+                f"{line.name}: the core has been used, and may have learned; give load=False to keep what it "
+                "holds, or load=True to go back to the bundle's categories"
+            )
+        if (load is None or load) and opened.design.loadable:
             connection.load()
         on_failure.pop_all()
     return connection

@@ -44,9 +44,7 @@ class Wrapped:
         self.core, self.uart = folder / "core.v", folder / uart_name(design.top)
 
     def port(self, **how):
-        return SimulatedPort(
-            [self.core, self.uart], f"{self.design.top}_uart", self.design.worst_cycles, **how
-        )
+        return SimulatedPort([self.core, self.uart], f"{self.design.top}_uart", self.design.worst_cycles, **how)
 
     def driver(self, port=None):
         return Driver(self.design, port or self.port(), self.fingerprint)

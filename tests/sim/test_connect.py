@@ -139,12 +139,19 @@ def test_a_port_that_is_not_there(bundle, tmp_path, capsys):
     assert main(["verify", str(bundle.folder), "--port", "simulator", "--netlist"]) == 2
 
 
-def test_art1_learns_on_the_chip_as_it_does_in_python(tmp_path):
+def test_art1_learns_on_the_chip_as_it_does_in_python(tmp_path, patient):
     rows = np.random.default_rng(0).random((12, 10)) < 0.5
     art = ns.ART1(vigilance=0.6).fit(rows[:2])
-    with ns.connect(ns.export(art, tmp_path), "simulator") as board:
-        assert board.learn(rows[2:]).tolist() == art.partial_fit(rows[2:]).labels_.tolist()
-        assert board.recall(rows).tolist() == art.predict(rows).tolist()
+    bundle, before = ns.export(art, tmp_path, board="icebreaker"), art.predict(rows).tolist()
+    with plugged_in(bundle) as port:
+        with ns.connect(bundle, port) as board:
+            assert board.learn(rows[2:]).tolist() == art.partial_fit(rows[2:]).labels_.tolist()
+        with pytest.raises(ns.InputError, match="may have learned"):
+            ns.connect(bundle, port)
+        with ns.connect(bundle, port, load=False) as board:
+            assert board.recall(rows).tolist() == art.predict(rows).tolist() != before
+        with ns.connect(bundle, port, load=True) as board:
+            assert board.recall(rows).tolist() == before
 
 
 def test_a_fabric_runs_tick_for_tick(tmp_path):

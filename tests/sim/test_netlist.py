@@ -23,9 +23,7 @@ def test_the_netlist_matches_and_a_wrong_weight_does_not(tmp_path, capsys):
 
     (verilog,) = bundle.verilog
     verilog.write_text(verilog.read_text().replace("3'sd1}", "3'sd0}", 1))
-    with pytest.raises(
-        ns.CheckError, match=r"as an iCE40 netlist FAILED at tick \d+, request 0: local.fields"
-    ):
+    with pytest.raises(ns.CheckError, match=r"as an iCE40 netlist FAILED at tick \d+, request 0: local.fields"):
         ns.verify(bundle, netlist=True)
 
 
@@ -59,8 +57,6 @@ def test_the_netlist_of_a_whole_board_answers_on_its_pins(tmp_path):
     cues = np.random.default_rng(0).integers(0, 2, (6, 9))
     bundle, target = ns.export(model, tmp_path, board="icebreaker", baud=3_000_000), Target.of("icebreaker")
     with netlist_of(sources_of(bundle)[:-1], BOARD_TOP, constants=False) as gates:
-        port = SimulatedPort(
-            gates, BOARD_TOP, 500, power_on_cycles=2**target.power_on_bits + 9, defines=DEFINES
-        )
+        port = SimulatedPort(gates, BOARD_TOP, 500, power_on_cycles=2**target.power_on_bits + 9, defines=DEFINES)
         with Connection(bundle, port) as board:
             assert board.recall(cues).tolist() == model.recall(cues).tolist()

@@ -79,9 +79,7 @@ class Target:
     def __post_init__(self) -> None:
         if not self.makes(self.baud):
             rates = [rate for rate in (3_000_000, 1_000_000, 500_000, BAUD, 57_600, 9600) if self.makes(rate)]
-            raise InputError(
-                f"a clock of {self.mhz:g} MHz cannot make {self.baud:,} baud; give --baud one of {rates}"
-            )
+            raise InputError(f"a clock of {self.mhz:g} MHz cannot make {self.baud:,} baud; give --baud one of {rates}")
 
     @classmethod
     def of(cls, board: str, mhz: float | None = None, baud: int | None = None) -> Self:

@@ -135,8 +135,6 @@ ECP5_12F, ECP5_25F, ECP5_45F, ECP5_85F = (
         85: Usage(83640, 208, 156),
     }.items()
 )
-GW1NR_9C = Chip(
-    "GW1NR-9C", GOWIN, Usage(8640, 26, 20), ("--device", "GW1NR-LV9QN88PC6/I5", "--vopt", "family=GW1N-9C")
-)
+GW1NR_9C = Chip("GW1NR-9C", GOWIN, Usage(8640, 26, 20), ("--device", "GW1NR-LV9QN88PC6/I5", "--vopt", "family=GW1N-9C"))
 XC7A35T = Chip("xc7a35ticsg324-1L", ARTIX7, Usage(20800, 100, 90))
 XC7A100T = Chip("xc7a100tcsg324-1", ARTIX7, Usage(63400, 270, 240))

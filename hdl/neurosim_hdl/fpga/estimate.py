@@ -45,9 +45,9 @@ def _memory(words: int, width: int, family: Family, written: bool = True) -> Usa
 
 
 def _folded_layer(stage: Stage, family: Family) -> Usage:
-    x, weight = stage.inputs.bits + (not stage.inputs.signed), stage.weights.field.bits
+    x, weight = stage.inputs.bits, stage.weights.field.bits
     luts = stage.sum_bits * (stage.groups * stage.lanes + 2 * stage.lanes + 8)
-    if x + weight < _LEAST_DSP_BITS or min(stage.inputs.bits, weight) < 2:
+    if x + (not stage.inputs.signed) + weight < _LEAST_DSP_BITS or min(x, weight) < 2:
         return Usage(luts + 2 * stage.lanes * x * weight)
     return Usage(luts, dsps=stage.lanes * -(-x // family.dsp_bits) * -(-weight // family.dsp_bits))
 

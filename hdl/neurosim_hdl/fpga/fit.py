@@ -50,9 +50,7 @@ def advice(source: Source, options: Options, board: Board) -> str:
     if "capacity" in options:
         narrower = "use a smaller --capacity or fewer inputs"
     designs = [source.design(choice) for choice in (options, *_smaller(source, options, fixed=()))]
-    for larger in sorted(
-        BOARDS.values(), key=lambda other: (not other.chip.family.flow, other.chip.room.luts)
-    ):
+    for larger in sorted(BOARDS.values(), key=lambda other: (not other.chip.family.flow, other.chip.room.luts)):
         roomier = larger.chip.room.luts > 2 * board.chip.room.luts
         if roomier and any(_comfortable(estimate(design, larger.chip), larger) for design in designs):
             return f"{narrower}, or try a larger board, as with --board {larger.name}"

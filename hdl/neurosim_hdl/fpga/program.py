@@ -36,16 +36,12 @@ def program(bundle: str | PathLike[str], *, flash: bool = False) -> Programmed:
         try:
             board.loader.run(arguments, Path(scratch, "loader.log"), _MINUTES)
         except CheckError as error:
-            raise CheckError(
-                f"{error}; is the {board.title} plugged in, and may you use its USB device?"
-            ) from None
+            raise CheckError(f"{error}; is the {board.title} plugged in, and may you use its USB device?") from None
     return Programmed(board.name, bitstream, to_ram is None)
 
 
 def _up_to_date(bundle: Bundle) -> bool:
     if target_of(bundle).board.chip.family.flow is None:  # Vivado leaves no report of ours
-        return all(
-            path.stat().st_mtime <= bitstream_of(bundle).stat().st_mtime for path in sources_of(bundle)
-        )
+        return all(path.stat().st_mtime <= bitstream_of(bundle).stat().st_mtime for path in sources_of(bundle))
     report = Report.current(bundle)
     return report is not None and report.bitstream is not None

@@ -29,9 +29,7 @@ def sources_of(bundle: Bundle) -> list[Path]:
 
 def digests_of(bundle: Bundle) -> dict[str, str]:
     paths = sources_of(bundle)
-    return {
-        path.relative_to(bundle.folder).as_posix(): sha256(path.read_bytes()).hexdigest() for path in paths
-    }
+    return {path.relative_to(bundle.folder).as_posix(): sha256(path.read_bytes()).hexdigest() for path in paths}
 
 
 def bitstream_of(bundle: Bundle) -> Path:

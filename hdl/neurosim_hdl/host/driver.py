@@ -52,9 +52,7 @@ class Driver:
                 break
             except LinkError as error:
                 if not tries_left:
-                    raise LinkError(
-                        f"{error}, in {TRIES} tries to load the weights; check the cable"
-                    ) from None
+                    raise LinkError(f"{error}, in {TRIES} tries to load the weights; check the cable") from None
         self._loaded = True
 
     def ask_words(self, requests: Sequence[Sequence[int]], repeatable: bool = False) -> list[int]:
@@ -113,13 +111,18 @@ class Connection(Driver):
         self.bundle, self.source = bundle, bundle.source
         super().__init__(bundle.design, port, LinkSettings.of(bundle).fingerprint)
 
+    @property
+    def learns(self) -> bool:
+        """Whether the core takes lessons, and keeps them until it is loaded or loses power."""
+        return any(field.name == "learn" for field in self.design.request.fields)
+
     def recall(self, X: Any) -> Array:
         """What the model's `recall` or `predict` returns, computed by the core."""
         return self.source.decode(self.ask(self.source.encode(X)), X)
 
     def learn(self, X: Any) -> Array:
         """Teach an ART1 core, on the chip. Returns the category of each row."""
-        if "learn" not in (field.name for field in self.design.request.fields):
+        if not self.learns:
             raise InputError("only the core of an ART1 that learns fast takes lessons; use load(model)")
         requests = self.source.encode(X)
         return self.source.decode(self.ask({**requests, "learn": np.ones_like(requests["learn"])}), X)

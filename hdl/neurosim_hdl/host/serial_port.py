@@ -29,9 +29,7 @@ class SerialPort:
             raise MissingToolError(f"a serial port needs pyserial; {EXTRA}") from None
         self.name = name
         try:
-            self._serial = serial.serial_for_url(
-                name, baud, timeout=seconds, write_timeout=seconds, exclusive=True
-            )
+            self._serial = serial.serial_for_url(name, baud, timeout=seconds, write_timeout=seconds, exclusive=True)
         except (OSError, ValueError) as error:
             reason = os.strerror(number) if (number := getattr(error, "errno", None)) else error
             ports = ", ".join(sorted(port.device for port in comports()))

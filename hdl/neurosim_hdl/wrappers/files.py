@@ -7,7 +7,7 @@ from typing import Self
 
 import msgspec
 
-from neurosim.errors import InputError
+from neurosim.errors import InputError, at
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
@@ -43,7 +43,8 @@ def target_of(bundle: Bundle) -> Target:
             "tang-nano-9k or another"
         )
     settings = LinkSettings.of(bundle)
-    return Target.of(bundle.manifest.board, settings.mhz, settings.baud)
+    with at(bundle.folder):
+        return Target.of(bundle.manifest.board, settings.mhz, settings.baud)
 
 
 def uart_name(top: str) -> str:
@@ -63,7 +64,9 @@ def fingerprint_of(design: Design, verilog: str) -> int:
 
 def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[str, str]:
     """Both wrappers of the core whose text is `verilog`; and, for a board, its top module and constraints."""
-    settings = LinkSettings(fingerprint_of(design, verilog), *([target.mhz, target.baud] if target else []))
+    settings = LinkSettings(fingerprint_of(design, verilog))
+    if target:
+        settings.mhz, settings.baud = target.mhz, target.baud
     uart = UartWrapper(CoreByName(design), settings.fingerprint)
     files = {
         f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),

@@ -95,9 +95,7 @@ class Outbox(Component):
     """
 
     def __init__(self) -> None:
-        super().__init__(
-            {"contents": In(stream.Signature(8)), "last": In(1), "octets": Out(stream.Signature(8))}
-        )
+        super().__init__({"contents": In(stream.Signature(8)), "last": In(1), "octets": Out(stream.Signature(8))})
 
     def elaborate(self, platform: Any) -> Module:
         m, line = Module(), self.octets

@@ -62,9 +62,7 @@ class UartWrapper(Component):
         m.domains.session = session = ClockDomain(local=True)
         m.d.comb += [session.clk.eq(ClockSignal()), session.rst.eq(ResetSignal() | inbox.restart)]
         outbox, restarted = Outbox(), DomainRenamer("session")
-        greeting = Cat(
-            Const(VERSION, 8), inbox.used, Const(0, 7), Const(self.fingerprint, 8 * FINGERPRINT_BYTES)
-        )
+        greeting = Cat(Const(VERSION, 8), inbox.used, Const(0, 7), Const(self.fingerprint, 8 * FINGERPRINT_BYTES))
         m.submodules.core = restarted(self.core)
         m.submodules.outbox = restarted(outbox)
         m.submodules.server = restarted(self._server(inbox.contents, outbox, greeting))
@@ -131,9 +129,7 @@ class UartWrapper(Component):
         m.d.comb += [
             outbox.contents.payload.eq(Mux(in_body, body, header)),
             outbox.contents.valid.eq(go & (~answering | response.valid)),
-            outbox.last.eq(
-                Mux(in_body, Mux(answering, last_byte & last_beat, greeted), command == Command.LOAD)
-            ),
+            outbox.last.eq(Mux(in_body, Mux(answering, last_byte & last_beat, greeted), command == Command.LOAD)),
         ]
         with m.If(sent):
             m.d.sync += in_body.eq(~outbox.last)

@@ -82,9 +82,7 @@ def test_the_pace_is_that_of_the_verilog(design, tmp_path):
     seen = check(design, tmp_path, steps, stalls=False).seen
     ends = [tick for _, tick in seen["response"]][design.response.beats - 1 :: design.response.beats]
     assert simulated_pace(design, steps).interval == (ends[-1] - ends[0]) / 3
-    taking = (
-        0 if design.top == "hopfield" else design.stages[0].groups - 1
-    )  # a word is read before it is taken
+    taking = 0 if design.top == "hopfield" else design.stages[0].groups - 1  # a word is read before it is taken
     assert simulated_pace(design, steps).latency == ends[0] - seen["request"][0][1] + taking
 
 
@@ -107,18 +105,14 @@ def test_missed_timing_leaves_a_report_and_no_bitstream(bundle, quick_tools, loa
 
 
 def test_a_near_miss_may_be_the_seed():
-    assert missed_timing(Target.of("ulx3s"), 24.99).endswith(
-        "another --seed, or export again with --mhz 12.5"
-    )
+    assert missed_timing(Target.of("ulx3s"), 24.99).endswith("another --seed, or export again with --mhz 12.5")
 
 
 def test_multipliers_go_into_luts_when_the_dsps_run_out(bundle, quick_tools, monkeypatch):
     results = iter([Usage(900, 1, 9), Usage(2000, 1, 0), Usage(900, 1, 9), Usage(6000, 1, 0)])
     monkeypatch.setattr(Implementation, "usage", lambda _: next(results))
     assert ns.build(bundle).luts == 2000
-    with pytest.raises(
-        ns.CheckError, match=r"needs 9 DSPs \(of 8\), or else 6,000 LUTs \(of 5,280\), .* --form"
-    ):
+    with pytest.raises(ns.CheckError, match=r"needs 9 DSPs \(of 8\), or else 6,000 LUTs \(of 5,280\), .* --form"):
         ns.build(bundle)
 
 
@@ -130,9 +124,7 @@ def test_a_crowded_chip_that_does_not_route_gets_advice(bundle, quick_tools, mon
     with pytest.raises(ns.CheckError, match=r"^no placement$"):
         ns.build(bundle)
     monkeypatch.setattr(Implementation, "usage", lambda _: Usage(5200, 1, 0))
-    with pytest.raises(
-        ns.CheckError, match="no placement; with 5,200 LUTs the chip is crowded, so export with"
-    ):
+    with pytest.raises(ns.CheckError, match="no placement; with 5,200 LUTs the chip is crowded, so export with"):
         ns.build(bundle)
 
 

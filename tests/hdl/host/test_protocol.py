@@ -5,9 +5,7 @@ from hypothesis import strategies as st
 from neurosim_hdl.host.protocol import Command, Sizes, decode, encode, header
 from tests.hdl.linking import small_hopfield, small_layer
 
-awkward = st.lists(st.sampled_from([0xC0, 0xDB, 0xDC, 0xDD, 0, 255]) | st.integers(0, 255), min_size=1).map(
-    bytes
-)
+awkward = st.lists(st.sampled_from([0xC0, 0xDB, 0xDC, 0xDD, 0, 255]) | st.integers(0, 255), min_size=1).map(bytes)
 
 
 def test_the_crc_has_the_catalogue_check_value():
@@ -52,9 +50,7 @@ def test_sizes():
     assert sizes.per_second(115_200) == 1920  # six bytes of ten bits
 
 
-@pytest.mark.parametrize(
-    ("inputs", "buffer", "window"), [(3, 512, 32), (64, 512, 3), (254, 512, 1), (255, 1024, 1)]
-)
+@pytest.mark.parametrize(("inputs", "buffer", "window"), [(3, 512, 32), (64, 512, 3), (254, 512, 1), (255, 1024, 1)])
 def test_the_window_fits_the_buffer(inputs, buffer, window):
     sizes = Sizes(small_layer("folded", inputs))
     assert (sizes.buffer, sizes.window(Command.ASK)) == (buffer, window)

@@ -56,10 +56,27 @@ async def play(dut, job):
     return [bytes(frame.tdata).hex() for frame in frames]
 
 
+async def race(dut, job):
+    """Requests flow all the time, and loads come when they please."""
+    requests, loads = (attach(AxiStreamSource, dut, f"s_axis_{name}") for name in ("request", "load"))
+    sink, gaps = attach(AxiStreamSink, dut, "m_axis_response"), random.Random(0)
+    await reset(dut)
+    for _, stream, octets, _ in job["steps"]:
+        if stream == "request":
+            await requests.send(bytes.fromhex(octets))
+    for _, stream, octets, _ in job["steps"]:
+        if stream == "load":
+            await loads.send(bytes.fromhex(octets))
+            await loads.wait()
+            await ClockCycles(dut.aclk, gaps.randrange(1, 20))
+    return [bytes((await sink.recv()).tdata).hex() for step in job["steps"] if step[1] == "request"]
+
+
 @cocotb.test()
 async def frames_come_out(dut):
     logging.disable(logging.WARNING)
     dut.aresetn.value = 0
     Clock(dut.aclk, 10, "ns", impl="gpi").start(start_high=False)
-    frames = await with_timeout(play(dut, json.loads(Path("job.json").read_text())), 200, "us")
+    job = json.loads(Path("job.json").read_text())
+    frames = await with_timeout((race if job["race"] else play)(dut, job), 200, "us")
     Path("frames.json").write_text(json.dumps(frames))
