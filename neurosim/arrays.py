@@ -66,9 +66,7 @@ def whole_number(value: Any, what: str, least: int | None = None) -> int:
 def per_pe(values: Array, size: int, what: str) -> Array:
     """One value for each of `size` PEs, from one value or from `size` of them."""
     if values.shape not in ((), (size,)):
-        raise InputError(
-            f"{what} has shape {values.shape}; give one value, or one for each of the {size} PEs"
-        )
+        raise InputError(f"{what} has shape {values.shape}; give one value, or one for each of the {size} PEs")
     return np.broadcast_to(values, size)
 
 
@@ -93,6 +91,4 @@ def _single(array: Array, what: str) -> Any:
 
 
 def _rounded(values: Any, floats: Array) -> bool:
-    return not isinstance(values, np.ndarray) and bool(
-        (np.array(values, object) != floats.astype(object)).any()
-    )
+    return not isinstance(values, np.ndarray) and bool((np.array(values, object) != floats.astype(object)).any())

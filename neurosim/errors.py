@@ -41,7 +41,5 @@ def unknown(kind: str, given: object, known: Iterable[str]) -> InputError:
     names = [str(name) for name in known]
     nearest = get_close_matches(str(given).lower(), names, n=1)
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    fix = (
-        f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {listed}" if names else "there is none"
-    )
+    fix = f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {listed}" if names else "there is none"
     return InputError(f"unknown {kind} {given!r}; {fix}")

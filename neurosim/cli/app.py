@@ -12,9 +12,7 @@ import typer
 from neurosim import __version__
 from neurosim.errors import CheckError, NeurosimError
 
-_COMMANDS = (
-    "demo run attractors sweep train recall solve import_ precision export verify build program doctor"
-)
+_COMMANDS = "demo run attractors sweep train recall solve import_ precision export verify build program doctor"
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

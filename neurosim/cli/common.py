@@ -17,9 +17,7 @@ Target = Annotated[
     str | None,
     typer.Option(help="The column to predict: a name or a number from 1, several, or a file of labels."),
 ]
-Header = Annotated[
-    bool | None, typer.Option(help="Whether the first row names the columns, if that is unclear.")
-]
+Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns, if that is unclear.")]
 
 _PREVIEWED = 32
 
@@ -49,9 +47,7 @@ def load_model(path: Path) -> Any:
     from neurosim.files.saved import load
 
     if not hasattr(model := load(path), "get_params"):
-        raise InputError(
-            f"{path}: holds a {type(model).__name__}, not a model; make one with `neurosim train`"
-        )
+        raise InputError(f"{path}: holds a {type(model).__name__}, not a model; make one with `neurosim train`")
     return model
 
 

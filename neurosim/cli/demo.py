@@ -10,9 +10,7 @@ from neurosim.errors import CheckError
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")] = Path(
-        "build/demo"
-    ),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")] = Path("build/demo"),
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -14,9 +14,7 @@ _ENGINES = ("compiled", "simpy", "rtl")
 def recall(
     model: Annotated[Path, typer.Argument(help="A model from `train` or `ns.save`.")],
     data: Annotated[Path, typer.Argument(help="The samples, in any form that `train` reads.")],
-    engine: Annotated[
-        str, typer.Option(help="compiled, simpy, or rtl for the exported Verilog.")
-    ] = "compiled",
+    engine: Annotated[str, typer.Option(help="compiled, simpy, or rtl for the exported Verilog.")] = "compiled",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write CSV, .npy or images.")] = None,
     header: Header = None,
     as_json: AsJson = False,

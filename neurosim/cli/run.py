@@ -24,9 +24,7 @@ def run(
     events: Annotated[Path | None, typer.Option(help="Write a row per event to this CSV file.")] = None,
     vcd: Annotated[Path | None, typer.Option(help="Write a waveform.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the run in this picture.")] = None,
-    snapshot: Annotated[
-        Path | None, typer.Option(help="Save the final state, which `run` can resume.")
-    ] = None,
+    snapshot: Annotated[Path | None, typer.Option(help="Save the final state, which `run` can resume.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Simulate a network."""
@@ -40,9 +38,7 @@ def run(
         picture_format(plot)
     with ExitStack() as drafts:  # no file appears unless all of them can
         paths = {"events": events, "vcd": vcd, "plot": plot, "snapshot": snapshot}
-        draft = {
-            name: drafts.enter_context(replacing(path)) for name, path in paths.items() if path is not None
-        }
+        draft = {name: drafts.enter_context(replacing(path)) for name, path in paths.items() if path is not None}
         stream = None
         if events is not None:
             from neurosim.files.writing import write_csv
@@ -62,9 +58,7 @@ def run(
             draw(result, draft["plot"])
         if snapshot is not None:
             save(simulator, draft["snapshot"])
-        finals = [
-            f"  {group.name} = {preview(result.final[group.name])}" for group in result.network.populations
-        ]
+        finals = [f"  {group.name} = {preview(result.final[group.name])}" for group in result.network.populations]
         data = _as_data(result) if as_json else {}
     report(data, "\n".join([result.summary(), "final outputs:", *finals]), as_json)
 
@@ -79,9 +73,7 @@ def _simulator(path: Path, seed: int | None, engine: str | None) -> Any:
         if isinstance(loaded, Network):
             return Simulator(loaded, seed or 0, engine)
         if not isinstance(loaded, Simulator):
-            raise InputError(
-                f"holds a {type(loaded).__name__}, not a network; for a model, use `neurosim recall`"
-            )
+            raise InputError(f"holds a {type(loaded).__name__}, not a network; for a model, use `neurosim recall`")
         if seed not in (None, loaded.seed):
             raise InputError(f"is a snapshot of a run with seed {loaded.seed}; drop --seed")
         return loaded.copy(engine)

@@ -29,15 +29,11 @@ class Events(NamedTuple):
 class Recorder:
     """`record` is True for all events, False for none, or names: groups, `group.state` and learning connections."""
 
-    def __init__(
-        self, plan: Plan, record: Any, every: int, stream: Callable[[Events], None] | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, record: Any, every: int, stream: Callable[[Events], None] | None = None) -> None:
         self.plan, self.every, self._stream = plan, whole_number(every, "every", 1), stream
         samplers = _samplers(plan)
         if isinstance(record, bool | None):
-            names = [
-                name for name, group in plan.groups.items() if record and not isinstance(group, InputPlan)
-            ]
+            names = [name for name, group in plan.groups.items() if record and not isinstance(group, InputPlan)]
         else:
             names = _names(record, [*plan.groups, *samplers])
         self.names = record if isinstance(record, bool | None) else names
@@ -74,7 +70,7 @@ class Recorder:
     def count(self) -> int:
         """The rows of `Run.events`."""
         listed = self.plan.mask(self.listed)
-        return sum(np.count_nonzero(listed[batch.pes]) for batch in self._batches)
+        return sum(int(listed[batch.pes].sum()) for batch in self._batches)
 
     def sample_ticks(self, state: State, stop: int) -> range:
         """When states and weights are sampled in a run from `state`."""
@@ -97,7 +93,7 @@ def _samplers(plan: Plan) -> dict[str, Callable[[State], Array]]:
 
 def _names(record: Any, known: list[str]) -> list[str]:
     given = record if isinstance(record, Iterable) and not isinstance(record, str) else [record]
-    names = [getattr(part, "name", part) for part in given]
+    names: list[Any] = [getattr(part, "name", part) for part in given]
     for name in names:
         if not isinstance(name, str):
             raise InputError(f"record has {name!r}; give True, False or a list of names")

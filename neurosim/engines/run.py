@@ -62,9 +62,9 @@ class Run:
     def final(self) -> dict[str, Array]:
         """The outputs of each group at the end."""
         groups = self.plan.groups.items()
-        return {
-            name: group.output.real(self.after.outputs[group.pes]) for name, group in groups
-        } | self.python_outputs[1]
+        return {name: group.output.real(self.after.outputs[group.pes]) for name, group in groups} | self.python_outputs[
+            1
+        ]
 
     @cached_property
     def states(self) -> dict[str, Array]:
@@ -112,9 +112,7 @@ class Run:
     def counters(self) -> dict[str, Counts]:
         """Saturations, wraps and updates that rounded to zero, for each signal that can have any."""
         ledger, tally = self.plan.ledger, self.after.tally
-        return {
-            name: Counts.of(ledger.formats[name], *tally[at : at + 2]) for name, at in ledger.counters.items()
-        }
+        return {name: Counts.of(ledger.formats[name], *tally[at : at + 2]) for name, at in ledger.counters.items()}
 
     @property
     def trace_ticks(self) -> Array:
@@ -142,9 +140,7 @@ class Run:
         limits.SAMPLES.check((rows := self.ticks // every + 1) * group.size)
         ticks, pes, values = self.raw_events
         own = np.flatnonzero(
-            (pes >= group.first)
-            & (pes < group.first + group.size)
-            & (ticks < self.start + (rows - 1) * every + 1)
+            (pes >= group.first) & (pes < group.first + group.size) & (ticks < self.start + (rows - 1) * every + 1)
         )
         latest = np.tile(np.arange(group.size, dtype=np.int32), (rows, 1))  # places in `known`, below
         np.maximum.at(
@@ -176,9 +172,7 @@ class Run:
 
     def summary(self) -> str:
         events = f", {self.recorder.count():,} events recorded" if self.recorder.kept else ""
-        heading = (
-            f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {self.outcome}"
-        )
+        heading = f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {self.outcome}"
         return "\n".join([heading, *describe(self.formats, self.counters)])
 
     __repr__ = summary
@@ -191,15 +185,10 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
     ticks, pes, raw = (column[plan.mask(names)[events.pes]] for column in events)
     groups = list(plan.groups.values())
     numbers = plan.group_numbers(pes)
-    units = [
-        (1, 1) if isinstance(group, PythonPlan) else group.output.unit.as_integer_ratio() for group in groups
-    ]
+    units = [(1, 1) if isinstance(group, PythonPlan) else group.output.unit.as_integer_ratio() for group in groups]
     if raw.dtype == object:
         values = plain_array(
-            [
-                v if units[k] == (1, 1) else v * units[k][0] / units[k][1]
-                for v, k in zip(raw, numbers, strict=True)
-            ]
+            [v if units[k] == (1, 1) else v * units[k][0] / units[k][1] for v, k in zip(raw, numbers, strict=True)]
         )
     elif all(unit == (1, 1) for unit, group in zip(units, groups, strict=True) if group.name in names):
         values = raw

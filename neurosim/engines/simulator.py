@@ -116,9 +116,7 @@ class Simulator:
         connections. Traces have a row for `every` so many ticks. `stream` is given the events, a table at a time.
         """
         stop, outcome = self._stop(ticks, sweeps, until), None
-        recorder = Recorder(
-            self.plan, record, every, None if stream is None else partial(self._stream, stream)
-        )
+        recorder = Recorder(self.plan, record, every, None if stream is None else partial(self._stream, stream))
         judge, before, python_before = (
             self.judge,
             self._state,
@@ -161,9 +159,7 @@ class Simulator:
     def require_plain(self, action: str) -> None:
         """Refuse `action` unless `state` is all there is to the run."""
         if self.plan.has_python or self._open:
-            raise InputError(
-                f"a run with Python PEs or outside processes cannot be {action}; run it for a set time"
-            )
+            raise InputError(f"a run with Python PEs or outside processes cannot be {action}; run it for a set time")
 
     @property
     def env(self) -> "simpy.Environment":
@@ -202,9 +198,7 @@ class Simulator:
             self._execution = self._start(self._state)
         if not isinstance(self._execution, SimpyExecution):
             self._open = False
-            raise InputError(
-                "outside processes are Python, which the compiled engine cannot run; use engine='simpy'"
-            )
+            raise InputError("outside processes are Python, which the compiled engine cannot run; use engine='simpy'")
         return self._execution
 
     def _python_outputs(self) -> dict[str, Array]:
@@ -239,9 +233,7 @@ class Simulator:
         stop = limit if outcome is None else min(max(outcome.proven_at or 0, before.tick), limit)
         if recorder.wants_nothing and scout.tick == stop:
             self._state = scout.state()
-        elif (
-            recorder.wants_nothing and is_quiet(scout) and not any(scout.trial())
-        ):  # overshooting did nothing
+        elif recorder.wants_nothing and is_quiet(scout) and not any(scout.trial()):  # overshooting did nothing
             self._execution, self._state = None, replace(scout.state(), tick=stop, due=before.due)
         else:
             self._execution = self._start(before)
@@ -264,9 +256,7 @@ class Simulator:
 def _engine(name: str | None, plan: Plan) -> Engine:
     engine = Engine(name or (Engine.SIMPY if plan.python_only else Engine.COMPILED))
     if engine is Engine.COMPILED and plan.python_only:
-        raise InputError(
-            f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'"
-        )
+        raise InputError(f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'")
     return engine
 
 

@@ -61,7 +61,7 @@ class State:
         return (
             np.array_equal(self.outputs, other.outputs)
             and self.same_memory(other)
-            and np.array_equal(*(state.aged(state.in_flight(plan, after=1)) for state in (self, other)))
+            and np.array_equal(self.aged(self.in_flight(plan, 1)), other.aged(other.in_flight(plan, 1)))
         )
 
     def aged(self, events: Array) -> Array:

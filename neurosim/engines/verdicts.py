@@ -32,9 +32,7 @@ class Outcome(NamedTuple):
 
     def __str__(self) -> str:
         period = f" of period {self.period:,}" if self.verdict is Verdict.LIMIT_CYCLE else ""
-        return f"{self.verdict}{period}" + (
-            "" if self.settled_at is None else f" from tick {self.settled_at:,}"
-        )
+        return f"{self.verdict}{period}" + ("" if self.settled_at is None else f" from tick {self.settled_at:,}")
 
 
 def is_quiet(execution: Execution) -> bool:
@@ -60,12 +58,14 @@ class Judge:
         """What has been proven by the time of `state`."""
         if not self.trial(state).changes:
             return self._fixed_point(state.changed_at)
-        if self.plan.deterministic and (elapsed := state.tick - self._earliest) > 0:
-            # If the state has recurred it is on a cycle, which is no longer than the run so far.
-            if _seek(execution := self.start(state), state, state.tick + elapsed):
-                cycle = self._cycle(execution.tick - state.tick, state)
-                if cycle.proven_at is not None and cycle.proven_at <= state.tick:
-                    return cycle
+        elapsed = state.tick - self._earliest
+        if not self.plan.deterministic or elapsed <= 0:
+            return Outcome()
+        # If the state has recurred it is on a cycle, which is no longer than the run so far.
+        if _seek(execution := self.start(state), state, state.tick + elapsed):
+            cycle = self._cycle(execution.tick - state.tick, state)
+            if cycle.proven_at is not None and cycle.proven_at <= state.tick:
+                return cycle
         return Outcome()
 
     def scout(self, execution: Execution, limit: int) -> Outcome | None:
@@ -129,9 +129,7 @@ class Judge:
         if len(events) == 0:
             return 1
         most = math.gcd(lap, len(events))
-        repeats = max(
-            count for count in _divisors(most) if _repeats(events, len(events) // count, lap // count)
-        )
+        repeats = max(count for count in _divisors(most) if _repeats(events, len(events) // count, lap // count))
         return lap // repeats
 
 

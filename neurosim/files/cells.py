@@ -17,9 +17,7 @@ _GROUPED = {
     ".": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
     ",": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
 }
-_TYPOGRAPHY = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
-)
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
 
 
@@ -38,8 +36,7 @@ def decimal_mark(cells: Iterable[str]) -> str:
     for cell in map(tidy, cells):
         if "," in cell or "." in cell:
             evidence.setdefault(
-                tuple(mark for mark in _GROUPED if _is_written_with(mark, cell))
-                + ("grouped",) * ("," in cell),
+                tuple(mark for mark in _GROUPED if _is_written_with(mark, cell)) + ("grouped",) * ("," in cell),
                 cell,
             )
     points = evidence.get((".",)) or evidence.get((".", "grouped"))
@@ -47,9 +44,7 @@ def decimal_mark(cells: Iterable[str]) -> str:
     if points and commas:
         raise InputError(f"has both {points} and {commas}; write every number with the same decimal mark")
     if not (points or commas) and (either := evidence.get((".", ",", "grouped"))):
-        raise InputError(
-            f"{either} could be a fraction or thousands; write numbers with a point and no grouping"
-        )
+        raise InputError(f"{either} could be a fraction or thousands; write numbers with a point and no grouping")
     return "," if commas else "."
 
 
@@ -65,9 +60,7 @@ def as_number(cell: str, mark: str) -> float | None:
 def split(line: str, separator: str) -> Row:
     """The cells of a line, without the empty ones at its end."""
     text = " ".join(line.split()) if separator == WHITESPACE else line
-    cells = [
-        cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-    ]
+    cells = [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -109,18 +102,12 @@ def title_rows(rows: Sequence[Row]) -> int:
 def has_header(rows: Sequence[Row], numbered_header: bool) -> bool:
     """Whether the first row names the columns. When it could be either, that is an error."""
     first, rest = rows[0], rows[1:]
-    numeric = [
-        k
-        for k in range(len(first))
-        if 2 * sum(k < len(row) and is_number(row[k]) for row in rest) > len(rest)
-    ]
+    numeric = [k for k in range(len(first)) if 2 * sum(k < len(row) and is_number(row[k]) for row in rest) > len(rest)]
     if not rest or not numeric:
         return not any(map(is_number, first)) and not any(set(first) & set(row) for row in rest)
     words = [first[k] for k in numeric if first[k] and not is_number(first[k])]
     figures = [first[k] for k in numeric if is_number(first[k])]
-    counting = len(figures) > 2 and figures in (
-        [str(k + start) for k in range(len(figures))] for start in (0, 1)
-    )
+    counting = len(figures) > 2 and figures in ([str(k + start) for k in range(len(figures))] for start in (0, 1))
     if words and figures and not counting:
         raise InputError(
             f"the first row has both numbers and {words[0]!r}; mend that cell, or pass --header if it names the columns"

@@ -38,9 +38,7 @@ def read_dataset(
     if target is not None and Path(target).is_file():
         labels, target = _read_labels(Path(target), header), None
         if len(labels) != len(table.frame):
-            raise InputError(
-                f"{path} has {len(table.frame)} samples, but there are {len(labels)} labels; match them"
-            )
+            raise InputError(f"{path} has {len(table.frame)} samples, but there are {len(labels)} labels; match them")
     targets = [] if target is None else _targets(table, target)
     if supervised and not targets and labels is None:
         if layout:
@@ -54,14 +52,10 @@ def read_dataset(
         if features:
             warnings.warn(f"{path}: left out the text in column {', '.join(map(repr, words))}", stacklevel=2)
     if not features:
-        raise InputError(
-            f"{path}: has no column of numbers to learn from; check the separator and the target"
-        )
+        raise InputError(f"{path}: has no column of numbers to learn from; check the separator and the target")
     places = {column: place for place, column in enumerate(table.columns)}
     layout |= {"width": len(places), "places": [places[column] for column in features]}
-    return Dataset(
-        table.numbers(features), labels, layout | ({"names": features} if table.has_header else {})
-    )
+    return Dataset(table.numbers(features), labels, layout | ({"names": features} if table.has_header else {}))
 
 
 def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Array:
@@ -76,9 +70,7 @@ def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Arra
     elif len(columns) != count:
         columns = [column for column in columns if not table.is_text(column)]
     if count is not None and len(columns) != count:
-        raise InputError(
-            f"{path}: has {len(columns)} columns of numbers, and the model takes {count}; give it those"
-        )
+        raise InputError(f"{path}: has {len(columns)} columns of numbers, and the model takes {count}; give it those")
     return table.numbers(columns)
 
 
@@ -103,9 +95,7 @@ def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> 
             write_csv(pd.DataFrame(rows, columns=names if named else None), file, header=named)
 
 
-def _read(
-    path: PathLike, header: bool | None, ink: bool | None
-) -> tuple[DataTable, Array | None, dict[str, Any]]:
+def _read(path: PathLike, header: bool | None, ink: bool | None) -> tuple[DataTable, Array | None, dict[str, Any]]:
     """The samples as a table, the labels that came with them, and the layout of images."""
     file, labels, layout = Path(path), None, dict[str, Any]()
     pictures = file.is_dir() or file.suffix.lower() in images.IMAGE_SUFFIXES
@@ -120,18 +110,14 @@ def _read(
             layout["ink"] = bool(np.isin(samples, (0, images.WHITE)).all()) if ink is None else ink
             samples = (samples <= images.WHITE // 2).astype(np.uint8) if layout["ink"] else samples
         else:
-            samples, labels = (
-                (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
-            )
+            samples, labels = (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
         samples = np.atleast_2d(numbers(samples, "the data"))
         if samples.size == 0:
             raise InputError("is empty; give a row for each sample")
     if samples.ndim == 3:
         layout["shape"] = list(samples.shape[1:])
     rows = samples.reshape(len(samples), -1)
-    frame = pd.DataFrame(
-        rows, pd.RangeIndex(1, len(rows) + 1), pd.RangeIndex(1, rows.shape[1] + 1), copy=False
-    )
+    frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), pd.RangeIndex(1, rows.shape[1] + 1), copy=False)
     return DataTable(path, frame, False), labels, layout
 
 
@@ -140,9 +126,7 @@ def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:
     if len(arrays) == 1:
         return arrays[0][1], None
     if len(arrays) != 2 or arrays[0][1].shape[:1] != arrays[1][1].shape[:1]:
-        raise InputError(
-            f"holds {', '.join(name for name, _ in arrays)}; save the samples as X, and any labels as y"
-        )
+        raise InputError(f"holds {', '.join(name for name, _ in arrays)}; save the samples as X, and any labels as y")
     return arrays[0][1], arrays[1][1]
 
 

@@ -93,9 +93,7 @@ def decode(data: Any, array: Callable[[int], Array]) -> Any:
             0 < bits < 64 and abs(fraction) < 1000
         ):
             return Fixed.of(signed, bits, fraction, rounding, overflow)
-        case {"object": [str(name), given, fitted]} if (kind := _stored_type(name)) and all(
-            map(_is_fitted, fitted)
-        ):
+        case {"object": [str(name), given, fitted]} if (kind := _stored_type(name)) and all(map(_is_fitted, fitted)):
             made = kind(**dict(zip(given, each(given.values()), strict=True)))
             for attribute, item in fitted.items():
                 vars(made)[attribute] = decode(item, array)
@@ -109,22 +107,14 @@ def _stored_type(name: str) -> type | None:
     if name in _INNER_TYPES:
         return getattr(import_module(_INNER_TYPES[name]), name)  # type: ignore[no-any-return]
     kind = getattr(neurosim, name) if name in neurosim.__all__ and name != "Run" else None
-    return (
-        kind
-        if isinstance(kind, type) and (dataclasses.is_dataclass(kind) or hasattr(kind, "get_params"))
-        else None
-    )
+    return kind if isinstance(kind, type) and (dataclasses.is_dataclass(kind) or hasattr(kind, "get_params")) else None
 
 
 def _fields(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of its constructor, and what it has learned since."""
     if hasattr(value, "get_params"):
-        return value.get_params(deep=False), {
-            key: item for key, item in vars(value).items() if _is_fitted(key)
-        }
-    names = (
-        value._fields if isinstance(value, tuple) else [f.name for f in dataclasses.fields(value) if f.init]
-    )
+        return value.get_params(deep=False), {key: item for key, item in vars(value).items() if _is_fitted(key)}
+    names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value) if f.init]
     return {name: getattr(value, name) for name in names}, {}
 
 

@@ -22,9 +22,7 @@ def image_files(path: Path) -> list[Path]:
     """The file itself, or the images in a folder and its subfolders, in order of name."""
     if not path.is_dir():
         return [path]
-    files = sorted(
-        file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "."
-    )
+    files = sorted(file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != ".")
     if not files:
         raise InputError(f"is a folder with no images; put some there ({', '.join(IMAGE_SUFFIXES)})")
     return files
@@ -45,16 +43,12 @@ def read_images(files: list[Path]) -> Array:
 def write_images(images: Array, path: PathLike) -> list[Path]:
     """Grey levels, to `path` if there is one image, and else to numbered files beside it."""
     path = Path(path)
-    numbered = (
-        path.with_stem(f"{path.stem}-{k:0{len(str(len(images)))}}") for k in range(1, len(images) + 1)
-    )
+    numbered = (path.with_stem(f"{path.stem}-{k:0{len(str(len(images)))}}") for k in range(1, len(images) + 1))
     paths = [path] if len(images) == 1 else list(numbered)
     for levels, target in zip(images, paths, strict=True):
         image = Image.fromarray(np.clip(np.rint(levels), 0, WHITE).astype(np.uint8))
         with replacing(target) as draft:
-            (image.convert("1", dither=Image.Dither.NONE) if path.suffix.lower() == ".pbm" else image).save(
-                draft
-            )
+            (image.convert("1", dither=Image.Dither.NONE) if path.suffix.lower() == ".pbm" else image).save(draft)
     return paths
 
 
@@ -66,9 +60,7 @@ def read_idx(path: Path) -> Array:
     with parsing("an IDX file"):
         data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
         shape = np.frombuffer(data, ">u4", data[3], 4).tolist()
-        values = np.frombuffer(
-            data, _IDX_TYPES[int.from_bytes(data[:3])], math.prod(shape), 4 + 4 * len(shape)
-        )
+        values = np.frombuffer(data, _IDX_TYPES[int.from_bytes(data[:3])], math.prod(shape), 4 + 4 * len(shape))
         return values.reshape(shape).astype(values.dtype.newbyteorder("="))
 
 

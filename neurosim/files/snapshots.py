@@ -21,14 +21,8 @@ def describe_network(network: Network) -> dict[str, Any]:
     """The calls that build it."""
     connections = []
     for connection in network.connections:
-        delay = (
-            with_values(connection.weights, connection.delay)
-            if np.ndim(connection.delay)
-            else connection.delay
-        )
-        connections.append(
-            {key: value for key, value in vars(connection).items() if key != "name"} | {"delay": delay}
-        )
+        delay = with_values(connection.weights, connection.delay) if np.ndim(connection.delay) else connection.delay
+        connections.append({key: value for key, value in vars(connection).items() if key != "name"} | {"delay": delay})
     groups = [[_ADDERS[type(group)], dict(vars(group))] for group in network.groups.values()]
     return {"groups": groups, "connections": connections}
 
@@ -110,11 +104,6 @@ def _state(data: dict[str, Any], simulator: Simulator) -> State:
             raise ValueError(f"{name} does not fit the network")
     ticks, pes = state.recent[:, TICK], state.recent[:, PE]
     in_order = (np.diff(ticks, prepend=0, append=state.tick) >= 0).all()
-    if not (
-        in_order
-        and 0 <= state.tick <= 2**40
-        and ((pes >= 0) & (pes < plan.size)).all()
-        and state.due.min() >= 0
-    ):
+    if not (in_order and 0 <= state.tick <= 2**40 and ((pes >= 0) & (pes < plan.size)).all() and state.due.min() >= 0):
         raise ValueError("its times and events do not fit the network")
     return state

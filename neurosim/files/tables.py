@@ -48,9 +48,7 @@ class DataTable:
     def is_text(self, column: Hashable) -> bool:
         """Whether most of its cells are words."""
         values = self.frame[column].dropna()
-        return not _is_numeric(values) and 2 * sum(map(cells.is_number, map(str, values[:1000]))) < len(
-            values[:1000]
-        )
+        return not _is_numeric(values) and 2 * sum(map(cells.is_number, map(str, values[:1000]))) < len(values[:1000])
 
     def numbers(self, columns: Sequence[Hashable]) -> Array:
         """These columns as a matrix. It holds integers if every value is whole."""
@@ -63,12 +61,8 @@ class DataTable:
         if not np.isfinite(matrix).all():
             row, place = first_place(~np.isfinite(matrix))
             cell = part.iat[row, place]
-            raise self._fault(
-                row, columns[place], "is empty" if pd.isna(cell) else f"has '{cell}'", "a number"
-            )
-        whole = (
-            matrix.dtype.kind == "f" and (np.abs(matrix) < EXACT_IN_FLOAT).all() and (matrix % 1 == 0).all()
-        )
+            raise self._fault(row, columns[place], "is empty" if pd.isna(cell) else f"has '{cell}'", "a number")
+        whole = matrix.dtype.kind == "f" and (np.abs(matrix) < EXACT_IN_FLOAT).all() and (matrix % 1 == 0).all()
         return np.ascontiguousarray(matrix, np.int64 if whole else None)
 
     def labels(self, column: Hashable) -> Array:
@@ -81,9 +75,7 @@ class DataTable:
         return np.array([str(value).strip() for value in values])
 
     def _fault(self, row: int, column: Hashable, fault: str, wanted: str) -> InputError:
-        return InputError(
-            f"{self.path}: line {self.frame.index[row]}, column {column!r} {fault}; give {wanted}"
-        )
+        return InputError(f"{self.path}: line {self.frame.index[row]}, column {column!r} {fault}; give {wanted}")
 
 
 def read_table(path: PathLike, header: bool | None = None, numbered_header: bool = True) -> DataTable:
@@ -93,9 +85,7 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
     """
     with reading(path) as file:
         text = _spreadsheet_text(file) if file.suffix.lower() in (".xlsx", ".xlsm") else read_text(file)
-        numbered = [
-            (k, line) for k, line in enumerate(re.split("\r\n|\n|\r", text), 1) if not _NOTHING.match(line)
-        ]
+        numbered = [(k, line) for k, line in enumerate(re.split("\r\n|\n|\r", text), 1) if not _NOTHING.match(line)]
         if not numbered:
             raise InputError("has no rows; give a table with a row for each sample")
         try:
@@ -104,28 +94,20 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
             raise InputError(f"is not a table ({str(error).strip()[-60:]}); check its quotes") from None
 
 
-def _parse(
-    path: PathLike, numbered: list[tuple[int, str]], header: bool | None, numbered_header: bool
-) -> DataTable:
+def _parse(path: PathLike, numbered: list[tuple[int, str]], header: bool | None, numbered_header: bool) -> DataTable:
     sample = [line for _, line in numbered[: cells.SAMPLE_LINES]]
     separator = cells.find_separator(sample)
     rows = [cells.split(line, separator) for line in sample]
     skipped = cells.title_rows(rows)
     rows, numbered = rows[skipped:], numbered[skipped:]
-    if len(rows[0][0]) > 2 and all(
-        len(row) == 1 and re.fullmatch("[01]" * len(rows[0][0]), row[0]) for row in rows
-    ):
-        return _parse(
-            path, [(k, ",".join(line.strip())) for k, line in numbered], False, False
-        )  # strings of bits
+    if len(rows[0][0]) > 2 and all(len(row) == 1 and re.fullmatch("[01]" * len(rows[0][0]), row[0]) for row in rows):
+        return _parse(path, [(k, ",".join(line.strip())) for k, line in numbered], False, False)  # strings of bits
     header = cells.has_header(rows, numbered_header) if header is None else header
     if not numbered[header:]:
         raise InputError("has a header but no rows; add the data, or pass --no-header")
     width = len(rows[0]) if header else cells.usual_width(rows)
     frame = _frame(numbered[header:], separator, width)
-    names: list[Any] = (
-        [name or k for k, name in enumerate(rows[0], 1)] if header else list(range(1, width + 1))
-    )
+    names: list[Any] = [name or k for k, name in enumerate(rows[0], 1)] if header else list(range(1, width + 1))
     if repeated := [name for name in names if names.count(name) > 1] if len(set(names)) < len(names) else []:
         raise InputError(f"has two columns named {repeated[0]!r}; rename one")
     frame.columns = pd.Index(names, dtype=object)
@@ -159,9 +141,7 @@ def _frame(numbered: list[tuple[int, str]], separator: str, width: int) -> pd.Da
 
 
 def _decimal_mark(frame: pd.DataFrame, sample: Sequence[cells.Row]) -> str:
-    unread = [
-        cell for _, values in frame.items() if not _is_numeric(values) for cell in values.dropna().unique()
-    ]
+    unread = [cell for _, values in frame.items() if not _is_numeric(values) for cell in values.dropna().unique()]
     if not any("," in str(cell) and cells.is_number(str(cell)) for cell in unread):
         return "."
     mark = cells.decimal_mark([*map(str, unread), *(cell for row in sample for cell in row)])
@@ -175,9 +155,7 @@ def _spreadsheet_text(path: Path) -> str:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False)
     filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
     if len(filled) > 1:
-        raise InputError(
-            f"has {len(filled)} sheets ({', '.join(map(str, filled))}); save the one that is meant"
-        )
+        raise InputError(f"has {len(filled)} sheets ({', '.join(map(str, filled))}); save the one that is meant")
     return "".join(sheet.to_csv(sep="\t", header=False, index=False) for sheet in filled.values())
 
 

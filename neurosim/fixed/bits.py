@@ -19,7 +19,7 @@ def bit_length(value: int) -> int:
     return value.bit_length()
 
 
-@overload(u32, jit_options={"forceinline": True, **OPTIONS})  # type: ignore[untyped-decorator]
+@overload(u32, jit_options={"forceinline": True, **OPTIONS})
 def _u32(value):  # type: ignore[no-untyped-def]
     return lambda value: np.uint32(value)  # a cast vectorises; a mask does not
 
@@ -32,6 +32,6 @@ def _leading_zeros(typing_context: Any, value: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-@overload(bit_length, jit_options={"forceinline": True, **OPTIONS})  # type: ignore[untyped-decorator]
+@overload(bit_length, jit_options={"forceinline": True, **OPTIONS})
 def _bit_length(value):  # type: ignore[no-untyped-def]
     return lambda value: 64 - _leading_zeros(value)

@@ -20,9 +20,7 @@ class Counts(NamedTuple):
         return cls(int(overflows) - wraps, wraps, int(lost))
 
     def __str__(self) -> str:
-        return (
-            f"{self.saturations:,} saturations, {self.wraps:,} wraps, {self.lost:,} updates rounded to zero"
-        )
+        return f"{self.saturations:,} saturations, {self.wraps:,} wraps, {self.lost:,} updates rounded to zero"
 
 
 def describe(formats: Mapping[str, object], counters: Mapping[str, Counts]) -> list[str]:

@@ -110,7 +110,7 @@ class Fixed:
 
     def real(self, raw: Any) -> Array:
         """The real values of stored integers."""
-        return np.asarray(raw) * float(self.step)
+        return np.asarray(np.multiply(raw, float(self.step)))[()]
 
     def require(self, values: Array, what: str) -> None:
         """Refuse values outside this format's range."""
@@ -129,9 +129,9 @@ class Fixed:
         how, key = self.rounder(GUARD_BITS), seed_key(seed)
         if given.dtype.kind in "iu" and magnitude(given) > EXACT_IN_FLOAT:
             pairs = [quantize_integer(int(v), self.fraction, how, key, i) for i, v in enumerate(given.flat)]
-            out.flat, overflows = [raw * unit for raw, _ in pairs], sum(over for _, over in pairs)
+            out.reshape(-1)[:], overflows = [raw * unit for raw, _ in pairs], sum(over for _, over in pairs)
         else:
-            flat = np.require(given, np.float64, "CW").reshape(-1)
+            flat = np.require(given, np.float64, ["C", "W"]).reshape(-1)
             overflows = quantize_floats(flat, 2.0**self.fraction, how, key, unit, out.reshape(-1))
             if overflows == NOT_FINITE:
                 numbers(given, "values")  # raises, and names the place

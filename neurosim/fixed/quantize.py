@@ -27,9 +27,7 @@ def _draw(how: Rounder, key: int, position: int) -> int:
 
 
 @scalar
-def _convert(
-    values: Array, scale: float, how: Rounder, key: int, unit: float, out: Array, plain: bool
-) -> int:
+def _convert(values: Array, scale: float, how: Rounder, key: int, unit: float, out: Array, plain: bool) -> int:
     overflows = infinite = 0
     for position in range(len(values)):
         value = values[position]

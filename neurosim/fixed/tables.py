@@ -25,9 +25,7 @@ class Table:
         vars(self).update(argument=Fixed(self.argument), result=Fixed(self.result), entries=entries)
         limits.TABLE_BITS.check(self.argument.bits)
         if entries.shape != (count := 1 << self.argument.bits,):
-            raise InputError(
-                f"entries has shape {entries.shape}; give {count}, one per value of {self.argument}"
-            )
+            raise InputError(f"entries has shape {entries.shape}; give {count}, one per value of {self.argument}")
         self.result.require(self.result.real(entries), "entries")
 
     @classmethod
@@ -52,9 +50,7 @@ def evaluate(function: Callable[[Any], Any], points: Array) -> Array:
             values = np.array([_at_point(function, point) for point in points.tolist()])
     if not np.isfinite(values).all():
         point = points[first_place(~np.isfinite(values))]
-        raise InputError(
-            f"the function has no finite value at {point:g}; give an argument format that avoids it"
-        )
+        raise InputError(f"the function has no finite value at {point:g}; give an argument format that avoids it")
     return values
 
 

@@ -37,9 +37,7 @@ Result = TypeVar("Result")
 
 def lower(description: Network) -> Plan:
     if not isinstance(description, Network):
-        raise InputError(
-            f"expected a Network, not {type(description).__name__}; a model has one in .network(x)"
-        )
+        raise InputError(f"expected a Network, not {type(description).__name__}; a model has one in .network(x)")
     if not description.populations:
         raise InputError("the network has nothing to run; add a population")
     network = copy(description)
@@ -55,9 +53,7 @@ def lower(description: Network) -> Plan:
         f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python
     ]
     python_only += [
-        f"the rule of {name!r} is not plain arithmetic"
-        for name, tree in context.trees.items()
-        if tree is None
+        f"the rule of {name!r} is not plain arithmetic" for name, tree in context.trees.items() if tree is None
     ]
     rhythm = NEVER if python_only else _rhythm(groups, links)
     return Plan(copy(description), groups, links, context.ledger, rhythm, _steady_from(groups), python_only)
@@ -73,9 +69,7 @@ def _exactly(group: Group) -> Group:
     return group
 
 
-def _choose_widths(
-    network: Network, incoming: Mapping[str, Sequence[Weights]]
-) -> tuple[Context, dict[str, Sized]]:
+def _choose_widths(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> tuple[Context, dict[str, Sized]]:
     peaks = ranges(network, incoming)
     known = {name: known_values(group) for name, group in network.groups.items()}
     trees = {link.name: trace(link.rule.increment) for link in network.connections if link.rule is not None}
@@ -182,8 +176,6 @@ def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:
 def _steady_from(groups: Mapping[str, Any]) -> int:
     ends = [group.last for group in groups.values() if isinstance(group, InputPlan)]
     ends += [
-        (len(group.schedule) - 1) * group.cell.hold
-        for group in groups.values()
-        if isinstance(group, PopulationPlan)
+        (len(group.schedule) - 1) * group.cell.hold for group in groups.values() if isinstance(group, PopulationPlan)
     ]
     return max([0, *ends])

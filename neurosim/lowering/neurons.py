@@ -64,9 +64,7 @@ def straight_transfer(pieces: Pieces, value: Word, format: Fixed, counter: int, 
     (gain, offset), store = weighted_sum(coefficients, [value.peak, 1], format, counter, "the activation")
     unbounded = Fixed.of(True, 45, format.fraction, format.rounding)  # the PE confines these, and counts it
     bottom, top = unbounded.raw([pieces.bottom, pieces.top]).tolist()
-    lower = (
-        -WIDEST if pieces.lower is None else max(math.floor(as_fraction(pieces.lower) / value.unit), -WIDEST)
-    )
+    lower = -WIDEST if pieces.lower is None else max(math.floor(as_fraction(pieces.lower) / value.unit), -WIDEST)
     upper = WIDEST if pieces.upper is None else min(math.ceil(as_fraction(pieces.upper) / value.unit), WIDEST)
     return Transfer(gain, offset, lower, bottom, upper, top, store)
 

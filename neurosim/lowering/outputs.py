@@ -38,9 +38,7 @@ def known_values(group: Group) -> Measured | None:
         return Measured.of(group.values)
     if isinstance(group, Spikes):
         return Measured.of([0, 1])
-    return (
-        None if group.is_python or not hasattr(group.neuron, "levels") else Measured.of(group.neuron.levels)
-    )
+    return None if group.is_python or not hasattr(group.neuron, "levels") else Measured.of(group.neuron.levels)
 
 
 def output_word(group: Group, known: Measured | None, peak: float, bits: int) -> Word:

@@ -134,9 +134,7 @@ class Plan:
     groups: dict[str, GroupPlan]
     links: list[Link]
     ledger: Ledger
-    rhythm: (
-        int  # the ticks after which every clock and rule is in the same phase; NEVER if anything is random
-    )
+    rhythm: int  # the ticks after which every clock and rule is in the same phase; NEVER if anything is random
     steady_from: int  # the tick at which inputs and schedules have reached their last rows
     python_only: list[str] = field(default_factory=list)  # why the compiled engine cannot run it
 
@@ -180,9 +178,7 @@ class Plan:
 
     def mask(self, names: Container[str]) -> Array:
         """True for each PE of the named groups."""
-        return np.repeat(
-            [name in names for name in self.groups], [group.size for group in self.groups.values()]
-        )
+        return np.repeat([name in names for name in self.groups], [group.size for group in self.groups.values()])
 
     @cached_property
     def formats(self) -> dict[str, Word]:
@@ -192,7 +188,5 @@ class Plan:
             if isinstance(group, PopulationPlan):
                 words[f"{name}.net"] = group.net
             words[f"{name}.output"] = group.output
-        words |= {
-            link.connection.name: link.word for link in self.links if not isinstance(link.target, PythonPlan)
-        }
+        words |= {link.connection.name: link.word for link in self.links if not isinstance(link.target, PythonPlan)}
         return words | {signal: Word.of(format) for signal, format in self.ledger.formats.items()}

@@ -71,17 +71,13 @@ class Sized:
 
     def _weight_formats(self, incoming: Sequence[Weights]) -> dict[str, Fixed]:
         peaks = self.context.ranges.outputs
-        taught = sum(
-            w.column_peak * peaks[w.connection.source] for w in incoming if w.connection.port == TEACH
-        )
+        taught = sum(w.column_peak * peaks[w.connection.source] for w in incoming if w.connection.port == TEACH)
         formats = {}
         for weights in incoming:
             if (connection := weights.connection).format is not None:
                 formats[connection.name] = connection.format
             elif connection.rule is not None:
-                formats[connection.name] = learning_format(
-                    weights, max(peaks[connection.source], taught), self.bits
-                )
+                formats[connection.name] = learning_format(weights, max(peaks[connection.source], taught), self.bits)
         return formats
 
     def _sums(self, incoming: Sequence[Weights]) -> dict[str, Sum]:
@@ -118,9 +114,7 @@ class Sized:
             fields["leak"] = neurons.leak(neuron.tau, value, format, counter, self.bits, given)
             self.state = value = Word.of(format)
         if self.kind == firing.SPIKING:
-            fields.update(
-                reset=int(encode(np.array(neuron.reset), value, "reset")), refractory=neuron.refractory
-            )
+            fields.update(reset=int(encode(np.array(neuron.reset), value, "reset")), refractory=neuron.refractory)
         if self.kind == firing.STOCHASTIC:
             fields.update(hold=in_ticks(neuron.hold, group.clock.sweep(group.size)), replica=neuron.replica)
             self.state = Word(Fraction(1, firing.CERTAIN), firing.CERTAIN)
@@ -131,9 +125,7 @@ class Sized:
     def _transfer(self, value: Word, drive: float) -> firing.Transfer:
         neuron, format = self.group.neuron, self.output.format
         if (pieces := pieces_of(neuron.activation)) is not None and format is not None:
-            return neurons.straight_transfer(
-                pieces, value, format, self._counter("output", format), self.bits
-            )
+            return neurons.straight_transfer(pieces, value, format, self._counter("output", format), self.bits)
         self.argument, counted = neurons.table_argument(neuron, drive)
         signal = f"{self.group.name}.argument"
         return neurons.table_transfer(value, self.argument, self.context.ledger, signal, counted)
@@ -153,9 +145,7 @@ class Sized:
         if self.kind == firing.STOCHASTIC:
             state = (initial == self.cell.high) << np.int64(DRAW_BITS)
         bias = in_units(np.asarray(group.bias), self.net.unit).astype(np.int64)
-        initial, *arrays = (
-            np.broadcast_to(array, group.size) for array in (initial, bias, *self._theta(), state)
-        )
+        initial, *arrays = (np.broadcast_to(array, group.size) for array in (initial, bias, *self._theta(), state))
         lesson = self.sums[TEACH].word if TEACH in self.sums else None
         timing = lower_clock(group.clock, group.size)
         constants = timing, self.cell, self.net, lesson, self.state
@@ -201,6 +191,4 @@ class Sized:
             return np.array(self.cell.low)
         states, which = np.unique(state, return_inverse=True)
         dice, tally = (0, 0, 0, LARGEST_DRAW // 2), [0] * self.context.ledger.size
-        return np.array(
-            [firing.activate(self.cell.transfer, table, u, dice, tally) for u in states.tolist()]
-        )[which]
+        return np.array([firing.activate(self.cell.transfer, table, u, dice, tally) for u in states.tolist()])[which]

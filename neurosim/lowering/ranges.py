@@ -84,9 +84,7 @@ def _fixed_peak(group: Group, network: Network, incoming: Mapping[str, Sequence[
 
 
 def _drive(group: Population, incoming: Mapping[str, Sequence[Weights]], known: Mapping[str, float]) -> float:
-    start = max(
-        magnitude(np.asarray(0 if given is None else given)) for given in (group.initial, group.initial_state)
-    )
+    start = max(magnitude(np.asarray(0 if given is None else given)) for given in (group.initial, group.initial_state))
     total = magnitude(np.asarray(group.bias)) + magnitude(group.neuron.thetas)
     for weights in _net(incoming[group.name]):
         total += _column_peak(weights) * known.get(weights.connection.source, max(start, 1))
@@ -114,14 +112,12 @@ def _activated_peak(group: Population, drive: float) -> float:
             span = 0 if argument else table_span(activation, drive)[0]
             ends = (argument.min, argument.max) if argument else (-span, span)
             peak = 1.01 * magnitude(
-                evaluate(activation, np.linspace(*ends, 4097))
+                evaluate(activation, np.linspace(ends[0], ends[1], 4097))
             )  # peaks fall between samples
     peak = max(peak, 0 if group.initial is None else magnitude(np.asarray(group.initial)))
     if format is None:
         return float(peak)
-    return (
-        _peak(format) if format.overflow is Overflow.WRAP else min(peak + float(format.step), _peak(format))
-    )
+    return _peak(format) if format.overflow is Overflow.WRAP else min(peak + float(format.step), _peak(format))
 
 
 def _peak(format: Fixed) -> float:

@@ -26,23 +26,17 @@ from neurosim.lowering.store import (
 from neurosim.network.polynomial import HIGHEST_DEGREE, Branch, Signals, Tree, polynomials
 from neurosim.network.rules import Rule
 
-_X, _W, _LESSON, _HIGH, _CHANCE, _DISTANCE = map(
-    Signals._fields.index, ("x", "w", "y", "high", "p", "distance")
-)
+_X, _W, _LESSON, _HIGH, _CHANCE, _DISTANCE = map(Signals._fields.index, ("x", "w", "y", "high", "p", "distance"))
 
 
-def signal_words(
-    source: Word, format: Fixed, output: Word, lesson: Word | None, size: int, two_level: bool
-) -> Signals:
+def signal_words(source: Word, format: Fixed, output: Word, lesson: Word | None, size: int, two_level: bool) -> Signals:
     """The encoding of each signal that a rule can see; None for one that this PE lacks."""
     high, chance = (Word(Fraction(1), 1), Word(Fraction(1, CERTAIN), CERTAIN)) if two_level else (None, None)
     distance = Word(Fraction(1), lesson.peak + size) if lesson is not None and lesson.unit == 1 else None
     return Signals(source, Word.of(format), output, lesson, high, chance, distance)
 
 
-def lower_rule(
-    rule: Rule, tree: Tree | None, words: Signals, counter: int, bits: int
-) -> tuple[Learning, Array | None]:
+def lower_rule(rule: Rule, tree: Tree | None, words: Signals, counter: int, bits: int) -> tuple[Learning, Array | None]:
     """The rule's constants and its program. With no `tree`, Python supplies Δw with guard bits."""
     format = words.w.format
     if tree is None:
@@ -61,9 +55,7 @@ def lower_rule(
     per_synapse = any(powers[_X] or powers[_W] for test in tests for powers in test)
     bilinear = not per_synapse and all(max(powers[_X], powers[_W]) <= 1 for leaf in leaves for powers in leaf)
     columns = (getattr(rule, "columns", None) or WIDEST) if _DISTANCE in used else 0
-    learning = Learning(
-        whole, store, *_clip(rule, format), rule.every, int(rule.lagged), columns, int(bilinear)
-    )
+    learning = Learning(whole, store, *_clip(rule, format), rule.every, int(rule.lagged), columns, int(bilinear))
     return learning, _program(nodes, gains, words, bits)
 
 
@@ -83,9 +75,7 @@ def _program(nodes: Sequence[Tree], leaf_gains: list[int], words: Signals, bits:
             gains, leaf_gains = leaf_gains[: len(terms)], leaf_gains[len(terms) :]
         start = len(nodes) + len(term_rows)
         node_rows.append([start, start + len(terms), *onward])
-        term_rows += [
-            [gain, sum(powers), *_factors(powers)] for gain, powers in zip(gains, terms, strict=True)
-        ]
+        term_rows += [[gain, sum(powers), *_factors(powers)] for gain, powers in zip(gains, terms, strict=True)]
     return np.array([row + [0] * (2 + HIGHEST_DEGREE - len(row)) for row in node_rows + term_rows], np.int64)
 
 
@@ -103,9 +93,7 @@ def _in_raw_terms(
     """Each term's coefficient on the stored integers, and the largest product of those integers."""
     factors = [[words[signal] for signal in _factors(powers)] for powers, _ in terms]
     units = [math.prod((word.unit for word in row), start=Fraction(1)) for row in factors]
-    coefficients = [
-        constant(coefficient, bits) * unit for (_, coefficient), unit in zip(terms, units, strict=True)
-    ]
+    coefficients = [constant(coefficient, bits) * unit for (_, coefficient), unit in zip(terms, units, strict=True)]
     return coefficients, [math.prod(max(word.peak, 1) for word in row) for row in factors]
 
 

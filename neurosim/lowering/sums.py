@@ -38,9 +38,7 @@ def size_sum(
     """
     sources = [outputs[weights.connection.source] for weights in incoming]
     units = [
-        formats[name].step
-        if (name := weights.connection.name) in formats
-        else weights.measured.exact_unit(bits)
+        formats[name].step if (name := weights.connection.name) in formats else weights.measured.exact_unit(bits)
         for weights in incoming
     ]
     offset_units = [offset.exact_unit(bits) for offset in offsets if offset.peak]
@@ -55,9 +53,7 @@ def size_sum(
         reach += _column_peak(weights, formats) * source.peak * source.unit
     slack = 0
     if rounds:
-        loose = [
-            (w, source) for w, source, exact in zip(incoming, sources, units, strict=True) if exact is None
-        ]
+        loose = [(w, source) for w, source, exact in zip(incoming, sources, units, strict=True) if exact is None]
         wanted = bits + max((source.peak.bit_length() for _, source in loose), default=0)
         unit /= Fraction(2) ** max(wanted - math.frexp(reach / unit)[1], 0)
         slack = len(offsets) + sum(weights.fan_in * source.peak for weights, source in loose)
@@ -69,9 +65,7 @@ def size_sum(
         name, step = weights.connection.name, exact or unit / source.unit
         require_fit(int(step * source.unit / unit), "the sum")
         words[name] = (
-            Word.of(formats[name])
-            if name in formats
-            else Word(step, round(Fraction(weights.measured.peak) / step))
+            Word.of(formats[name]) if name in formats else Word(step, round(Fraction(weights.measured.peak) / step))
         )
     return Sum(Word(unit, peak), words, rounds)
 

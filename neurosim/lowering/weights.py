@@ -11,7 +11,7 @@ from neurosim.fixed.exact import common_denominator
 from neurosim.network.connections import Connection, stored
 
 FINEST = 48  # bits of the widest weights that lowering chooses
-_CHUNK = 1 << 22
+_CHUNK = 1 << 18
 
 
 class Measured(NamedTuple):
@@ -56,9 +56,9 @@ def _columns(matrix: Any, values: Array) -> tuple[float, int]:
     rows, columns = matrix.shape
     sums, counts = np.zeros(columns), np.zeros(columns, np.int64)
     if sparse.issparse(matrix):
-        for start in range(0, len(values), _CHUNK):
-            targets = matrix.indices[start : start + _CHUNK].astype(np.intp)
-            sums += np.bincount(targets, np.abs(values[start : start + _CHUNK], dtype=float), columns)
+        for start in range(0, len(values), chunk := max(_CHUNK, columns)):
+            targets = matrix.indices[start : start + chunk].astype(np.intp)
+            sums += np.bincount(targets, np.abs(values[start : start + chunk], dtype=float), columns)
             counts += np.bincount(targets, minlength=columns)
         return float(sums.max()), int(counts.max())
     for start in range(0, rows, step := max(_CHUNK // columns, 1)):

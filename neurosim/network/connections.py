@@ -86,12 +86,12 @@ def checked_delays(given: Any, weights: Any, recurrent: bool, learns: bool) -> A
     """A matrix of delays as `Connection` holds it. Entries that can carry nothing are ignored."""
     delays = _matrix(given, weights.shape, "delay")
     if sparse.issparse(weights):
-        rows = np.repeat(np.arange(weights.shape[0], dtype=np.int32), np.diff(weights.indptr))
-        delays, used = np.asarray(delays[rows, weights.indices] if rows.size else []), np.True_
+        delays = np.asarray(delays[weights.tocoo().coords] if weights.nnz else [])
     else:
         delays = delays.toarray() if sparse.issparse(delays) else delays
         used = _dense_synapses(weights, recurrent) if learns else weights != 0
-    delays = whole_numbers(np.where(used | (delays > 0), delays, 1), "delay", 1)
+        delays = np.where(used | (delays > 0), delays, 1)
+    delays = whole_numbers(delays, "delay", 1)
     limits.DELAY.check(longest := magnitude(delays))
     return max(longest, 1) if (delays == longest).all() else delays.astype(np.uint16)
 
@@ -104,7 +104,7 @@ def _dense_synapses(weights: Array, recurrent: bool) -> Array:
 
 
 def _matrix(given: Any, shape: tuple[int, int], what: str) -> Any:
-    matrix = given if sparse.issparse(given) else numbers(given, what)
+    matrix: Any = given if sparse.issparse(given) else numbers(given, what)
     if matrix.ndim < 2 and 1 in shape and matrix.size == shape[0] * shape[1]:
         matrix = matrix.reshape(shape)
     if matrix.shape != shape:

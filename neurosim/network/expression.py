@@ -54,9 +54,7 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     except InputError:
         raise
     except (SyntaxError, ArithmeticError, ValueError, RecursionError, MemoryError) as error:
-        raise InputError(
-            f"{text[:60]!r} has no value ({error}); write it as in '0.1 * (y - o) * x'"
-        ) from None
+        raise InputError(f"{text[:60]!r} has no value ({error}); write it as in '0.1 * (y - o) * x'") from None
 
 
 def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
@@ -73,9 +71,7 @@ def _value(node: ast.expr, names: Mapping[str, Any]) -> Any:
             return names[name]
         case ast.UnaryOp(symbol, operand) if type(symbol) in _OPERATORS:
             return apply(_OPERATORS[type(symbol)], operand)
-        case ast.BinOp(left, symbol, right) | ast.Compare(left, [symbol], [right]) if (
-            type(symbol) in _OPERATORS
-        ):
+        case ast.BinOp(left, symbol, right) | ast.Compare(left, [symbol], [right]) if type(symbol) in _OPERATORS:
             return apply(_OPERATORS[type(symbol)], left, right)
         case ast.IfExp(test, positive, otherwise):
             return _value(positive if _value(test, names) else otherwise, names)

@@ -33,27 +33,21 @@ def improved_mcculloch_pitts(
     """
     history = numbers(weights, "weights")
     if history.ndim != 3:
-        raise InputError(
-            f"weights has shape {history.shape}; give a list of matrices, one for each tick of the past"
-        )
+        raise InputError(f"weights has shape {history.shape}; give a list of matrices, one for each tick of the past")
     absolute, relative = whole_number(absolute, "absolute", 0), whole_number(relative, "relative", 0)
     limits.DELAY.check(max(absolute + relative, len(history)))
     depth, tau = number(depth, "depth", 0), number(tau, "tau", 1e-9)
     layer = net.population(name, history.shape[2], Threshold(theta))
     for delay, matrix in enumerate(history, start=1):
         net.connect(source, layer, matrix, delay)
-    veto = -math.ceil(
-        _largest_output(net[source]) * np.abs(history).sum((0, 1)).max() + np.abs(theta).max() + 1
-    )
+    veto = -math.ceil(_largest_output(net[source]) * np.abs(history).sum((0, 1)).max() + np.abs(theta).max() + 1)
     self_weights = [veto] * absolute + [-depth * math.exp(-k / tau) for k in range(relative)]
     for delay, weight in enumerate(self_weights, start=1):
         net.connect(layer, layer, one_to_one(layer.size, weight), delay)
     return layer
 
 
-def lateral_feedback(
-    inputs: Any, weights: Any, lateral: Any, neuron: Any = "threshold", held: bool = True
-) -> Network:
+def lateral_feedback(inputs: Any, weights: Any, lateral: Any, neuron: Any = "threshold", held: bool = True) -> Network:
     """The layer `NET(t + 1) = X(t) W + O(t) V`, as input `x` and population `o`.
 
     `inputs` is one row: it is `held`, or else given at tick 0 only.

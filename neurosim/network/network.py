@@ -105,9 +105,7 @@ class Network:
         name = f"{pair}#{self._names[pair] + 1}" if self._names[pair] else pair
         with at(f"connection {name!r}"):
             if not isinstance(receiver, Population):
-                raise InputError(
-                    f"{receiver.name!r} is an input, which hears nothing; connect to a population"
-                )
+                raise InputError(f"{receiver.name!r} is an input, which hears nothing; connect to a population")
             format, rule = optional_format(format), None if rule is None else described(Rule, rule)
             port = _checked_port(port, sender, receiver, rule)
             _check_spikes_are_heard(sender, receiver)
@@ -122,9 +120,7 @@ class Network:
             else:
                 delay = in_ticks(duration(delay, "delay"), receiver.clock.sweep(receiver.size))
                 limits.DELAY.check(delay)
-        self.connections.append(
-            Connection(name, sender.name, receiver.name, weights, delay, format, rule, port)
-        )
+        self.connections.append(Connection(name, sender.name, receiver.name, weights, delay, format, rule, port))
         self.synapse_count += stored(weights).size
         self._names[pair] += 1
         return self.connections[-1]

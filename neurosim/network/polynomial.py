@@ -130,13 +130,13 @@ class Symbol:
         return self * -1
 
     def __sub__(self, other: Any) -> "Symbol":
-        return -(-self + other)
+        return self + Symbol(_terms(other), self.path) * -1
 
     def __rsub__(self, other: Any) -> "Symbol":
-        return -self + other
+        return -self.__sub__(other)
 
     def __truediv__(self, other: Any) -> "Symbol":
-        return self * (1 / as_fraction(other))
+        return self.__mul__(1 / as_fraction(other))
 
     def __pow__(self, power: Any) -> "Symbol":
         if not isinstance(power, Real) or power not in range(HIGHEST_DEGREE + 1):
@@ -147,7 +147,7 @@ class Symbol:
         return self if self > 0 else -self
 
     def __gt__(self, other: Any) -> bool:
-        difference = (self - other).terms
+        difference = self.__sub__(other).terms
         if set(difference) <= {CONSTANT}:
             return difference.get(CONSTANT, 0) > 0
         if (test := frozenset(difference.items())) not in self.path:

@@ -26,9 +26,7 @@ class Input:
     def __post_init__(self) -> None:
         values = np.atleast_2d(numbers(self.values, "values"))
         if values.ndim > 2 or values.size == 0:
-            raise InputError(
-                f"values has shape {values.shape}; give a row for each step and a column for each PE"
-            )
+            raise InputError(f"values has shape {values.shape}; give a row for each step and a column for each PE")
         settle(self, values=values, hold=duration(self.hold, "hold"), format=optional_format(self.format))
         if self.format is not None:
             self.format.require(values, "values")
@@ -47,9 +45,7 @@ class Spikes:
 
     def __post_init__(self) -> None:
         listed = isinstance(self.times, list | tuple | np.ndarray)
-        times = (
-            [whole_numbers(ticks, f"times[{pe}]", 0) for pe, ticks in enumerate(self.times)] if listed else []
-        )
+        times = [whole_numbers(ticks, f"times[{pe}]", 0) for pe, ticks in enumerate(self.times)] if listed else []
         if not times or any(ticks.ndim != 1 for ticks in times):
             raise InputError("times must be a list of ticks for each PE, as in [[3, 7], [5]]")
         limits.TICKS.check(max(map(magnitude, times)))
@@ -80,9 +76,7 @@ class Population:
         settle(self, size=size, clock=described(Clock, self.clock), bias=self._per_pe_numbers("bias", size))
         self.clock.check(size)
         if self.labels is not None:
-            settle(
-                self, labels=tuple(map(str, per_pe(np.array(self.labels, object, ndmin=1), size, "labels")))
-            )
+            settle(self, labels=tuple(map(str, per_pe(np.array(self.labels, object, ndmin=1), size, "labels"))))
         if _is_python(self.neuron):
             self._check_python()
         else:
@@ -104,13 +98,9 @@ class Population:
 
     def _check_python(self) -> None:
         if isinstance(self.neuron, list | tuple) and len(self.neuron) != self.size:
-            raise InputError(
-                f"there are {len(self.neuron)} PEs in the list; give {self.size}, or a single one"
-            )
+            raise InputError(f"there are {len(self.neuron)} PEs in the list; give {self.size}, or a single one")
         if np.any(self.bias) or self.initial_state is not None or self.accumulator is not None:
-            raise InputError(
-                "a Python PE has no bias, initial_state or accumulator; keep them in the PE itself"
-            )
+            raise InputError("a Python PE has no bias, initial_state or accumulator; keep them in the PE itself")
 
     def _check_built_in(self) -> None:
         neuron = described(Neuron, self.neuron)
@@ -121,15 +111,11 @@ class Population:
             levels
             and initial is not None
             and (
-                stray := ~np.isin(
-                    initial, np.array(levels, initial.dtype) if initial.dtype.kind == "f" else levels
-                )
+                stray := ~np.isin(initial, np.array(levels, initial.dtype) if initial.dtype.kind == "f" else levels)
             ).any()
         ):
             place = first_place(stray)
-            raise InputError(
-                f"initial{list(place) or ''} is {initial[place]}; use the levels, {list(levels)}"
-            )
+            raise InputError(f"initial{list(place) or ''} is {initial[place]}; use the levels, {list(levels)}")
         if state is not None and not isinstance(neuron, Leaky | IntegrateAndFire):
             raise InputError("only leaky and integrate-and-fire neurons have a state; drop initial_state")
         if isinstance(neuron, WinnerTakeAll) and (np.any(self.bias) or self.accumulator is not None):

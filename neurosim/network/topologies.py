@@ -134,9 +134,7 @@ def _count_successes(key: int, trials: int, gain: int, shift: int, counts: Array
 
 
 @kernel
-def _choose_sources(
-    key: int, choices: int, recurrent: int, starts: Array, taker: Array, chosen: Array
-) -> None:
+def _choose_sources(key: int, choices: int, recurrent: int, starts: Array, taker: Array, chosen: Array) -> None:
     """Floyd's sampling without replacement: one draw for each synapse."""
     for target in range(len(starts) - 1):
         for synapse in range(starts[target], starts[target + 1]):
@@ -162,6 +160,4 @@ def _spread(weight: Any, shape: tuple[int, int]) -> Array:
 
 
 def _pairs(sources: Array, targets: Array, weight: Any, size: int) -> Any:
-    return sparse.csr_array(
-        (_spread(weight, (size, size))[sources, targets], (sources, targets)), (size, size)
-    )
+    return sparse.csr_array((_spread(weight, (size, size))[sources, targets], (sources, targets)), (size, size))

@@ -42,6 +42,4 @@ def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
             if path is not None:
                 save_figure(figure, path)
             return figure
-    raise InputError(
-        f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result"
-    )
+    raise InputError(f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result")

@@ -21,9 +21,7 @@ _MOST_PANELS, _MOST_LINES, _MOST_LABELS = 8, 6, 30
 def plot_run(run: Run, populations: list[str] | None = None) -> Figure:
     """A panel for each recorded group, or for each of `populations`, and their mean outputs if they are large."""
     names = [
-        run.network[name].name
-        for name in populations or run.plan.groups
-        if populations or name in run.recorder.kept
+        run.network[name].name for name in populations or run.plan.groups if populations or name in run.recorder.kept
     ]
     if not names or not set(names) <= run.recorder.kept:
         raise InputError("there is nothing to draw: those events were not recorded; run with record=True")
@@ -58,13 +56,9 @@ def _height(run: Run, group: GroupPlan) -> float:
 
 def _draw(panel: Axes, run: Run, group: GroupPlan, shown: Array, image: Array, edges: Array) -> None:
     labels = getattr(run.network[group.name], "labels", None)
-    panel.set_ylabel(
-        literal(group.name) + (f"\n{len(shown)} of {group.size:,} PEs" if len(shown) < group.size else "")
-    )
+    panel.set_ylabel(literal(group.name) + (f"\n{len(shown)} of {group.size:,} PEs" if len(shown) < group.size else ""))
     two_level = isinstance(group, PopulationPlan) and group.cell.high != group.cell.low
-    two_level |= (
-        isinstance(group, InputPlan) and len(np.unique(np.r_[group.initial, group.values[:1000]])) <= 2
-    )
+    two_level |= isinstance(group, InputPlan) and len(np.unique(np.r_[group.initial, group.values[:1000]])) <= 2
     if group.size <= _MOST_LINES and not two_level:
         for index, row in enumerate(image):
             panel.stairs(row, edges, baseline=None, label=literal(labels[index] if labels else index))
@@ -76,9 +70,7 @@ def _draw(panel: Axes, run: Run, group: GroupPlan, shown: Array, image: Array, e
         low, high = (0, high) if high > 0 else (low, low + 1)
     extent = (edges[0], edges[0] + image.shape[1] * (edges[1] - edges[0]), group.size - 0.5, -0.5)
     colours = "Greys" if two_level else "viridis"
-    drawn = panel.imshow(
-        image, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=high
-    )
+    drawn = panel.imshow(image, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=high)
     panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     if labels and group.size <= _MOST_LABELS:
         panel.set_yticks(range(group.size), map(literal, labels), fontsize="small")
@@ -97,9 +89,7 @@ def _binned(run: Run, group: GroupPlan, edges: Array, width: int) -> tuple[Array
     try:
         latest, values = initial.astype(float), values.astype(float)
     except (TypeError, ValueError):
-        raise InputError(
-            f"the outputs of {group.name!r} are not numbers; name the others in populations="
-        ) from None
+        raise InputError(f"the outputs of {group.name!r} are not numbers; name the others in populations=") from None
     shown = np.unique(np.linspace(0, group.size - 1, _ROWS).astype(np.int64))
     rows = np.full(group.size, -1)
     rows[shown] = np.arange(len(shown))

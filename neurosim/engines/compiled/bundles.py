@@ -45,9 +45,7 @@ class Bundler:
 
     def latches(self, link: Link, sources: Array, delays: Array, places: Array, gains: Any = 1) -> None:
         """Make `sums[place]` follow `gain` times each source's output, after its delay."""
-        self._add(
-            link, sources, delay=delays, count=1, targets=ABSENT, weights=ABSENT, base=places, gain=gains
-        )
+        self._add(link, sources, delay=delays, count=1, targets=ABSENT, weights=ABSENT, base=places, gain=gains)
 
     def finish(self, pes: int) -> tuple[Array, Array]:
         """`Wiring.first_bundle` and `Wiring.bundles`."""
@@ -59,9 +57,7 @@ class Bundler:
     def largest_weight(self) -> int:
         return int(max(map(magnitude, self.weights.pieces), default=0))
 
-    def _scattered(
-        self, link: Link, base: int, row_starts: Array, targets: Array, weights: Array, delay: Any
-    ) -> None:
+    def _scattered(self, link: Link, base: int, row_starts: Array, targets: Array, weights: Array, delay: Any) -> None:
         if len(weights) == 0:
             return
         rows = np.flatnonzero(np.diff(row_starts))
@@ -73,16 +69,12 @@ class Bundler:
             starts = np.flatnonzero(np.diff(keys, prepend=-1))
             rows, delay = keys[starts] >> 16, keys[starts] & 0xFFFF
         places, gain = ABSENT, link.scale * weights[starts].astype(np.int64)
-        if not (
-            uniform := np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)
-        ).all():
+        if not (uniform := np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)).all():
             places = np.where(uniform, ABSENT, self.weights.add(weights).start + starts)  # type: ignore[assignment]
             gain = np.where(uniform, gain, link.scale)
         first_targets = self.targets.add(targets.view(f"u{targets.itemsize}")).start + starts
         count = np.diff(starts, append=len(weights))
-        self._add(
-            link, rows, delay=delay, count=count, targets=first_targets, weights=places, base=base, gain=gain
-        )
+        self._add(link, rows, delay=delay, count=count, targets=first_targets, weights=places, base=base, gain=gain)
 
     def _add(self, link: Link, sources: Array, **fields: Any) -> None:
         bundles = np.empty(len(sources), BUNDLE)

@@ -31,9 +31,7 @@ class Calendar(NamedTuple):
         keys = np.empty(items, np.int64)
         keys[0] = _EMPTY
         heads, following = np.empty((2, items), np.int32)
-        return cls(
-            np.zeros(1, np.int64), keys, heads, following, np.full(slots, _EMPTY), np.empty(slots, np.int32)
-        )
+        return cls(np.zeros(1, np.int64), keys, heads, following, np.full(slots, _EMPTY), np.empty(slots, np.int32))
 
 
 @scalar

@@ -34,9 +34,7 @@ class CompiledExecution(Execution):
         senders = np.flatnonzero(oldest)
         count = len(senders) + len(state.recent)
         events = np.empty(_power_of_two(2 * (pes + len(state.recent)) + _SPARE_EVENTS), EVENT)
-        for name, old, recent in zip(
-            _COLUMNS, (_LONG_AGO, senders, 0, oldest[senders]), state.recent.T, strict=True
-        ):
+        for name, old, recent in zip(_COLUMNS, (_LONG_AGO, senders, 0, oldest[senders]), state.recent.T, strict=True):
             events[name][: len(senders)], events[name][len(senders) : count] = old, recent
         events["bundle"][:count] = wiring.first_bundle[events["pe"][:count]]
         items = np.empty(len(events), np.uint32)
@@ -47,9 +45,7 @@ class CompiledExecution(Execution):
             [Status(self._key, self.plan.reach, self.tick, self.tick, state.changed_at, count, 0, count)],
         )
         arrays = (array.copy() for array in (self._wired.biases, state.outputs, state.stuck, state.due))
-        self._memory = Memory(
-            status, *arrays, np.zeros(pes, np.int32), events, items, np.empty(pes, np.int64)
-        )
+        self._memory = Memory(status, *arrays, np.zeros(pes, np.int32), events, items, np.empty(pes, np.int64))
         self._status, self._extras = status[0], self._wired.extras(state)
         self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
         wind(
@@ -90,9 +86,7 @@ class CompiledExecution(Execution):
             events = self._events(written)
             sink(events["tick"], events["pe"], events["value"])
         ticks, numbers = ring["tick"], range(status["kept"], status["written"])
-        status["kept"] += bisect_right(
-            numbers, self.tick - self.plan.reach, key=lambda k: ticks[k % len(ring)]
-        )
+        status["kept"] += bisect_right(numbers, self.tick - self.plan.reach, key=lambda k: ticks[k % len(ring)])
         if status["written"] - status["kept"] + self.plan.size > len(ring) * 3 // 4:
             self._load(self.state())  # long delays hold many events: start again with a larger ring
         return found
@@ -102,11 +96,7 @@ class CompiledExecution(Execution):
         ring = self._memory.events
         start = first % len(ring)
         stop = start + int(self._status["written"]) - first
-        return (
-            ring[start:stop]
-            if stop <= len(ring)
-            else np.concatenate([ring[start:], ring[: stop - len(ring)]])
-        )
+        return ring[start:stop] if stop <= len(ring) else np.concatenate([ring[start:], ring[: stop - len(ring)]])
 
     def state(self) -> State:
         memory, inner = self._memory, self._loaded if self._extras is None else self._extras
@@ -114,10 +104,7 @@ class CompiledExecution(Execution):
         return State(
             self.tick,
             self.changed_at,
-            *(
-                array.copy()
-                for array in (memory.outputs, inner.states, inner.rests, memory.stuck, memory.due)
-            ),
+            *(array.copy() for array in (memory.outputs, inner.states, inner.rests, memory.stuck, memory.due)),
             inner.weights.copy(),
             inner.traces.copy(),
             np.column_stack([recent[name] for name in _COLUMNS]),
@@ -134,9 +121,7 @@ class CompiledExecution(Execution):
                 pes = slice(group.first, group.first + group.size)
                 if extras is None:
                     is_high = memory.outputs[pes] == group.cell.high
-                    flips = (
-                        goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
-                    )
+                    flips = goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
                 else:
                     memory.items[: group.size] = np.arange(pes.start, pes.stop)
                     if fire_general(wiring, memory, extras, number, group.size, NEVER, draw):

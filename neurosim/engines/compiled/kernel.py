@@ -19,9 +19,7 @@ from neurosim.lowering.store import SEEDED
 
 
 @kernel
-def wind(
-    groups: Array, timers: Array, times: Array, due: Array, calendar: Calendar, key: int, now: int
-) -> None:
+def wind(groups: Array, timers: Array, times: Array, due: Array, calendar: Calendar, key: int, now: int) -> None:
     """Put the first strike of every clock after `now` in the calendar."""
     for number in range(len(groups)):
         group = groups[number]
@@ -41,9 +39,7 @@ def wind(
 
 
 @kernel
-def advance(
-    wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Calendar, watch: Watch, stop: int
-) -> bool:
+def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Calendar, watch: Watch, stop: int) -> bool:
     """Run whole ticks until `stop`, a full ring, or a state like the watched one; true in the last case."""
     status, check_at = memory.status[0], watch.first
     count, status.pending = status.pending, 0
@@ -157,9 +153,7 @@ def _fire(wiring: Wiring, memory: Memory, extras: Extras | None, number: int, co
             rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
             memory.results[item] = high if rises else low
     elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
-        if group.clock != INPUT and fire_general(
-            wiring, memory, extras, number, count, status.tick, np.int64(SEEDED)
-        ):
+        if group.clock != INPUT and fire_general(wiring, memory, extras, number, count, status.tick, np.int64(SEEDED)):
             status.changed_at = status.tick
 
 

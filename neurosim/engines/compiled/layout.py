@@ -48,8 +48,7 @@ class Rule(NamedTuple):
 # The synapses of one source that share a connection and a delay. An event adds `gain * weight * change` to
 # `sums[base + target]`. With no targets they are 0, 1, 2...; with no weights each is 1.
 BUNDLE = np.dtype(
-    [(name, np.int32) for name in ("delay", "count", "targets", "weights")]
-    + [("base", np.int64), ("gain", np.int64)],
+    [(name, np.int32) for name in ("delay", "count", "targets", "weights")] + [("base", np.int64), ("gain", np.int64)],
     align=True,
 )
 # `bundle` is the next one that the event will reach.
@@ -91,9 +90,7 @@ class Memory(NamedTuple):
     """What every run changes."""
 
     status: Array  # one `Status`
-    sums: (
-        Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores and latched inputs
-    )
+    sums: Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores and latched inputs
     outputs: Array
     stuck: Array
     due: Array  # for an input's first PE, its next change
@@ -139,9 +136,7 @@ def records(kind: type, rows: Sequence[Any]) -> Array:
 @cache
 def _dtype(kind: type) -> np.dtype[Any]:
     fields = get_type_hints(kind).items()
-    return np.dtype(
-        [(name, np.int64 if field is int else _dtype(field)) for name, field in fields], align=True
-    )
+    return np.dtype([(name, np.int64 if field is int else _dtype(field)) for name, field in fields], align=True)
 
 
 def _flat(row: tuple[Any, ...]) -> Iterator[int]:
@@ -165,6 +160,4 @@ class Pool:
     def array(self, dtype: Any = np.int64) -> Array:
         if len(self.pieces) == 1:  # no copy of what may be the largest array there is
             return np.require(self.pieces[0], dtype, "CW")
-        return np.concatenate(
-            [np.zeros((0, *self.row_shape), dtype), *self.pieces], dtype=dtype, casting="unsafe"
-        )
+        return np.concatenate([np.zeros((0, *self.row_shape), dtype), *self.pieces], dtype=dtype, casting="unsafe")

@@ -39,9 +39,7 @@ class Wired:
         for link in plan.links:
             incoming[link.target.name].append(link)
         self.groups = [
-            self._input(group)
-            if isinstance(group, InputPlan)
-            else self._population(group, incoming[group.name])
+            self._input(group) if isinstance(group, InputPlan) else self._population(group, incoming[group.name])
             for group in plan.groups.values()
             if isinstance(group, InputPlan | PopulationPlan)
         ]
@@ -72,9 +70,7 @@ class Wired:
         """With a copy of the memory in `state`."""
         if self.plain:
             return None
-        memory = (
-            array.copy() for array in (state.states, state.rests, state.weights, state.traces, state.tally)
-        )
+        memory = (array.copy() for array in (state.states, state.rests, state.weights, state.traces, state.tally))
         fan_in = max((link.source.size for link in self.plan.learners), default=0)
         return Extras(*self._constants, *memory, np.empty(fan_in, np.int64))
 
@@ -113,11 +109,7 @@ class Wired:
             else:
                 self._bundler.fixed(link, lessons if link.connection.port == TEACH else group.first)
         rules = Span(first_rule, len(self._rules))
-        plain = (
-            group.cell.kind == firing.THRESHOLD
-            and group.cell.narrowing.step == 0
-            and rules.start == rules.stop
-        )
+        plain = group.cell.kind == firing.THRESHOLD and group.cell.narrowing.step == 0 and rules.start == rules.stop
         return Group(
             group.first,
             group.size,

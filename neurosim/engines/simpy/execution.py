@@ -47,9 +47,7 @@ class SimpyExecution(Execution):
         owns = zip(numbers, state.outputs[group.pes].tolist(), state.stuck[group.pes].tolist(), strict=True)
         senders: Iterator[Any] = ((self.env, self._log, *own, []) for own in owns)
         if isinstance(group, PopulationPlan):
-            constants = Constants(
-                group, (group.table.tolist(), group.schedule.tolist()), self._programs, self._key
-            )
+            constants = Constants(group, (group.table.tolist(), group.schedule.tolist()), self._programs, self._key)
             memories = group.bias, group.theta, group.grip, state.states[group.pes], state.rests[group.pes]
             for sender, memory in zip(senders, np.column_stack(memories).tolist(), strict=True):
                 bias, theta, grip, inner, rest = memory
@@ -121,14 +119,10 @@ class SimpyExecution(Execution):
         """Python PEs keep their memory to themselves, and show as 0."""
 
         def each(field: str) -> Array:
-            return np.array(
-                [0 if isinstance(pe, Guest) else getattr(pe, field, 0) for pe in self.pes], np.int64
-            )
+            return np.array([0 if isinstance(pe, Guest) else getattr(pe, field, 0) for pe in self.pes], np.int64)
 
         def learned(field: str) -> Array:
-            return np.concatenate(
-                [np.zeros(0, np.int64), *(getattr(inbox, field) for inbox in self._learning)]
-            )
+            return np.concatenate([np.zeros(0, np.int64), *(getattr(inbox, field) for inbox in self._learning)])
 
         return State(
             self.tick,

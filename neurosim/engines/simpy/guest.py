@@ -51,9 +51,7 @@ class Guest(Element):
 
 def new_pe(group: PythonPlan, index: int) -> PE:
     given = group.description.neuron
-    pe: PE = (
-        given() if isinstance(given, type) else deepcopy(given if isinstance(given, PE) else given[index])
-    )
+    pe: PE = given() if isinstance(given, type) else deepcopy(given if isinstance(given, PE) else given[index])
     return pe
 
 

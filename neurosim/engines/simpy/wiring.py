@@ -22,9 +22,7 @@ def connect(link: Link, pes: Sequence[Sender], state: State, tally: list[int]) -
         weights, traces = state.weights[link.learned], state.traces[link.learned]
     latches = np.zeros(len(weights), object if to_python else np.int64)
     weights = weights if to_python else weights.astype(np.int64)
-    spans = (
-        slice(*ends) for ends in pairwise(np.searchsorted(targets, range(link.target.size + 1)).tolist())
-    )
+    spans = (slice(*ends) for ends in pairwise(np.searchsorted(targets, range(link.target.size + 1)).tolist()))
     inboxes = [Inbox(link, span, latches[span], weights[span], traces[span]) for span in spans]
     for pe, inbox in zip(pes[link.target.pes], inboxes, strict=True):
         if isinstance(pe, Neuron) and link.connection.port == TEACH:
@@ -45,13 +43,7 @@ def _converter(link: Link, tally: list[int]) -> Callable[[Any], Any]:
     source, to_python = link.source, isinstance(link.target, PythonPlan)
     if not isinstance(source, PythonPlan):
         top, bottom = source.output.unit.as_integer_ratio()
-        return (
-            int
-            if not to_python
-            else (lambda raw: raw * top)
-            if bottom == 1
-            else (lambda raw: raw * top / bottom)
-        )
+        return int if not to_python else (lambda raw: raw * top) if bottom == 1 else (lambda raw: raw * top / bottom)
     if to_python or (format := source.output.format) is None:
         return _boxed
 

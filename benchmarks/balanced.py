@@ -1,0 +1,49 @@
+"""10,000 asynchronous threshold PEs, beside Brian2, NEST and a bare SimPy script."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import Row, show
+
+ROOT = Path(__file__).parents[1]
+PEERS = ROOT / ".tools" / "peers" / "bin" / "python"  # `make bench` installs Brian2 and NEST there
+AGREEMENT = 0.01  # of mean activity; seeds differ among themselves by about half of this
+
+
+def best(python: object, simulator: str, *arguments: object, repeat: int = 3) -> dict[str, float]:
+    command = [*map(str, (python, "-m", f"benchmarks.peers.on_{simulator}", *arguments))]
+    outputs = (subprocess.check_output(command, cwd=ROOT, text=True) for _ in range(repeat))
+    results = [json.loads(output.splitlines()[-1]) for output in outputs]
+    return {key: min(result[key] for result in results) for key in results[0]}
+
+
+def compare(workload: str, peer: str, theirs: dict, ours: dict, key: str, target: float | None) -> Row:
+    quality = f"activity {ours['activity']:.3f} against {theirs['activity']:.3f}"
+    if abs(ours["activity"] - theirs["activity"]) > AGREEMENT:
+        raise SystemExit(f"{workload}: {quality}")
+    return Row(workload, peer, theirs[key], ours[key], target, "MB" if key == "megabytes" else "s", quality)
+
+
+def measure() -> Iterator[Row]:
+    for degree, over_brian2, over_nest in (100, 3, 40), (1000, 2.5, None):
+        name = f"Balanced network, in-degree {degree:,}"
+        ours = best(sys.executable, "neurosim", degree, "compiled", repeat=4)
+        peers = {"Brian2": best(PEERS, "brian2", degree), "NEST": best(PEERS, "nest", degree, repeat=1)}
+        yield compare(name, "Brian2", peers["Brian2"], ours, "run", over_brian2)
+        yield compare(name, "NEST", peers["NEST"], ours, "run", over_nest)
+        if degree == 1000:
+            faster = min(peers, key=lambda peer: peers[peer]["whole"])
+            yield compare(f"{name}: the whole script", faster, peers[faster], ours, "whole", 3)
+            yield compare(f"{name}: peak memory", "NEST", peers["NEST"], ours, "megabytes", 2)
+    ours = best(sys.executable, "neurosim", 100, "simpy", repeat=2)
+    bare = best(sys.executable, "bare_simpy", 100, repeat=2)
+    yield compare(
+        "Balanced network, in-degree 100, on the SimPy engine", "bare SimPy", bare, ours, "run", 1 / 3
+    )
+
+
+if __name__ == "__main__":
+    show(measure())
