@@ -28,10 +28,10 @@ def read_wiring(path):
     table = read_table(path, header=True)
     sources, targets, kinds = (table.labels(table.column(name)) for name in ("source", "target", "type"))
     weights, electrical = table.numbers([table.column("weight")])[:, 0], np.char.lower(kinds) == "electrical"
+    if strange := set(np.char.lower(kinds).tolist()) - {"chemical", "electrical"}:
+        raise ns.InputError(f"{path}: a synapse has the type {min(strange)!r}; give chemical or electrical")
     cells = sorted({*sources.tolist(), *targets.tolist()})
-    parts = (
-        zip(sources[rows], targets[rows], weights[rows], strict=True) for rows in (~electrical, electrical)
-    )
+    parts = (zip(sources[rows], targets[rows], weights[rows], strict=True) for rows in (~electrical, electrical))
     return *(ns.from_edges(edges, cells)[0] for edges in parts), cells
 
 
@@ -42,9 +42,7 @@ def worm(wiring, inhibitory, timing, seed):
     draws = np.random.RandomState(seed).rand(len(cells))  # the one NumPy stream that never changes
     signs = sparse.diags_array(np.where(draws < inhibitory, -1.0, 1.0))
     net = ns.Network()
-    net.population(
-        "cells", len(cells), ns.Threshold(levels=(-1, 1), tie="hold"), clock, initial=start, labels=cells
-    )
+    net.population("cells", len(cells), ns.Threshold(levels=(-1, 1), tie="hold"), clock, initial=start, labels=cells)
     net.connect("cells", "cells", signs @ chemical + electrical, delay)
     return net
 
@@ -52,9 +50,7 @@ def worm(wiring, inhibitory, timing, seed):
 def draw(wiring, summary, seeds):
     figure = new_figure(10.5, 3.4)
     matrix, rest, damage = figure.subplots(1, 3, width_ratios=[0.85, 1, 1])
-    for synapses, colour, name in zip(
-        wiring[:2], ("black", "tab:red"), ("chemical", "electrical"), strict=True
-    ):
+    for synapses, colour, name in zip(wiring[:2], ("black", "tab:red"), ("chemical", "electrical"), strict=True):
         matrix.scatter(*synapses.nonzero()[::-1], s=0.5, c=colour, linewidths=0, label=name, rasterized=True)
     size = len(wiring[2])
     matrix.set(xlabel="target cell", ylabel="source cell", xlim=(0, size), ylim=(size, 0))
@@ -62,9 +58,7 @@ def draw(wiring, summary, seeds):
     for timing, marker in zip(TIMINGS, "osD", strict=True):
         rows = summary[summary.timing == timing]
         errors = rows.rests - rows.rests_low, rows.rests_high - rows.rests
-        rest.errorbar(
-            rows.inhibitory, rows.rests, errors, marker=marker, ms=3, lw=1.1, elinewidth=0.7, capsize=1.5
-        )
+        rest.errorbar(rows.inhibitory, rows.rests, errors, marker=marker, ms=3, lw=1.1, elinewidth=0.7, capsize=1.5)
         spread = ns.damage_spreading(worm(wiring, 0.5, timing, seed=0), 40, flips=5, trials=4 * seeds)
         ns.plot(spread, label=timing, on=damage)
     rest.set(xlabel="share of inhibitory cells", ylabel="share at rest within 200 sweeps")
@@ -72,7 +66,7 @@ def draw(wiring, summary, seeds):
     damage.set(xlabel="time (sweeps)", ylabel="share of cells that differ", ylim=(0, None))
     damage.get_legend().remove()
     figure.legend(*damage.get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
-    titles = "(a) wiring", "(b) coming to rest", "(c) five cells flipped, 50% inhibitory"
+    titles = "(a) wiring", "(b) coming to rest", "(c) 5 flips in one worm, 50% inhibitory"
     for axes, title in zip(figure.axes, titles, strict=True):
         axes.set_title(title, loc="left", fontsize="medium")
     return figure

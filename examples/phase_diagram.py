@@ -23,9 +23,7 @@ def trial(asynchrony, delay, seed):
     clock = ns.Periodic(SWEEP, jitter=min(round(asynchrony * SWEEP), SWEEP - 1))
     net = ns.Network()
     net.population("memory", SIZE, ns.Threshold(levels=(-1, 1), tie="hold"), clock, initial=start)
-    net.connect(
-        "memory", "memory", patterns.T @ patterns - PATTERNS * np.eye(SIZE, dtype=int), ns.Sweeps(delay)
-    )
+    net.connect("memory", "memory", patterns.T @ patterns - PATTERNS * np.eye(SIZE, dtype=int), ns.Sweeps(delay))
     return ns.settling(ns.simulate(net, sweeps=200, until="settled", seed=seed, record=False))
 
 
@@ -44,9 +42,7 @@ def main():
     table = ns.sweep(trial, grid, seeds=options.seeds, jobs=options.jobs)
     table["rests"] = table.verdict == "fixed-point"
     labels = {"delay": "delay (sweeps)", "rests": "share at rest within 200 sweeps"}
-    ns.plot_phases(
-        table, "delay", "asynchrony", "rests", options.output, labels=labels, cuts=[0, 0.25, 0.5, 1]
-    )
+    ns.plot_phases(table, "delay", "asynchrony", "rests", options.output, labels=labels, cuts=[0, 0.25, 0.5, 1])
     print(table.verdict.value_counts().to_string())
     print(f"wrote {options.output}")
 

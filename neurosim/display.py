@@ -21,9 +21,7 @@ class Tabled(ABC):
 
     def __repr__(self) -> str:
         table = self.table
-        text = table.to_string(
-            index=False, max_rows=_ROWS, max_colwidth=80, show_dimensions=len(table) > _ROWS
-        )
+        text = table.to_string(index=False, max_rows=_ROWS, max_colwidth=80, show_dimensions=len(table) > _ROWS)
         return f"{self.heading}\n{text}" if len(table) else self.heading
 
     def _repr_html_(self) -> str:

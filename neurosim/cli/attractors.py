@@ -26,9 +26,7 @@ def attractors(
 
     description = load(network)
     with at(network):
-        found = (
-            _exact(description, update) if samples is None else _sampled(description, update, samples, seed)
-        )
+        found = _exact(description, update) if samples is None else _sampled(description, update, samples, seed)
     if plot is not None:
         from neurosim.report.plot import plot as draw
 
@@ -56,9 +54,5 @@ def _sampled(network: Any, update: str | None, samples: int, seed: int) -> Any:
 
 
 def _line(attractor: dict[str, Any]) -> str:
-    size = (
-        "basin {basin:,}"
-        if "basin" in attractor
-        else "share {share:.4f} ({interval[0]:.4f} to {interval[1]:.4f})"
-    )
+    size = "basin {basin:,}" if "basin" in attractor else "share {share:.4f} ({interval[0]:.4f} to {interval[1]:.4f})"
     return f"{size.format(**attractor)}: {' '.join(map(str, attractor['states'].tolist()))}"

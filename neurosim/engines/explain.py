@@ -86,9 +86,7 @@ def explain(run: Run, population: Any, index: int, tick: int) -> Explanation:
         index,
         tick,
         _strikes(group, index, before, key) and not before.stuck[pe],
-        pd.concat([rows for rows, _ in heard], ignore_index=True)
-        if heard
-        else pd.DataFrame(columns=_COLUMNS),
+        pd.concat([rows for rows, _ in heard], ignore_index=True) if heard else pd.DataFrame(columns=_COLUMNS),
         bias,
         None if group.cell.kind == ARBITER else net,
         np.broadcast_to(description.neuron.thetas, group.size)[index].item(),  # type: ignore[union-attr]

@@ -25,9 +25,7 @@ class Curve(Tabled):
 
     @property
     def heading(self) -> str:
-        return (
-            f"{self.y_name} against {self.x_name}: means of {len(self.values):,} trials, with 95% intervals"
-        )
+        return f"{self.y_name} against {self.x_name}: means of {len(self.values):,} trials, with 95% intervals"
 
     @cached_property
     def table(self) -> pd.DataFrame:

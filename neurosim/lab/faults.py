@@ -49,9 +49,7 @@ class Stuck(Fault):
             raise InputError(f"there is no PE {victims[outside][0]}; they are numbered 0 to {group.size - 1}")
         pes, stuck = group.first + np.unique(victims), state.stuck.copy()
         stuck[pes] = True
-        return plan, replace(
-            with_outputs(state, pes, encode_driven(np.array(value), group.output)), stuck=stuck
-        )
+        return plan, replace(with_outputs(state, pes, encode_driven(np.array(value), group.output)), stuck=stuck)
 
 
 @dataclass(frozen=True)
@@ -109,9 +107,7 @@ class FlippedBits(Fault):
         link = _link(plan, self.connection)
         if (format := link.connection.format) is None:
             raise InputError(f"{link.connection.name!r} has no word to flip bits in; give it a format")
-        raw = np.array(
-            link.synapses.weights if link.learning is None else state.weights[link.learned], np.int64
-        )
+        raw = np.array(link.synapses.weights if link.learning is None else state.weights[link.learned], np.int64)
         synapses, bits = self._bits(link, format.bits, stream)
         np.bitwise_xor.at(raw, synapses, 1 << bits)
         raw = (raw - format.low) % (1 << format.bits) + format.low
@@ -142,6 +138,8 @@ def inject(simulator: Simulator, *faults: Fault, seed: int | None = None) -> Sim
     """
     if not isinstance(simulator, Simulator):
         raise InputError("faults strike a running network; give ns.Simulator(network)")
+    if simulator.plan.has_python:
+        raise InputError("a network with Python PEs cannot be damaged from outside; change simulator.pes instead")
     simulator.require_plain("damaged")
     key, plan, state = seed_key(simulator.seed if seed is None else seed), simulator.plan, simulator.state
     for place, fault in enumerate(faults):
@@ -186,7 +184,5 @@ def _synapses(link: Link, named: Any, fraction: float | None, stream: Stream) ->
     keys = pairs[:, 1] * link.source.size + pairs[:, 0]
     if (absent := (pairs >= link.connection.weights.shape).any(axis=1) | ~np.isin(keys, known)).any():
         source, target = pairs[absent][0]
-        raise InputError(
-            f"{link.connection.name!r} has no synapse from {source} to {target}; name one it has"
-        )
+        raise InputError(f"{link.connection.name!r} has no synapse from {source} to {target}; name one it has")
     return np.asarray(known.searchsorted(np.unique(keys)))

@@ -71,9 +71,7 @@ def energy(run: Run) -> Array:
         group = plan.groups[description.name]
         if not isinstance(group, PopulationPlan) or group.cell.kind not in (THRESHOLD, STOCHASTIC):
             raise InputError(f"{group.name!r} has no energy; only threshold and stochastic PEs do")
-        linear[group.pes] = (group.net.real(group.bias) - description.neuron.thetas) * float(
-            group.output.unit
-        )
+        linear[group.pes] = (group.net.real(group.bias) - description.neuron.thetas) * float(group.output.unit)
     for link in plan.learners:
         if link.connection.name not in run.recorder.samples:
             raise InputError(f"{link.connection.name!r} learns; record its weights as well as every group")
@@ -86,9 +84,7 @@ def energy(run: Run) -> Array:
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             outputs = first + changes[chunk].toarray().cumsum(axis=0)
-            energies[start : start + step] = -outputs @ linear - sum(
-                each(outputs, chunk) for each in couplings
-            )
+            energies[start : start + step] = -outputs @ linear - sum(each(outputs, chunk) for each in couplings)
             first = outputs[-1]
             report(start + step)
     return np.asarray(energies[moved.cumsum() - 1])

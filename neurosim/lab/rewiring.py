@@ -29,9 +29,7 @@ def rewired(plan: Plan, state: State, connection: Connection) -> tuple[Plan, Sta
     changed = lower(network)
     for name, group in plan.groups.items():
         if changed.groups[name].output.unit != group.output.unit:
-            raise InputError(
-                f"the levels of {name!r} would be rounded anew; give it levels with fewer digits"
-            )
+            raise InputError(f"the levels of {name!r} would be rounded anew; give it levels with fewer digits")
     tally = np.zeros(changed.ledger.size, np.int64)
     for signal, place in changed.ledger.counters.items():
         if (before := plan.ledger.counters.get(signal)) is not None:

@@ -50,9 +50,7 @@ def recall_against_damage(
     default the pattern itself) is tried `repeats` times, with new victims. Unsettled runs are counted apart.
     """
     if not isinstance(memory, Hopfield):
-        raise InputError(
-            f"expected a Hopfield memory, not {type(memory).__name__}; ns.inject damages any network"
-        )
+        raise InputError(f"expected a Hopfield memory, not {type(memory).__name__}; ns.inject damages any network")
     kind, amounts, key = Damage(damage), shares(fractions, "fractions"), seed_key(seed)
     wanted, cues = memory.bits(patterns).signs, np.atleast_2d(patterns if probes is None else probes)
     if len(cues) != len(wanted):

@@ -44,9 +44,7 @@ def damage_spreading(
     ensemble, shared, sweep = Ensemble(network, seed), Noise(noise) is Noise.SHARED, network.sweep
     if (flips := whole_number(flips, "flips", 0)) > ensemble.size:
         raise InputError(f"flips is {flips}; the network has only {ensemble.size} PEs")
-    ticks, lead = (
-        Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up"))
-    )
+    ticks, lead = (Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up")))
     every, trials = Sweeps(1).ticks(sweep), whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // every + 1))
     distances = np.empty((trials, ticks // every + 1))
@@ -64,9 +62,7 @@ def damage_spreading(
     return Curve("sweeps", "distance", np.arange(0, ticks + 1, every) / sweep, distances)
 
 
-def derrida(
-    network: Network, distances: Any = None, *, sweeps: float = 1, trials: int = 100, seed: int = 0
-) -> Curve:
+def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trials: int = 100, seed: int = 0) -> Curve:
     """The distance between two random states after `sweeps` of shared noise, against that before.
 
     Distances are shares of the PEs. A curve that starts above the diagonal means that small damage grows.

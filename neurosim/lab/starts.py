@@ -24,6 +24,8 @@ _STARTS, _SEEDS, _PATTERNS = range(1, 4)  # streams of the purpose INITIAL
 
 def with_initial(network: Network, outputs: Any) -> Network:
     """A copy of the network that starts from `outputs`: all populations' in order, or some by name."""
+    if not isinstance(network, Network):
+        raise InputError(f"expected a Network, not {type(network).__name__}; a model has one in .network(x)")
     if not isinstance(outputs, Mapping):
         sizes = [group.size for group in network.populations]
         parts = np.split(per_pe(numbers(outputs, "outputs"), sum(sizes), "outputs"), np.cumsum(sizes)[:-1])

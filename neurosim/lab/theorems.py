@@ -74,11 +74,7 @@ class Conditions:
         """Whether any one PE may be the only one to fire in a tick, and be heard in the next."""
         groups = self.gates.plan.network.populations
         kinds = {group.timing.kind for group in self.gates.plan.populations}
-        return (
-            kinds == {POISSON}
-            and all(np.min(group.clock.mean) > 1 for group in groups)
-            and self.longest_delay == 1
-        )
+        return kinds == {POISSON} and all(np.min(group.clock.mean) > 1 for group in groups) and self.longest_delay == 1
 
     def theorem(self) -> Theorem | None:
         """The theorem that promises most."""
@@ -86,13 +82,9 @@ class Conditions:
             return Theorem("Robert", "with no feedback, every run ends at a fixed point, on any clock", (1,))
         if self.symmetric and self.diagonal != "negative":
             if self.in_turn:
-                return Theorem(
-                    "Hopfield", "the energy never rises, and every run ends at a fixed point", (1,)
-                )
+                return Theorem("Hopfield", "the energy never rises, and every run ends at a fixed point", (1,))
             if self.poisson:
-                promise = (
-                    "the energy can rise, and a run ends at a fixed point with probability 1, however late"
-                )
+                promise = "the energy can rise, and a run ends at a fixed point with probability 1, however late"
                 return Theorem("Hopfield, on Poisson clocks", promise, (1,))
         if (step := self.step) is None:
             return None
@@ -101,9 +93,7 @@ class Conditions:
             promise = f"every run ends at a fixed point, or on a cycle that repeats after {2 * step} ticks"
             return Theorem("Goles-Olivos", promise, (1, *periods))
         if self.antisymmetric and self._is_unbiased_without_ties():
-            promise = (
-                f"no run reaches a fixed point: each ends on a cycle that repeats after {4 * step} ticks"
-            )
+            promise = f"no run reaches a fixed point: each ends on a cycle that repeats after {4 * step} ticks"
             return Theorem("Bruck", promise, self._periods(4 * step))
         return None
 
@@ -121,9 +111,7 @@ class Conditions:
         """Whether each real weight is `sign` times the one that runs back. Units differ by population."""
         groups, weights = self.gates.plan.populations, self.gates.weights
         back = sparse.csr_array(weights.T)
-        if not (
-            np.array_equal(weights.indptr, back.indptr) and np.array_equal(weights.indices, back.indices)
-        ):
+        if not (np.array_equal(weights.indptr, back.indptr) and np.array_equal(weights.indices, back.indices)):
             return False
         units = [group.net.unit * group.output.unit * (group.cell.high - group.cell.low) for group in groups]
         common = common_unit(units)

@@ -28,9 +28,7 @@ class Animation:
     gif: bytes
 
     def _repr_html_(self) -> str:
-        return (
-            f'<img alt="outputs over time" src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
-        )
+        return f'<img alt="outputs over time" src="data:image/gif;base64,{base64.b64encode(self.gif).decode()}">'
 
 
 def animate(
@@ -60,13 +58,9 @@ def animate(
         changed, latest = np.unique(pes[done:stop][::-1], return_index=True)
         outputs[changed - group.first], done = values[done:stop][::-1][latest], stop
         darkness = (outputs - least) / (greatest - least) if greatest > least else outputs > 0
-        images.append(
-            _frame(darkness.reshape(rows, columns), f"tick {tick:,}, sweep {tick / run.network.sweep:.2f}")
-        )
+        images.append(_frame(darkness.reshape(rows, columns), f"tick {tick:,}, sweep {tick / run.network.sweep:.2f}"))
     durations = [_PAUSE_MS if place in (0, len(images) - 1) else _FRAME_MS for place in range(len(images))]
-    images[0].save(
-        gif := io.BytesIO(), "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0
-    )
+    images[0].save(gif := io.BytesIO(), "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0)
     if path is not None:
         with replacing(path) as draft:
             draft.write_bytes(gif.getvalue())

@@ -52,9 +52,7 @@ def plot_shares(landscape: SampledLandscape) -> Figure:
     for name, rows in (("fixed point", table[table.period == 1]), ("cycle", table[table.period > 1])):
         if len(rows):
             errors = rows.share - rows.low, rows.high - rows.share
-            axes.errorbar(
-                rows.index + 1, rows.share, errors, fmt="o", markersize=3, elinewidth=0.7, label=name
-            )
+            axes.errorbar(rows.index + 1, rows.share, errors, fmt="o", markersize=3, elinewidth=0.7, label=name)
     if len(table):
         axes.legend(frameon=False)
     axes.set(ylabel="share of random starts", ylim=(0, None))
@@ -77,18 +75,14 @@ def _graph(landscape: Landscape) -> Figure:
     states, cycles = 1 << landscape.gates.size, [landscape.codes(number) for number in range(len(landscape))]
     backward = sparse.csr_matrix((np.ones(len(sources)), (targets, sources)), (states, states))
     members = np.concatenate(cycles)
-    depths, parents, roots = csgraph.dijkstra(
-        backward, indices=members, return_predecessors=True, min_only=True
-    )
+    depths, parents, roots = csgraph.dijkstra(backward, indices=members, return_predecessors=True, min_only=True)
     homes = np.empty(states, int)
     homes[members] = np.repeat(np.arange(len(cycles)), landscape.sizes)
     homes = homes[roots]
 
     deepest = np.zeros(len(cycles))
     np.maximum.at(deepest, homes, depths)
-    ring = np.where(
-        landscape.sizes > 1, np.maximum(deepest / 3, 0.8), 0
-    )  # the radius of the attractor itself
+    ring = np.where(landscape.sizes > 1, np.maximum(deepest / 3, 0.8), 0)  # the radius of the attractor itself
     radii = (np.bincount(homes) / np.bincount(homes).max()) ** 0.35
     centres, turns = _packed(radii), _turns(cycles, depths, parents)
     reach = (depths + ring[homes]) * (radii / np.maximum(deepest + ring, 1))[homes]
@@ -112,9 +106,7 @@ def _graph(landscape: Landscape) -> Figure:
     )
     for code, point in enumerate(points if states <= _NAMED_STATES else ()):
         bits = f"{code:0{landscape.gates.size}b}"[::-1]
-        axes.annotate(
-            bits, point, (5, 5), textcoords="offset points", fontsize=7, family="monospace", zorder=5
-        )
+        axes.annotate(bits, point, (5, 5), textcoords="offset points", fontsize=7, family="monospace", zorder=5)
     for number, centre in enumerate(centres if len(cycles) <= _CAPTIONS else ()):
         place = centre[0], points[homes == number, 1].min()
         caption = f"basin {landscape.basins[number]:,}"
@@ -142,9 +134,7 @@ def _draw_transitions(
     shades[inner[sources]] = 0, 0, 0, 1
     if len(points) > _NAMED_STATES:
         segments = list(np.stack([points[sources], points[targets]], axis=1))
-        axes.add_collection(
-            LineCollection(segments, colors=shades, linewidths=np.where(inner[sources], 0.8, 0.35))
-        )
+        axes.add_collection(LineCollection(segments, colors=shades, linewidths=np.where(inner[sources], 0.8, 0.35)))
         return
     for source, target, shade in zip(sources, targets, shades, strict=True):
         arrow = {

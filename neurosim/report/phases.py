@@ -46,7 +46,7 @@ def plot_phases(
     names = {name: (labels or {}).get(name, literal(name)) for name in (x, y, value)}
 
     figure = new_figure(9, 3.6)
-    plane, section = figure.subplots(1, 2)
+    plane, section = figure.subplots(1, 2, gridspec_kw={"wspace": 0.08})
     colours = colormaps["viridis"].with_extremes(bad="0.85")  # grey where no trial had a value
     image = plane.imshow(means, colours, origin="lower", aspect="auto", interpolation="nearest")
     figure.colorbar(image, ax=plane, pad=0.02)

@@ -17,9 +17,7 @@ from neurosim.report.figure import literal, new_figure, save_figure
 _MARKED = 30  # a curve with more points than this is a plain line
 
 
-def plot_energy(
-    runs: Run | Mapping[Any, Run], path: PathLike | None = None, *, pattern: Any = None
-) -> Figure:
+def plot_energy(runs: Run | Mapping[Any, Run], path: PathLike | None = None, *, pattern: Any = None) -> Figure:
     """Energy against sweeps, above the overlap with `pattern` or else the activity. Runs may come by name."""
     named = dict(runs) if isinstance(runs, Mapping) else {None: runs}
     if not named or not all(isinstance(run, Run) for run in named.values()):

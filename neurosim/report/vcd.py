@@ -71,9 +71,7 @@ def _first_outputs(run: Run, group: GroupPlan) -> list[Any]:
 def _output_changes(run: Run, outputs: dict[int, tuple[Any, Callable[[Any], Any]]]) -> Iterator[Change]:
     events = run.raw_events
     for start in range(0, len(events.ticks), _CHUNK):
-        for tick, pe, raw in zip(
-            *(column[start : start + _CHUNK].tolist() for column in events), strict=True
-        ):
+        for tick, pe, raw in zip(*(column[start : start + _CHUNK].tolist() for column in events), strict=True):
             variable, show = outputs[pe]
             yield tick, variable, show(raw)
 

@@ -25,9 +25,7 @@ def test_an_explanation_agrees_with_the_traces_of_a_later_piece(clock, engine):
         assert why.inputs.weight.tolist()[1:] == weights[tick - 1, :, pe].tolist()
         assert why.net == why.bias + why.inputs["product"].sum()
         assert why.outputs == (o[tick - 1, pe], o[tick, pe])
-        assert (
-            why.fired == (weights[tick, :, pe] != weights[tick - 1, :, pe]).any()
-        )  # it learns when it fires
+        assert why.fired == (weights[tick, :, pe] != weights[tick - 1, :, pe]).any()  # it learns when it fires
         assert not why.fired or (why.output == 1) == (why.net > why.theta)
 
 
@@ -40,8 +38,7 @@ def test_sums_are_exact_and_narrowed_as_in_the_run():
     net.connect("<x>", "narrow", [5, 5, 5])
     run = ns.simulate(net, 2, engine="simpy")
     assert (
-        run.explain("exact", 0, 1).heading
-        == "exact[0] fired at tick 1: net 0.3 (bias 0.0), theta 0.3; output 0 -> 0"
+        run.explain("exact", 0, 1).heading == "exact[0] fired at tick 1: net 0.3 (bias 0.0), theta 0.3; output 0 -> 0"
     )
     narrow = run.explain("narrow", 0, 2)
     assert (narrow.net, narrow.states) == (7, (3.5, 5.25))

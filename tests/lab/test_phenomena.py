@@ -55,12 +55,8 @@ def balanced_rates(drive, size=3000, inputs=400):
     net, root = ns.Network(), np.sqrt(inputs)
     net.population("e", size, ns.Threshold(root), ns.Poisson(200), bias=inputs * drive)
     net.population("i", size, ns.Threshold(0.7 * root), ns.Poisson(100), bias=0.8 * inputs * drive)
-    for seed, (source, target, weight) in enumerate(
-        [("e", "e", 1), ("e", "i", 1), ("i", "e", -2), ("i", "i", -1.8)]
-    ):
-        net.connect(
-            source, target, ns.random_sparse(size, size, weight, probability=inputs / size, seed=seed)
-        )
+    for seed, (source, target, weight) in enumerate([("e", "e", 1), ("e", "i", 1), ("i", "e", -2), ("i", "i", -1.8)]):
+        net.connect(source, target, ns.random_sparse(size, size, weight, probability=inputs / size, seed=seed))
     run = ns.simulate(net, sweeps=30, every=100)
     return [ns.activity(run, name)[30:].mean() for name in "ei"]
 

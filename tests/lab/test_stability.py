@@ -48,9 +48,7 @@ def test_the_theorem_that_applies(net, theorem, periods):
 @pytest.mark.parametrize("seed", range(120))
 def test_no_run_breaks_a_promise_and_every_start_said_to_oscillate_does(seed):
     rng = np.random.default_rng(seed)
-    weights = [mirrored(rng, 4), mirrored(rng, 4), mirrored(rng, 4, -1), rng.integers(-3, 4, (4, 4))][
-        seed % 4
-    ]
+    weights = [mirrored(rng, 4), mirrored(rng, 4), mirrored(rng, 4, -1), rng.integers(-3, 4, (4, 4))][seed % 4]
     weights += np.diag(rng.integers(-2, 3, 4)) * (rng.random() < 0.3)
     clock, delay = CLOCKS[rng.integers(10) * (seed % 3 > 0)], rng.choice([1, 1, 2, 3])
     net = recurrent(weights, clock, delay=delay, tie=str(rng.choice(["low", "high", "hold"])))

@@ -68,8 +68,6 @@ def test_a_phase_diagram_maps_means_and_bars_their_intervals():
     plane, section, _ = ns.plot_phases(table, "a", "b", "value").axes
     assert plane.images[0].get_array().tolist() == [[None, 22], [13, 23]]
     bar = section.containers[1].lines[2][0].get_segments()[0][:, 1]
-    assert bar == pytest.approx(
-        13 + np.array([-1, 1]) * 4.303 / np.sqrt(3), abs=1e-3
-    )  # Student's t, 2 degrees
+    assert bar == pytest.approx(13 + np.array([-1, 1]) * 4.303 / np.sqrt(3), abs=1e-3)  # Student's t, 2 degrees
     with pytest.raises(ns.InputError, match="x and y alone"):
         ns.plot_phases(ns.sweep(trial, {"a": [2], "b": ["z"], "c": [0, 1]}, jobs=1), "a", "b", "value")

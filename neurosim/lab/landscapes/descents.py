@@ -79,9 +79,7 @@ def _together(net: Descents, states: Array, ticks: int, sums: Array, scratch: Ar
 
 
 @kernel
-def _in_turn(
-    net: Descents, states: Array, keys: Array, ticks: int, sums: Array, order: Array, periods: Array
-) -> None:
+def _in_turn(net: Descents, states: Array, keys: Array, ticks: int, sums: Array, order: Array, periods: Array) -> None:
     for trial in range(len(states)):
         bits = states[trial]
         _load(net, bits, sums)

@@ -56,7 +56,7 @@ class Landscape(Tabled, Sequence[Attractor]):
 
     @cached_property
     def basins(self) -> Array:
-        return np.sort(self.found.basins)[::-1].astype(np.int64)
+        return np.asarray(np.sort(self.found.basins)[::-1], np.int64)
 
     @cached_property
     def sizes(self) -> Array:
@@ -73,11 +73,12 @@ class Landscape(Tabled, Sequence[Attractor]):
         end = self.found.ends[self._order[attractor]]
         codes: Array = self.found.members[end - self.sizes[attractor] : end]
         if self.update is Update.SYNCHRONOUS:
-            return np.roll(codes, -int(codes.argmin()))
-        return np.asarray(np.sort(codes))
+            return np.asarray(np.roll(codes, -codes.argmin()))
+        return np.sort(codes)
 
     def outputs(self, codes: Array) -> Array:
-        return np.where(codes[:, None] >> np.arange(self.gates.size) & 1, self._levels[1], self._levels[0])
+        bits = codes[:, None] >> np.arange(self.gates.size) & 1
+        return np.asarray(np.where(bits, self._levels[1], self._levels[0]))
 
     def __len__(self) -> int:
         return len(self.found.basins)

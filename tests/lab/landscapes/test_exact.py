@@ -64,9 +64,7 @@ def test_larger_networks_agree_with_numpy_and_scipy_however_wide_the_weights(sca
 
 def test_the_yeast_cell_cycle_has_its_published_basins(data):
     lines = (data / "networks" / "s_cerevisiae-edges.txt").read_text(encoding="utf-8").splitlines()
-    weights, names = ns.from_edges(
-        (source, target, int(sign)) for source, target, sign in map(str.split, lines)
-    )
+    weights, names = ns.from_edges((source, target, int(sign)) for source, target, sign in map(str.split, lines))
     landscape = ns.landscape(recurrent(weights, levels=(0, 1), tie="hold"))
     assert landscape.basins.tolist() == [1764, 151, 109, 9, 7, 7, 1]
     assert {names[pe] for pe in np.flatnonzero(landscape.fixed_points[0])} == {"Cdh1", "Sic1"}  # G1

@@ -9,11 +9,7 @@ def test_intervals_cover_the_exact_basins_and_cycles_are_met_once_each():
     net = recurrent(np.random.default_rng(3).integers(-9, 10, (10, 10)))
     exact = {frozenset(map(bytes, each.states)): each for each in ns.landscape(net)}
     sampled = ns.sample_landscape(net, 400, confidence=0.999)
-    assert (
-        len({frozenset(map(bytes, each.states)) for each in sampled.attractors})
-        == len(sampled.attractors)
-        > 1
-    )
+    assert len({frozenset(map(bytes, each.states)) for each in sampled.attractors}) == len(sampled.attractors) > 1
     for each in sampled.attractors:
         truth = exact[frozenset(map(bytes, each.states))]
         assert each.interval[0] < truth.basin / 1024 < each.interval[1]
