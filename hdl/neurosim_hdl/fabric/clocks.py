@@ -47,9 +47,7 @@ def _shuffled(pes: Elements) -> list[Value]:
     machine, places = pes.machine, pes.registers(range(pes.size), "place")
     with machine.repeat(pes.size, pes.name("shuffle")) as index:
         words = machine.roll(CLOCK, plus(index, pes.plan.first))
-        place = machine.latch(
-            _below(machine.passes(pes.size, pes.name("dealt")) + 1, words), pes.name("place")
-        )
+        place = machine.latch(_below(machine.passes(pes.size, pes.name("dealt")) + 1, words), pes.name("place"))
         newest = machine.passes(pes.size, pes.name("newest"))
         moves = named(machine.m, machine.go & machine.divides_tick(pes.size, 1), pes.name("moves"))
         mine = [newest == k for k in range(pes.size)]

@@ -58,7 +58,6 @@ class FabricDesign(Design):
     ticks: int
 
     def __post_init__(self) -> None:
-        seed_key(self.seed)
         check_length(self.layout, self.ticks)
 
     @property
@@ -117,9 +116,7 @@ class FabricDesign(Design):
     def vectors(self, rng: np.random.Generator) -> Values:
         """The network's own run, and then one on random inputs."""
         plans = {group.label: group.plan for group in self.layout.inputs}
-        own = {
-            name: own_table(plan, self.ticks) for name, plan in plans.items() if isinstance(plan, InputPlan)
-        }
+        own = {name: own_table(plan, self.ticks) for name, plan in plans.items() if isinstance(plan, InputPlan)}
         ticks = min(self.ticks, 64) if own else _TICKS_AFTER_RESET
         runs = one_run(own, self.ticks), one_run(random_inputs(self.layout, rng, ticks), ticks)
         return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
@@ -135,9 +132,7 @@ class FabricDesign(Design):
         """One run, in which the inputs take every value that they can."""
         inputs = Frame(self.request.fields[:-1])
         if not 0 < inputs.width <= EXHAUSTIVE_BITS:
-            raise InputError(
-                f"the inputs have {inputs.width} bits; an exhaustive check takes 1 to {EXHAUSTIVE_BITS}"
-            )
+            raise InputError(f"the inputs have {inputs.width} bits; an exhaustive check takes 1 to {EXHAUSTIVE_BITS}")
         every = inputs.every()
         tables = {group.label: np.clip(every[group.label], *group.extremes) for group in self.layout.inputs}
         steps = self.ask(one_run(tables, 1 << inputs.width))

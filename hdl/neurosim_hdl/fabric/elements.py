@@ -38,8 +38,7 @@ class Elements:
     def remembered(self, shape: Any, initial: Array | int, name: str) -> list[Signal]:
         values = np.broadcast_to(initial, self.size)
         return [
-            self.machine.remembered(m, shape, values[k], self.name(f"{name}{k}"))
-            for k, m in enumerate(self.modules)
+            self.machine.remembered(m, shape, values[k], self.name(f"{name}{k}")) for k, m in enumerate(self.modules)
         ]
 
     def wires(self, values: Iterable[Value], name: str) -> list[Value]:

@@ -75,14 +75,10 @@ def _spiking(pes: Elements, nets: Values) -> None:
     if rests := pes.held.get("rest"):
         resting = pes.wires([rest.any() for rest in rests], "resting")
         rows = zip(rests, resting, spikes, strict=True)
-        pes.write(
-            rests, [Mux(on, rest - 1, Mux(spike, cell.refractory, 0)) for rest, on, spike in rows], active
-        )
+        pes.write(rests, [Mux(on, rest - 1, Mux(spike, cell.refractory, 0)) for rest, on, spike in rows], active)
         spikes = [spike & ~on for spike, on in zip(spikes, resting, strict=True)]
         active = [go & ~on for go, on in zip(active, resting, strict=True)]
-    pes.write(
-        pes.held["state"], [Mux(on, cell.reset, u) for on, u in zip(spikes, states, strict=True)], active
-    )
+    pes.write(pes.held["state"], [Mux(on, cell.reset, u) for on, u in zip(spikes, states, strict=True)], active)
     _set_levels(pes, spikes, pes.striking())
 
 
@@ -106,9 +102,7 @@ def _activate(pes: Elements, values: Values) -> None:
     if how.upper < WIDEST:
         results = [Mux(exceeds(how.upper, v), result, top) for v, result in zip(values, results, strict=True)]
     if how.lower > -WIDEST:
-        results = [
-            Mux(exceeds(v, how.lower), result, bottom) for v, result in zip(values, results, strict=True)
-        ]
+        results = [Mux(exceeds(v, how.lower), result, bottom) for v, result in zip(values, results, strict=True)]
     pes.write(pes.outputs, results, pes.striking())
 
 
@@ -155,9 +149,7 @@ def _coldness(pes: Elements) -> list[Value]:
     machine, schedule, row = pes.machine, pes.plan.schedule, Const(0)
     if len(schedule) > 1:
         row = machine.remembered(machine.m, range(len(schedule)), 0, pes.name("row"))
-        with machine.m.If(
-            machine.finish & machine.divides_tick(pes.plan.cell.hold) & (row != len(schedule) - 1)
-        ):
+        with machine.m.If(machine.finish & machine.divides_tick(pes.plan.cell.hold) & (row != len(schedule) - 1)):
             machine.m.d.sync += row.eq(row + 1)
     notes = {"caps": "the drive past which nothing changes", "drops": "the bits to drop", "gains": "the gain"}
     return [

@@ -16,9 +16,7 @@ from neurosim.network.connections import NET, TEACH
 from neurosim_hdl.frames import Field, Frame, signed_bits
 
 TICK_BITS = 16  # of the tick's number, in a response
-TABLE_ENTRIES = Limit(
-    2**16, "entries in a table of a fabric", "use a narrower argument or a shorter schedule"
-)
+TABLE_ENTRIES = Limit(2**16, "entries in a table of a fabric", "use a narrower argument or a shorter schedule")
 DELAYED = Limit(2**18, "values in a delay line of a fabric", "use shorter delays or a coarser tick")
 LISTENERS = Limit(2**21, "bits of wiring in a connection of a fabric", "use fewer distinct delays")
 
@@ -192,9 +190,7 @@ class Layout:
         groups: dict[str, Group] = {}
         for number, (name, group) in enumerate(plan.groups.items()):
             fields = f"g{number}{_slug(name)}", _extremes(group, heard.get(name, 1))
-            groups[name] = (
-                Layer(group, *fields, []) if isinstance(group, PopulationPlan) else Group(group, *fields)
-            )
+            groups[name] = Layer(group, *fields, []) if isinstance(group, PopulationPlan) else Group(group, *fields)
         self.groups = list(groups.values())
         self.inputs = [group for group in self.groups if not isinstance(group, Layer)]
         self.layers = [group for group in self.groups if isinstance(group, Layer)]

@@ -41,9 +41,7 @@ def learn(pes: Elements, synapses: Synapses, rule: Learning, program: Array, sig
     name = wiring.label
     if rule.columns:
         signals = signals._replace(distance=_distances(pes, rule.columns, name))
-    with machine.repeat(
-        len(wiring.slots), f"{name}_learn", how.divisor == 1 and not is_stochastic(how)
-    ) as index:
+    with machine.repeat(len(wiring.slots), f"{name}_learn", how.divisor == 1 and not is_stochastic(how)) as index:
         slot = synapses.broadcast(index)
         heard, inputs = machine.keep(slot.x, f"{name}_x"), synapses.traces
         listening = machine.keep(Cat(synapses.listening or ()), f"{name}_listening")
@@ -55,9 +53,7 @@ def learn(pes: Elements, synapses: Synapses, rule: Learning, program: Array, sig
             return pes.draws(WEIGHT_ROUNDING, numbers, name, slot.source())
 
         moved = rounded(pes, exact, how, name, draws)
-        weights = pes.wires(
-            [confine(_clipped(weight, rule), how.rounder) for weight in moved], f"{name}_weight"
-        )
+        weights = pes.wires([confine(_clipped(weight, rule), how.rounder) for weight in moved], f"{name}_weight")
         source, fired = slot.source(), pes.striking(list(listening()) or [Const(1)] * pes.size)
         due = machine.divides_tick(rule.every)
         synapses.learned.write(source, weights, fired if rule.every == 1 else [bit & due for bit in fired])
@@ -94,9 +90,7 @@ def _evaluate(pes: Elements, rule: Learning, program: list[list[int]], signals: 
 
     def chosen(node: int, pe: int) -> Value:
         yes, no = program[node][2:4]
-        return (
-            sums[node][pe] if yes == LEAF else Mux(positive(sums[node][pe]), chosen(yes, pe), chosen(no, pe))
-        )
+        return sums[node][pe] if yes == LEAF else Mux(positive(sums[node][pe]), chosen(yes, pe), chosen(no, pe))
 
     return sums[0] if len(sums) == 1 else pes.latch([chosen(0, pe) for pe in range(pes.size)], f"{name}_leaf")
 
@@ -114,10 +108,6 @@ def _clipped(weight: Value, rule: Learning) -> Value:
 def _distances(pes: Elements, columns: int, name: str) -> list[Value]:
     """From each PE to the one that its lesson names, on a grid of `columns`."""
     rows, places = divided(pes, pes.held["lesson"], columns, f"{name}_grid")
-    down = pes.latch(
-        [abs(plus(row, -(k // columns))) for k, row in enumerate(rows)], f"{name}_down", step=False
-    )
+    down = pes.latch([abs(plus(row, -(k // columns))) for k, row in enumerate(rows)], f"{name}_down", step=False)
     along = pes.latch([abs(plus(place, -(k % columns))) for k, place in enumerate(places)], f"{name}_along")
-    return pes.latch(
-        [Mux(exceeds(*pair), *pair) for pair in zip(down, along, strict=True)], f"{name}_distance"
-    )
+    return pes.latch([Mux(exceeds(*pair), *pair) for pair in zip(down, along, strict=True)], f"{name}_distance")

@@ -42,8 +42,7 @@ class Reference:
                 states.append(replace(state, recent=state.recent[:0].copy()))
                 report(tick)
         self._outputs, self._states, self._rests, self._weights = (
-            np.array([getattr(state, name) for state in states])
-            for name in ("outputs", "states", "rests", "weights")
+            np.array([getattr(state, name) for state in states]) for name in ("outputs", "states", "rests", "weights")
         )
 
     def outputs(self, layer: Layer) -> Array:
@@ -79,9 +78,7 @@ class Reference:
         if kind in TIMED:
             for index, timer in enumerate(np.broadcast_to(plan.timing.timers, (plan.size, 3)).tolist()):
                 tick = 0
-                while (
-                    tick := next_strike(kind, timer, self.key, plan.first + index, tick, log2)
-                ) <= self.ticks:
+                while (tick := next_strike(kind, timer, self.key, plan.first + index, tick, log2)) <= self.ticks:
                     struck[tick - 1, index] = 1
         elif kind != SYNCHRONOUS:
             order = [0] * plan.size
@@ -96,7 +93,5 @@ def _driven(layout: Layout, inputs: Values) -> Plan:
     for group in layout.inputs:
         plan = group.plan
         table = Input(plan.name, plan.output.real(inputs[group.label]))
-        groups[plan.name] = lower_input(
-            table, Place(plan.name, plan.first, plan.size, plan.output), plan.reach, 1
-        )
+        groups[plan.name] = lower_input(table, Place(plan.name, plan.first, plan.size, plan.output), plan.reach, 1)
     return replace(layout.plan, groups=groups)

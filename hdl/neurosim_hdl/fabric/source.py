@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.arrays import Array, first_place, numbers, whole_number
+from neurosim.arrays import Array, first_place, numbers
 from neurosim.errors import CheckError, InputError, at
 from neurosim.fixed.draws import seed_key
 from neurosim.limits import Limit
@@ -59,8 +59,11 @@ class FabricSource(Source):
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         seed = given.get("seed")
-        options = super().options({**given, "seed": None})  # a seed may be 0, unlike any other number there
-        return options if seed is None else options | {"seed": whole_number(seed, "seed", 0)}
+        options = super().options({**given, "seed": None})  # its range is not that of other numbers
+        if seed is not None:
+            seed_key(seed)
+            options["seed"] = int(seed)
+        return options
 
     def design(self, options: Mapping[str, Any]) -> FabricDesign:
         self._seed = options["seed"]
@@ -103,9 +106,7 @@ class FabricSource(Source):
             f"    {wiring.label}: {wiring.link.connection.name!r}, in steps of {wiring.link.word.unit}"
             for wiring in self.layout.wirings
         ]
-        return "\n".join(
-            ["The network's parts have these names. Keep each input within its range.\n", *lines]
-        )
+        return "\n".join(["The network's parts have these names. Keep each input within its range.\n", *lines])
 
 
 def _stored(group: Group, table: Array) -> Array:

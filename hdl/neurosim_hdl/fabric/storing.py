@@ -15,9 +15,7 @@ def is_stochastic(how: Store) -> bool:
     return how.rounder.draw_down < DRAW_BITS
 
 
-def divided(
-    pes: Elements, values: Sequence[Value], divisor: int, name: str
-) -> tuple[list[Value], list[Value]]:
+def divided(pes: Elements, values: Sequence[Value], divisor: int, name: str) -> tuple[list[Value], list[Value]]:
     """Python's `divmod`. Unless `divisor` is a power of two it takes a cycle for each bit."""
     if divisor.bit_count() == 1:
         shift = divisor.bit_length() - 1

@@ -136,9 +136,7 @@ def listen(pes: Elements, incoming: Sequence[Synapses]) -> None:
     """Every PE adds up its sums, whether it is struck or not."""
     for port, name in (NET, "sum"), (TEACH, "lesson"):
         if name in pes.layer.fields:
-            _add_up(
-                pes, [synapses for synapses in incoming if synapses.wiring.link.connection.port == port], name
-            )
+            _add_up(pes, [synapses for synapses in incoming if synapses.wiring.link.connection.port == port], name)
 
 
 def _add_up(pes: Elements, incoming: Sequence[Synapses], name: str) -> None:
@@ -147,18 +145,14 @@ def _add_up(pes: Elements, incoming: Sequence[Synapses], name: str) -> None:
     terms, arrivals = pes.registers(shape, f"{name}_term"), []
     biases = [Const(0)] * pes.size
     if name == "sum" and pes.plan.bias.any():
-        biases = machine.constants(
-            pes.name("biases"), pes.plan.bias, "The bias of each PE, in units of its sum."
-        )
+        biases = machine.constants(pes.name("biases"), pes.plan.bias, "The bias of each PE, in units of its sum.")
     pes.write(sums, biases, [machine.start] * pes.size)
     for synapses in incoming:
         wiring = synapses.wiring
         with machine.repeat(len(wiring.slots), f"{wiring.label}_listen") as index:
             x, scale = synapses.broadcast(index).x, 1 if wiring.to_arbiter else wiring.link.scale
             bipolar = wiring.source.is_bipolar
-            products = [
-                times(Mux(x[-1], -w, w) if bipolar else product(w, x), scale) for w in synapses.weights
-            ]
+            products = [times(Mux(x[-1], -w, w) if bipolar else product(w, x), scale) for w in synapses.weights]
             if synapses.listening:
                 products = [Mux(*pair, 0) for pair in zip(synapses.listening, products, strict=True)]
             pes.write(terms, products)
@@ -169,9 +163,7 @@ def _add_up(pes: Elements, incoming: Sequence[Synapses], name: str) -> None:
                 arrivals.append(machine.go)
     if arrivals:
         adding = named(machine.m, Cat(arrivals).any(), pes.name(f"{name}_adding"))
-        pes.write(
-            sums, [so_far + term for so_far, term in zip(sums, terms, strict=True)], [adding] * pes.size
-        )
+        pes.write(sums, [so_far + term for so_far, term in zip(sums, terms, strict=True)], [adding] * pes.size)
 
 
 def _arbitrate(pes: Elements, score: Value, sources: int) -> None:
