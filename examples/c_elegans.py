@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 
 import neurosim as ns
-from neurosim.files.tables import read_table
 from neurosim.report.figure import new_figure, save_figure
 
 TIMINGS = {
@@ -25,8 +24,8 @@ TIMINGS = {
 
 def read_wiring(path):
     """The matrices of chemical and of electrical synapses, and the names of the cells."""
-    table = read_table(path, header=True)
-    sources, targets, kinds = (table.labels(table.column(name)) for name in ("source", "target", "type"))
+    table = ns.read_table(path, header=True)
+    sources, targets, kinds = (table.words(table.column(name)) for name in ("source", "target", "type"))
     weights, electrical = table.numbers([table.column("weight")])[:, 0], np.char.lower(kinds) == "electrical"
     if strange := set(np.char.lower(kinds).tolist()) - {"chemical", "electrical"}:
         raise ns.InputError(f"{path}: a synapse has the type {min(strange)!r}; give chemical or electrical")

@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _say(error)
             return 1 if isinstance(error, CheckError) else 2
         except typer.TyperException as error:
-            _say(f"{error.format_message()} Try --help.")
+            _say(f"{error.format_message().rstrip('.')}; see --help")
         except MemoryError:
             _say("there is not enough memory for this; use a smaller input, or record less")
         except (typer.Abort, KeyboardInterrupt):

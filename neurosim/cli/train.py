@@ -18,6 +18,7 @@ def train(
     set_: Annotated[list[str] | None, typer.Option("--set", help="A parameter, as KEY=VALUE.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same as --set random_state=SEED.")] = None,
     header: Header = None,
+    size: Annotated[str | None, typer.Option(help="Scale images to this width and height, as in 32x32.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to data, and save it."""
@@ -28,7 +29,7 @@ def train(
 
     model = new_model(kind, settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
     supervised = get_tags(model).target_tags.required
-    samples, labels, layout = read_dataset(data, target, supervised, header)
+    samples, labels, layout = read_dataset(data, target, supervised, header, size)
     given = (samples, labels) if supervised else (samples,)
     with at(data):
         score = float(model.fit(*given).score(*given))
@@ -36,5 +37,6 @@ def train(
     save(model, output)
     rows, columns = samples.shape
     result = {"score": score, "model": output, "samples": rows, "features": columns}
-    text = f"{model.summary()}\nscore {score:.4g} on the {rows:,} training samples; saved as {output}"
+    goal = f", predicting column {', '.join(map(repr, layout['target']))}" if supervised and layout["target"] else ""
+    text = f"{model.summary()}\nscore {score:.4g} on the {rows:,} training samples{goal}; saved as {output}"
     report(result, text, as_json)

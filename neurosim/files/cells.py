@@ -2,8 +2,10 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from neurosim.errors import InputError
 
@@ -17,14 +19,28 @@ _GROUPED = {
     ".": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
     ",": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
 }
-_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
+# A line, or several if a quoted cell runs on over them.
+_RECORD = re.compile(r"""(?:(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|[^\n"]+|")*+\n?""")
+_NOTHING = re.compile(r"""[\s,;|"]*$|# |```""")  # an empty row, a comment, or the fence round pasted text
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
 
 
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The rows that hold something, each with the number of its first line."""
+    text, number, found = text.replace("\r\n", "\n").replace("\r", "\n"), 1, []
+    for record in _RECORD.findall(text) if '"' in text else text.split("\n"):
+        line = record.removesuffix("\n")
+        if not _NOTHING.match(line):
+            found.append((number, line))
+        number += line.count("\n") + 1
+    return found
+
+
 def tidy(cell: str) -> str:
-    return cell.translate(_TYPOGRAPHY).strip()
+    return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
 
 
+@lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
     cell = tidy(cell)
     return cell.lower() in _WORDS or any(_is_written_with(mark, cell) for mark in _GROUPED)
@@ -32,18 +48,13 @@ def is_number(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """Whether the numbers among `cells` have a decimal point or a decimal comma."""
-    evidence: dict[tuple[str, ...], str] = {}
-    for cell in map(tidy, cells):
-        if "," in cell or "." in cell:
-            evidence.setdefault(
-                tuple(mark for mark in _GROUPED if _is_written_with(mark, cell)) + ("grouped",) * ("," in cell),
-                cell,
-            )
-    points = evidence.get((".",)) or evidence.get((".", "grouped"))
-    commas = evidence.get((",",)) or evidence.get((",", "grouped"))
+    marked = [cell for cell in map(tidy, cells) if "," in cell or "." in cell]
+    readings = {cell: "".join(mark for mark in _GROUPED if _is_written_with(mark, cell)) for cell in marked}
+    examples = {marks: cell for cell, marks in readings.items() if marks != ".," or "," in cell}
+    points, commas = examples.get("."), examples.get(",")
     if points and commas:
         raise InputError(f"has both {points} and {commas}; write every number with the same decimal mark")
-    if not (points or commas) and (either := evidence.get((".", ",", "grouped"))):
+    if not (points or commas) and (either := examples.get(".,")):
         raise InputError(f"{either} could be a fraction or thousands; write numbers with a point and no grouping")
     return "," if commas else "."
 
@@ -86,14 +97,15 @@ def find_separator(lines: Sequence[str]) -> str:
     return best if merit(best)[0] >= 0 else _SEPARATORS[0]
 
 
-def title_rows(rows: Sequence[Row]) -> int:
+def title_rows(rows: Sequence[Row], separator: str) -> int:
     """How many rows at the top are words that do not belong to the table."""
     width, count = usual_width(rows), 0
     for row in rows[:-1]:
         filled = [cell for cell in row if cell]
         wordy = not filled or (not is_number(filled[0]) and 2 * sum(map(is_number, filled)) <= len(filled))
-        short_header = len(row) == width - 1 > 2 and any(map(is_number, rows[count + 1]))
-        if len(row) == width or not wordy or short_header:
+        # Many names just above the data are its header, even if there are too few or too many of them.
+        many = len(filled) >= max(width - 1, 3) and (separator != WHITESPACE or abs(len(row) - width) == 1)
+        if len(row) == width or not wordy or (many and any(map(is_number, rows[count + 1]))):
             break
         count += 1
     return count

@@ -28,13 +28,18 @@ class Dataset(NamedTuple):
 
 
 def read_dataset(
-    path: PathLike, target: str | None = None, supervised: bool = False, header: bool | None = None
+    path: PathLike,
+    target: str | None = None,
+    supervised: bool = False,
+    header: bool | None = None,
+    size: str | None = None,
 ) -> Dataset:
     """`target` is a column (a name, or a number from 1), several (`a,b` or `5-8`), or a file of labels.
 
     A `supervised` model takes the last column by default, or the labels that come with images or arrays.
+    Images are scaled to `size`, such as `32x32`, if it is given.
     """
-    table, labels, layout = _read(path, header, None)
+    table, labels, layout = _read(path, header, {} if size is None else {"size": _size(size)})
     if target is not None and Path(target).is_file():
         labels, target = _read_labels(Path(target), header), None
         if len(labels) != len(table.frame):
@@ -54,14 +59,14 @@ def read_dataset(
     if not features:
         raise InputError(f"{path}: has no column of numbers to learn from; check the separator and the target")
     places = {column: place for place, column in enumerate(table.columns)}
-    layout |= {"width": len(places), "places": [places[column] for column in features]}
+    layout |= {"width": len(places), "places": [places[column] for column in features], "target": targets}
     return Dataset(table.numbers(features), labels, layout | ({"names": features} if table.has_header else {}))
 
 
 def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Array:
     """The samples in a file, with the columns that `model` was fitted on: by name if both have names."""
     layout, count = getattr(model, "layout_", {}), getattr(model, "n_features_in_", None)
-    table, _, _ = _read(path, header, layout.get("ink"))
+    table, _, _ = _read(path, header, layout)
     names, columns = layout.get("names", list(getattr(model, "feature_names_in_", []))), table.columns
     if names and table.has_header:
         columns = [table.column(name) for name in names]
@@ -95,7 +100,9 @@ def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> 
             write_csv(pd.DataFrame(rows, columns=names if named else None), file, header=named)
 
 
-def _read(path: PathLike, header: bool | None, ink: bool | None) -> tuple[DataTable, Array | None, dict[str, Any]]:
+def _read(
+    path: PathLike, header: bool | None, known: Mapping[str, Any]
+) -> tuple[DataTable, Array | None, dict[str, Any]]:
     """The samples as a table, the labels that came with them, and the layout of images."""
     file, labels, layout = Path(path), None, dict[str, Any]()
     pictures = file.is_dir() or file.suffix.lower() in images.IMAGE_SUFFIXES
@@ -103,11 +110,12 @@ def _read(path: PathLike, header: bool | None, ink: bool | None) -> tuple[DataTa
         return read_table(path, header), None, {}
     with reading(path):
         if pictures:
-            samples = images.read_images(files := images.image_files(file))
+            samples = images.read_images(files := images.image_files(file), known.get("size"))
+            layout["size"] = known.get("size")
             if len({image.parent for image in files}) > 1:
                 labels = np.array([image.parent.name for image in files])
             # In a black and white image, black is 1, as PBM has it.
-            layout["ink"] = bool(np.isin(samples, (0, images.WHITE)).all()) if ink is None else ink
+            layout["ink"] = known.get("ink", images.is_black_and_white(samples))
             samples = (samples <= images.WHITE // 2).astype(np.uint8) if layout["ink"] else samples
         else:
             samples, labels = (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
@@ -121,6 +129,12 @@ def _read(path: PathLike, header: bool | None, ink: bool | None) -> tuple[DataTa
     return DataTable(path, frame, False), labels, layout
 
 
+def _size(text: str) -> list[int]:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})\s*[xX×]\s*([1-9]\d{0,3})", text.strip())):
+        raise InputError(f"size is {text!r}; give the width and the height, as in 32x32")
+    return [int(side) for side in sides.groups()]
+
+
 def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:
     arrays = sorted(read_arrays(file).items(), key=lambda item: (-item[1].ndim, item[0].lower()))
     if len(arrays) == 1:
@@ -131,7 +145,7 @@ def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:
 
 
 def _read_labels(file: Path, header: bool | None) -> Array:
-    table = _read(file, header, None)[0]
+    table = _read(file, header, {})[0]
     if len(table.columns) == 1:
         return table.labels(table.columns[0])
     matrix = table.numbers(table.columns)

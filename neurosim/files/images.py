@@ -2,6 +2,7 @@
 
 import gzip
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,15 +29,15 @@ def image_files(path: Path) -> list[Path]:
     return files
 
 
-def read_images(files: list[Path]) -> Array:
-    """Images of one size, as grey levels from 0 (black) to 255."""
+def read_images(files: list[Path], size: Sequence[int] | None = None) -> Array:
+    """Images of one size, as grey levels from 0 (black) to 255. They are scaled to a width and height if given."""
     images: list[Array] = []
     for file in files:
         with at(file.name) if len(files) > 1 else at("the image"), parsing("an image"):
-            images.append(_grey(file))
+            images.append(_grey(file, size))
             if images[-1].shape != images[0].shape:
                 sizes = (" × ".join(map(str, image.shape[::-1])) for image in (images[-1], images[0]))
-                raise InputError(" pixels, but the first is ".join(sizes) + "; make them all one size")
+                raise InputError(" pixels, but the first is ".join(sizes) + "; make them all one size, or pass --size")
     return np.array(images)
 
 
@@ -64,10 +65,18 @@ def read_idx(path: Path) -> Array:
         return values.reshape(shape).astype(values.dtype.newbyteorder("="))
 
 
-def _grey(file: Path) -> Array:
+def _grey(file: Path, size: Sequence[int] | None) -> Array:
     with Image.open(file, formats=_FORMATS) as opened:
         image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I"):  # 16 bits
-        return np.asarray(np.rint(np.asarray(image) / 257), np.uint8)
+        image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
     paper = Image.new("RGBA", image.size, "white")  # what shows through where the image is transparent
-    return np.asarray(Image.alpha_composite(paper, image.convert("RGBA")).convert("L"))
+    grey = Image.alpha_composite(paper, image.convert("RGBA")).convert("L")
+    if size is None:
+        return np.asarray(grey)
+    levels = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BOX))
+    return (levels > WHITE // 2) * np.uint8(WHITE) if is_black_and_white(np.asarray(grey)) else levels
+
+
+def is_black_and_white(levels: Array) -> bool:
+    return bool(((levels == 0) | (levels == WHITE)).all())

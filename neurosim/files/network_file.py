@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from neurosim import limits
 from neurosim.errors import InputError, at
 from neurosim.files.matrices import read_matrix
@@ -17,7 +19,7 @@ from neurosim.network.plain import called, require_keys
 VERSION = 1
 _MATRICES = {"values", "weights", "delay"}
 _VECTORS = {"bias", "initial", "initial_state", "theta", "temperature", "period", "phase", "jitter", "mean"}
-_CONNECTION_KEYS = ("from", "to", "weights"), ("delay", "format", "rounding", "overflow", "rule", "port")
+_CONNECTION_OPTIONS = ("delay", "format", "rounding", "overflow", "rule", "port")
 
 
 def read_network(path: PathLike) -> Network:
@@ -48,15 +50,29 @@ def network_from(data: Mapping[str, Any], folder: Path) -> Network:
             called(partial(add, name), _resolved(table, folder))
     for name, table in _table(data["populations"], "populations").items():
         with at(f"population {name!r}"):
-            called(partial(network.population, name), _resolved(_table(table, f"populations.{name}"), folder))
+            options = _resolved(_table(table, f"populations.{name}"), folder)
+            sized = {"size": len(options["labels"])} if isinstance(options.get("labels"), list) else {}
+            called(partial(network.population, name), sized | options)
     if not isinstance(connections := data.get("connections", []), list):
         raise InputError("connections must be a list; head each with [[connections]], in double brackets")
     for number, table in enumerate(connections, start=1):
         with at(f"[[connections]] {number}"):
-            require_keys(_table(table, "connections"), *_CONNECTION_KEYS)
-            options = _resolved(table, folder)
-            network.connect(options.pop("from"), options.pop("to"), **options)
+            _connect(network, _table(table, "connections"), folder)
     return network
+
+
+def _connect(network: Network, table: Mapping[str, Any], folder: Path) -> None:
+    require_keys(table, ("from", "to", "edges" if "edges" in table else "weights"), _CONNECTION_OPTIONS)
+    options = _resolved(table, folder)
+    source, target = network[options.pop("from")], network[options.pop("to")]
+    if "edges" in options:
+        from neurosim.files.graphs import read_edges
+
+        if not isinstance(name := options.pop("edges"), str):
+            raise InputError("edges must name a file with a source, a target and a weight on each line")
+        pes = (getattr(group, "labels", None) or range(group.size) for group in (source, target))
+        options["weights"] = read_edges(folder / name, *pes)
+    network.connect(source, target, **options)
 
 
 def _table(value: Any, key: str) -> Mapping[str, Any]:
@@ -71,10 +87,14 @@ def _resolved(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for key, value in table.items():
         if key in ("neuron", "clock") and isinstance(value, Mapping):
             options[key] = _resolved(value, folder)
+        elif key == "labels" and isinstance(value, str):
+            from neurosim.files.graphs import read_labels
+
+            options[key] = read_labels(folder / value)
         elif key in _MATRICES | _VECTORS and isinstance(value, str):
             with at(key):
                 matrix = read_matrix(folder / value)
-            options[key] = matrix.reshape(-1) if key in _VECTORS and 1 in matrix.shape else matrix
+            options[key] = matrix.squeeze() if key in _VECTORS and isinstance(matrix, np.ndarray) else matrix
     if modes := {key: options.pop(key) for key in ("rounding", "overflow") if key in options}:
         if "format" not in options:
             raise InputError(f"{next(iter(modes))} applies to a format; add one, as in format = 's8/4'")

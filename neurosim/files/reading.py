@@ -15,6 +15,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 def reading(path: PathLike) -> Iterator[Path]:
     """Every fault inside the block is reported as one line that starts with the file's name."""
     with at(path):
+        if "\0" in str(path):
+            raise InputError("is not the name of a file; check it")
         try:
             yield Path(path)
         except OSError as error:
@@ -35,9 +37,9 @@ def parsing(what: str) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     """The text of a file as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError("is not a text file; save it as UTF-8")
-    return str(text)
+    return text

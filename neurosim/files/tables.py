@@ -3,20 +3,22 @@
 import csv
 import io
 import re
+import unicodedata
+import warnings
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurosim.arrays import EXACT_IN_FLOAT, Array, first_place
+from neurosim.arrays import EXACT_IN_FLOAT, Array, first_place, magnitude
 from neurosim.errors import InputError, at, unknown
 from neurosim.files import cells
 from neurosim.files.reading import PathLike, parsing, read_text, reading
-
-_NOTHING = re.compile(r"""[\s,;|"]*$|# """)  # an empty row, or a comment
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,10 @@ class DataTable:
     @property
     def columns(self) -> list[Hashable]:
         return list(self.frame.columns)
+
+    @cached_property
+    def _unread(self) -> set[Hashable]:
+        return set(_unread_columns(self.frame))
 
     def column(self, name: str | int) -> Hashable:
         """The column with this name, in any letter case, or with this number, counted from 1."""
@@ -47,22 +53,26 @@ class DataTable:
 
     def is_text(self, column: Hashable) -> bool:
         """Whether most of its cells are words."""
+        if column not in self._unread:
+            return False
         values = self.frame[column].dropna()
-        return not _is_numeric(values) and 2 * sum(map(cells.is_number, map(str, values[:1000]))) < len(values[:1000])
+        return 2 * sum(map(cells.is_number, map(str, values[:1000]))) < len(values[:1000])
 
     def numbers(self, columns: Sequence[Hashable]) -> Array:
         """These columns as a matrix. It holds integers if every value is whole."""
         part = self.frame[list(columns)]
         parsed = part.copy(deep=False)
-        for column in (column for column, dtype in part.dtypes.items() if dtype.kind not in "biuf"):
+        for column in self._unread.intersection(columns):
             known = {cell: cells.as_number(str(cell), self.mark) for cell in part[column].dropna().unique()}
             parsed[column] = part[column].map(known).astype(float)
-        matrix = parsed.to_numpy(np.int64 if all(dtype.kind in "bi" for dtype in parsed.dtypes) else float)
-        if not np.isfinite(matrix).all():
+        matrix = parsed.to_numpy(
+            np.int64 if all(dtype.kind in "bi" or dtype == np.uint8 for dtype in parsed.dtypes) else float
+        )
+        if matrix.dtype.kind == "f" and not np.isfinite(matrix).all():
             row, place = first_place(~np.isfinite(matrix))
             cell = part.iat[row, place]
-            raise self._fault(row, columns[place], "is empty" if pd.isna(cell) else f"has '{cell}'", "a number")
-        whole = matrix.dtype.kind == "f" and (np.abs(matrix) < EXACT_IN_FLOAT).all() and (matrix % 1 == 0).all()
+            raise self._fault(row, columns[place], "is empty" if pd.isna(cell) else f"has {str(cell)!r}", "a number")
+        whole = matrix.dtype.kind == "f" and (np.rint(matrix) == matrix).all() and magnitude(matrix) < EXACT_IN_FLOAT
         return np.ascontiguousarray(matrix, np.int64 if whole else None)
 
     def labels(self, column: Hashable) -> Array:
@@ -70,9 +80,21 @@ class DataTable:
         values = self.frame[column]
         if values.dtype.kind != "b" and not self.is_text(column) and not str(values.iat[0]).strip().isalpha():
             return self.numbers([column])[:, 0]
-        if values.isna().any():
+        words = self.words(column)
+        usual: dict[str, str] = {}  # the commonest spelling of each; single letters keep their case
+        counts = Counter(words.tolist())
+        spelled = {w: usual.setdefault(w.casefold() if len(w) > 1 else w, w) for w, _ in counts.most_common()}
+        if len(usual) == len(counts):
+            return words
+        other = next(word for word in spelled if spelled[word] != word)
+        warnings.warn(f"{self.path}: read {other!r} as {spelled[other]!r}", stacklevel=2)
+        return np.array([spelled[word] for word in words.tolist()])
+
+    def words(self, column: Hashable) -> Array:
+        """A column as text."""
+        if (values := self.frame[column]).isna().any():
             raise self._fault(int(values.isna().argmax()), column, "is empty", "a label")
-        return np.array([str(value).strip() for value in values])
+        return np.array([unicodedata.normalize("NFC", str(value)).strip() for value in values.tolist()])
 
     def _fault(self, row: int, column: Hashable, fault: str, wanted: str) -> InputError:
         return InputError(f"{self.path}: line {self.frame.index[row]}, column {column!r} {fault}; give {wanted}")
@@ -85,12 +107,14 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
     """
     with reading(path) as file:
         text = _spreadsheet_text(file) if file.suffix.lower() in (".xlsx", ".xlsm") else read_text(file)
-        numbered = [(k, line) for k, line in enumerate(re.split("\r\n|\n|\r", text), 1) if not _NOTHING.match(line)]
+        numbered = cells.numbered_lines(text)
         if not numbered:
             raise InputError("has no rows; give a table with a row for each sample")
         try:
             return _parse(path, numbered, header, numbered_header)
-        except (csv.Error, pd.errors.ParserError) as error:
+        except InputError:
+            raise
+        except (csv.Error, ValueError) as error:  # pandas disagrees about where cells end
             raise InputError(f"is not a table ({str(error).strip()[-60:]}); check its quotes") from None
 
 
@@ -98,7 +122,7 @@ def _parse(path: PathLike, numbered: list[tuple[int, str]], header: bool | None,
     sample = [line for _, line in numbered[: cells.SAMPLE_LINES]]
     separator = cells.find_separator(sample)
     rows = [cells.split(line, separator) for line in sample]
-    skipped = cells.title_rows(rows)
+    skipped = cells.title_rows(rows, separator)
     rows, numbered = rows[skipped:], numbered[skipped:]
     if len(rows[0][0]) > 2 and all(len(row) == 1 and re.fullmatch("[01]" * len(rows[0][0]), row[0]) for row in rows):
         return _parse(path, [(k, ",".join(line.strip())) for k, line in numbered], False, False)  # strings of bits
@@ -108,8 +132,8 @@ def _parse(path: PathLike, numbered: list[tuple[int, str]], header: bool | None,
     width = len(rows[0]) if header else cells.usual_width(rows)
     frame = _frame(numbered[header:], separator, width)
     names: list[Any] = [name or k for k, name in enumerate(rows[0], 1)] if header else list(range(1, width + 1))
-    if repeated := [name for name in names if names.count(name) > 1] if len(set(names)) < len(names) else []:
-        raise InputError(f"has two columns named {repeated[0]!r}; rename one")
+    if (most := Counter(names).most_common(1)[0])[1] > 1:
+        raise InputError(f"has two columns named {most[0]!r}; rename one")
     frame.columns = pd.Index(names, dtype=object)
     unnamed = [k for k, name in enumerate(rows[0], 1) if not name]
     spare = [k for k in unnamed if frame[k].isna().all() or (k == 1 and header and frame[k].is_unique)]
@@ -132,7 +156,6 @@ def _frame(numbered: list[tuple[int, str]], separator: str, width: int) -> pd.Da
         skipinitialspace=True,
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
     )
     if len(frame) != len(numbered):
@@ -141,7 +164,7 @@ def _frame(numbered: list[tuple[int, str]], separator: str, width: int) -> pd.Da
 
 
 def _decimal_mark(frame: pd.DataFrame, sample: Sequence[cells.Row]) -> str:
-    unread = [cell for _, values in frame.items() if not _is_numeric(values) for cell in values.dropna().unique()]
+    unread = [cell for column in _unread_columns(frame) for cell in frame[column].dropna().unique()]
     if not any("," in str(cell) and cells.is_number(str(cell)) for cell in unread):
         return "."
     mark = cells.decimal_mark([*map(str, unread), *(cell for row in sample for cell in row)])
@@ -159,8 +182,9 @@ def _spreadsheet_text(path: Path) -> str:
     return "".join(sheet.to_csv(sep="\t", header=False, index=False) for sheet in filled.values())
 
 
-def _is_numeric(values: "pd.Series[Any]") -> bool:
-    return values.dtype.kind in "biuf"
+def _unread_columns(frame: pd.DataFrame) -> list[Hashable]:
+    """Those that pandas did not take for plain numbers."""
+    return [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
 
 
 def _folded(name: object) -> str:

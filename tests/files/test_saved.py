@@ -1,0 +1,79 @@
+import errno
+import json
+import os
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+
+import neurosim as ns
+from tests.engines.random_networks import Maker, build
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_networks_and_runs_come_back_whole_and_save_to_the_same_bytes(seed, tmp_path):
+    network = build(Maker(seed).network())
+    learning = [connection.name for connection in network.connections if connection.rule]
+    run = ns.simulate(network, 30, seed, record=[*network.groups, *learning])
+    for name, thing in ("network", network), ("run", run):
+        ns.save(thing, tmp_path / name)
+        ns.save(ns.load(tmp_path / name), tmp_path / "again")
+        assert (tmp_path / "again").read_bytes() == (tmp_path / name).read_bytes()
+    assert ns.simulate(ns.load(tmp_path / "network"), 30, seed).after.recurs(run.after, run.plan)
+    loaded = ns.load(tmp_path / "run")
+    assert loaded.summary() == run.summary()
+    for name in *network.groups, *learning:
+        np.testing.assert_array_equal(loaded.trace(name), run.trace(name))
+
+
+def test_a_python_function_must_become_a_table_first(tmp_path):
+    def network(activation):
+        net = ns.Network()
+        net.population("o", 1, ns.McCullochPitts(activation), bias=1)
+        return net
+
+    with pytest.raises(ns.InputError, match=r"ns\.Table\.of"):
+        ns.save(network(np.sin), tmp_path / "net")
+    ns.save(network(ns.Table.of(np.sin, "s4/2", "s8/6")), tmp_path / "net")
+    assert ns.simulate(ns.load(tmp_path / "net"), 1).final["o"] == round(np.sin(1) * 64) / 64
+
+
+def write(path, content, version=1, array=None):
+    with ZipFile(path, "w") as archive:
+        archive.writestr("neurosim.json", json.dumps({"version": version, "kind": "model", "content": content}))
+        with archive.open("0.npy", "w") as member:
+            np.save(member, array, allow_pickle=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"array": 0},
+        {"object": ["save", {"thing": 1, "path": "written"}, {}]},
+        {"object": ["Simulator", {}, {}]},
+        {"object": ["Hopfield", {}, {"fit": 1}]},
+        {"object": ["os.getcwd", {}, {}]},
+    ],
+)
+def test_loading_builds_only_our_own_data(content, tmp_path):
+    write(tmp_path / "file", content, array=np.array([{"pickled": 1}]))
+    with pytest.raises(ns.InputError, match="not a file that neurosim saved"):
+        ns.load(tmp_path / "file")
+
+
+def test_a_newer_file_asks_for_an_upgrade(tmp_path):
+    write(tmp_path / "file", None, version=2)
+    with pytest.raises(ns.InputError, match=r"version 2.*upgrade"):
+        ns.load(tmp_path / "file")
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))])
+def test_an_interrupted_write_or_a_full_disk_leaves_the_old_file_whole(fault, tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise fault
+
+    (path := tmp_path / "net").write_text("old")
+    monkeypatch.setattr(np, "save", fail)
+    with pytest.raises((KeyboardInterrupt, ns.InputError)):
+        ns.save(build(Maker(0).network()), path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("net", "old")]

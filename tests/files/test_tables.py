@@ -1,0 +1,150 @@
+"""A table as people really save it gives the same result as the clean one, or a message that names the cause."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import neurosim as ns
+from neurosim.files.datasets import read_samples, write_outputs
+
+CLEAN = "length,width,count,kind\n5.1,3.5,2,rosé\n4.9,-0.25,7,dark red\n6,1e-3,0,rosé\n5.5,2.125,1,NA\n"
+X, Y = [[5.1, 3.5, 2], [4.9, -0.25, 7], [6, 0.001, 0], [5.5, 2.125, 1]], ["rosé", "dark red", "rosé", "NA"]
+BARE = CLEAN.partition("\n")[2]
+SAVED = {
+    "clean": CLEAN.encode(),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r").encode(),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "aligned": CLEAN.replace("dark red", '"dark red"').replace(",", "   ").encode(),
+    "blank rows": CLEAN.replace("\n", "\n\n,,,\n").encode(),
+    "titles": f"Flowers, spring survey\nsep=,\nby plot,,,\n\n{CLEAN}".encode(),
+    "no header": BARE.encode(),
+    "a title and no header": f"Flowers\n{BARE}".encode(),
+    "margins": "".join(f",{line},\n" for line in CLEAN.splitlines()).encode(),
+    "row numbers": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())).encode(),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()).encode(),
+    "a wrapped heading": CLEAN.replace("length", '"length\n(cm)"').encode(),
+    "typography": CLEAN.replace("-0", "\N{MINUS SIGN}0").replace("é\n5.5", "e\u0301\n5.5").encode(),
+    "pasted": f"```\n# a comment\n{CLEAN}```".encode(),
+}
+REFUSED = {
+    r"line 3, column 'width' is empty": CLEAN.replace("-0.25", ""),
+    r"line 2, column 'length' has 'about 5'": CLEAN.replace("5.1", "about 5"),
+    r"line 2, column 'length' has 'NaN'": CLEAN.replace("5.1", "NaN"),
+    "line 4 has 3 values where 4": CLEAN.replace("6,1e-3", "6"),
+    "line 2 has 4 values where 3": CLEAN.replace("length,", ""),
+    "line 2, column 'kind' is empty": "a,b,c,kind\n1,2,3,\n4,5,6,\n",
+    "first row has both numbers and '3.S'": BARE.replace("3.5", "3.S"),
+    "first row counts 0, 1, 2": "0,1,2\n5,5,5\n6,6,6\n",
+    "2,000 could be a fraction or thousands": "1,234;5\n2,000;6\n",
+    "has both": "1,5;2.5\n2,5;6.5\n",
+    "two columns named 'a'": "a,a\n1,2\n",
+    "header but no rows": "a,b\n",
+    "no rows": "\n",
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_same_samples(way, tmp_path):
+    (path := tmp_path / "flowers.CSV").write_bytes(SAVED[way])
+    samples, labels, _ = ns.read_dataset(path, supervised=True)
+    assert (samples.tolist(), labels.tolist()) == (X, Y)
+
+
+def test_workbooks_and_arrays_give_the_same_samples(tmp_path):
+    frame = pd.DataFrame(X, columns=["length", "width", "count"]).assign(kind=Y)
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    np.savez(tmp_path / "a.npz", y=Y, X=X)
+    for name in "a.xlsx", "a.npz":
+        samples, labels, _ = ns.read_dataset(tmp_path / name, supervised=True)
+        assert (samples.tolist(), labels.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_is_wrong_or_ambiguous_is_named(message, tmp_path):
+    (path := tmp_path / "t.csv").write_text(REFUSED[message], encoding="utf-8")
+    with pytest.raises(ns.InputError, match=f"t.csv: .*{message}"):
+        ns.read_dataset(path, supervised=True)
+
+
+def test_labels_that_differ_in_case_alone_are_one_unless_they_are_letters(tmp_path):
+    (path := tmp_path / "t.csv").write_text("1,Cat\n2,cat\n3,cat\n4,a\n5,A\n")
+    with pytest.warns(UserWarning, match="read 'Cat' as 'cat'"):
+        assert ns.read_dataset(path, "2").y.tolist() == ["cat", "cat", "cat", "a", "A"]
+
+
+def test_valid_utf8_is_never_taken_for_anything_else(tmp_path):
+    (path := tmp_path / "t.csv").write_text("1.5,a\n" * 2000 + "2.5,层\n", encoding="utf-8")
+    assert ns.read_dataset(path, "2").y[-1] == "层"
+
+
+def test_rows_of_bits_may_run_together(tmp_path):
+    (path := tmp_path / "t.txt").write_text("0101\n0011\n")
+    assert ns.read_dataset(path).X.tolist() == [[0, 1, 0, 1], [0, 0, 1, 1]]
+
+
+def test_columns_are_matched_by_name_or_else_by_their_place_in_training(tmp_path):
+    class Model:
+        n_features_in_ = 2
+
+    (path := tmp_path / "t.csv").write_text("a,goal,b c\n1,0,2\n")
+    Model.layout_ = ns.read_dataset(path, "GOAL").layout
+    for text in "B_C,extra,A\n2,9,1\n", "1,0,2\n", "1,2\n":
+        path.write_text(text)
+        assert read_samples(Model, path).tolist() == [[1, 2]]
+    for text, message in ("a,d\n1,2\n", "unknown column 'b c'"), ("1,2,3,4\n", "the model takes 2"):
+        path.write_text(text)
+        with pytest.raises(ns.InputError, match=message):
+            read_samples(Model, path)
+
+
+def test_a_folder_of_images_is_labelled_by_its_subfolders_and_can_be_written_back(tmp_path):
+    ink = np.array([[[1, 0, 0], [1, 1, 0]], [[0, 0, 1], [0, 1, 0]]], np.uint8)
+    for name, pattern in zip(("ell/a.png", "tick/b.pbm"), ink, strict=True):
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True)
+        Image.fromarray(255 - 255 * pattern).convert("1").save(path)
+    samples, labels, layout = ns.read_dataset(tmp_path / "in", supervised=True)
+    assert (samples.tolist(), labels.tolist()) == (ink.reshape(2, 6).tolist(), ["ell", "tick"])
+    write_outputs(samples, tmp_path / "out" / "recalled.pbm", layout)
+    assert (tmp_path / "out" / "recalled-1.pbm").read_bytes() == b"P4\n3 2\n\x80\xc0"
+    assert ns.read_dataset(tmp_path / "in", size="6x4").X.sum(axis=1).tolist() == [12, 8]
+
+
+def test_text_that_looks_like_a_formula_stays_text(tmp_path):
+    write_outputs(np.array(["=1+1", "plain", "@x"]), tmp_path / "out.csv", {})
+    assert (tmp_path / "out.csv").read_text().split() == ["'=1+1", "plain", "'@x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "total"),
+    [
+        ("pnm/hopper_1bit.pbm", (1, 128 * 128), 10967),
+        ("pnm/hopper_1bit_plain.pbm", (1, 128 * 128), 10967),
+        ("pnm/hopper_8bit.pgm", (1, 128 * 128), 1379590),
+        ("pnm/hopper_16bit.pgm", (1, 128 * 128), 1379590),
+        ("pnm/testgrid.pbm", (1, 14 * 16), 168),
+        ("pnm/feep_edited.pbm", (1, 24 * 7), 63),
+        ("mnist/t1k-images-idx3-ubyte", (1000, 784), 24443134),
+    ],
+)
+def test_public_images(data, name, shape, total):
+    samples = ns.read_dataset(data / name).X
+    assert (samples.shape, samples.sum()) == (shape, total)
+
+
+def test_public_tables_and_labels(data, tmp_path):
+    iris = ns.read_dataset(data / "uci/iris.data", supervised=True)
+    assert iris.X.sum(axis=0) == pytest.approx([876.5, 458.1, 563.8, 179.8])
+    with pytest.warns(UserWarning, match="left out the text in column 1"):
+        assert np.bincount(ns.read_dataset(data / "uci/zoo.data", "18").y)[1:].tolist() == [41, 20, 5, 13, 4, 8, 10]
+    assert ns.read_dataset(data / "uci/optdigits.tra", supervised=True).X.shape == (3823, 64)
+    (labels := tmp_path / "labels-idx1-ubyte.gz").write_bytes(
+        gzip.compress((data / "mnist/t1k-labels-idx1-ubyte").read_bytes())
+    )
+    assert ns.read_dataset(data / "mnist/t1k-images-idx3-ubyte", str(labels)).y[:5].tolist() == [7, 2, 1, 0, 4]

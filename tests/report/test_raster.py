@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+import neurosim as ns
+
+
+@pytest.mark.parametrize("ticks", [40, 2699])
+def test_the_picture_shows_each_output_averaged_over_its_column(ticks, tmp_path):
+    net = ns.Network()
+    net.connect(
+        net.input("$x", [[0], [0.5], [2]], hold=7),
+        net.population(r"$\o", 20, ns.Stochastic(), ns.Poisson(4)),
+        np.ones(20),
+    )
+    run = ns.simulate(net, ticks)
+    figure = ns.plot(run, tmp_path / "run.png")
+    expected = run.trace(r"$\o").reshape(min(ticks + 1, 900), -1, 20).mean(axis=1).T
+    np.testing.assert_allclose(figure.axes[1].images[0].get_array(), expected, atol=1e-12)
+    np.testing.assert_allclose(figure.axes[2].patches[0].get_data().values, expected.mean(axis=0), atol=1e-12)
+    assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_what_cannot_be_drawn_is_refused():
+    net = ns.Network()
+    net.population("o", 1)
+    for thing in net, ns.simulate(net, 1, record=False):
+        with pytest.raises(ns.InputError):
+            ns.plot(thing)
