@@ -189,7 +189,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.bias_) - self.n_features_in_
+        return int(len(self.bias_) - self.n_features_in_)
 
     def _begin(self, X: Any) -> Array:
         high = self._bits(X, reset=True).high
@@ -225,12 +225,12 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         # The products are small, so that BLAS threads would only spin.
         with progress("Learning", epochs * batches) as report, threadpool_limits(1):
             for _ in range(epochs):
-                gaps = []
+                gaps = np.zeros(())
                 for rows in np.array_split(sample_order(len(high), True, key, updates), batches):
-                    gaps.append(learner.step(high[rows], key + SEEDS_PER_STEP * updates))
+                    gaps = gaps + learner.step(high[rows], key + SEEDS_PER_STEP * updates)
                     updates += 1
                     report(updates - self.updates_)
-                differences.append(float(np.mean(gaps)))
+                differences.append(float(np.abs(gaps).mean() / batches))
         self.bias_ = learner.values.diagonal().copy()
         self.weights_, self.updates_ = learner.values - np.diag(self.bias_), updates
         self.n_iter_ += epochs

@@ -152,6 +152,7 @@ def test_tables_of_cities(read):
         ("c x\np cnf 2 1\n1 -2 0", "a.cnf", "DIMACS cnf"),
         ("%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 1", "a.mtx", "MatrixMarket"),
         ("1,2\n2,3\n3,1", "a.csv", "no columns named x and y"),
+        ("town,x,y\nA,1,2\nB,2,2\nTotal,3,4", "a.csv", "line 4 is a 'Total' row"),
         ("1 2 3", "a.txt", "starts no kind of problem"),
         ("", "a.txt", "is empty"),
         ("", "a.tsp.gz", "unpack"),

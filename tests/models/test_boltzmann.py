@@ -94,10 +94,12 @@ def test_only_hidden_pes_can_learn_parity():
     assert (deep.sample(2000).sum(1) % 2).mean() < 0.15
 
 
-def test_unseen_digits_are_completed_better_than_by_their_means():
+def test_digits_are_completed_and_imitated():
     bits = load_digits().data > 7
     seen, unseen = bits[:1400], bits[1400:]
-    assert ns.Boltzmann().fit(seen).score(unseen) > ((seen.mean(0) > 0.5) == unseen).mean() + 0.04
+    model = ns.Boltzmann().fit(seen)
+    assert model.score(unseen) > ((seen.mean(0) > 0.5) == unseen).mean() + 0.04
+    assert np.abs(model.sample(500).mean(0) - seen.mean(0)).mean() < 0.05
 
 
 @pytest.mark.parametrize("write", [lambda x: x, lambda x: 2 * x - 1, lambda x: x > 0])
@@ -117,7 +119,8 @@ def test_unknown_columns_are_not_read(fitted):
 
 @pytest.mark.parametrize("known", [None, [0, 5]])
 def test_the_network_gives_the_bits_of_recall(known):
-    model = ns.Boltzmann(3, epochs=3, format="s8/3", recall_sweeps=5, random_state=4).fit(STRIPES)
+    weights = symmetric(np.random.default_rng(1).integers(-1, 2, (11, 11)))  # with ties, which draws decide
+    model = ns.Boltzmann.from_weights(weights, levels=(-1, 1), hidden=3, recall_sweeps=5, random_state=4)
     probes = np.random.default_rng(0).choice([-1, 1], (20, 8))
     free = np.setdiff1d(range(8), known or [])
     recalled = model.recall(probes, known)
@@ -176,7 +179,7 @@ def test_a_restricted_machine_joins_only_visible_to_hidden():
 
 def test_seeded_learning_is_pinned():
     model = ns.Boltzmann(1, epochs=10, rate=0.1, format="s8/5", noise=0.1, random_state=1).fit(STRIPES)
-    assert (model.weights_[0] * 32).tolist() == [0, 11, 0, 2, 1, 5, -9, -8, 0]
+    assert (model.weights_[0] * 32).tolist() == [0, 7, 1, 0, 2, 0, -3, -17, 1]
 
 
 @pytest.mark.parametrize(

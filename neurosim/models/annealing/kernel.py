@@ -10,7 +10,7 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.fixed.bits import bit_length
-from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, words
+from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, draw16, words
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import chance_of_high
 from neurosim.models.annealing.vectors import any_lane, like, look_up
@@ -197,3 +197,32 @@ def advance(
                 _sweep(wiring, course, course.schedule[sweep - 1], states, scratch)
             if course.every:
                 _record(wiring, drives, replicas, block, -1 if sweep % course.every else sweep // course.every)
+
+
+@kernel
+def advance_alone(
+    wiring: Wiring, course: Course, states: Array, replica: int, sweeps: tuple[int, int], scratch: Scratch
+) -> None:
+    """The same for one replica of the first block, with no record. Lanes do not pay for so few."""
+    drives, free, index = scratch.drives, len(course.order), 0 if course.alike else replica
+    for pe in range(len(wiring.rest)):
+        drives[pe] = wiring.rest[pe]
+    for pe in range(len(wiring.rest)):
+        _broadcast_alone(wiring, pe, states[pe * LANES + replica], drives)
+    for sweep in range(max(sweeps[0], 1), sweeps[1]):
+        for turn in range(free):
+            scratch.draws[turn] = draw16(course.key, NOISE, turn, (sweep - 1) * free + turn + 1, index)
+        coldness = course.schedule[sweep - 1]
+        for turn in range(free):
+            pe = course.order[turn]
+            high = int(scratch.draws[turn] < chance_of_high(drives[pe], coldness, course.logistic))
+            change = high - states[pe * LANES + replica]
+            if change:
+                states[pe * LANES + replica] = high
+                _broadcast_alone(wiring, pe, change, drives)
+
+
+@scalar
+def _broadcast_alone(wiring: Wiring, pe: int, change: int, drives: Array) -> None:
+    for synapse in range(wiring.starts[pe], wiring.starts[pe + 1]):
+        drives[wiring.targets[synapse]] += change * wiring.steps[synapse]

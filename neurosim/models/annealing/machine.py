@@ -80,4 +80,4 @@ class Machine:
     def _row_sums(self, values: Array) -> Array:
         running = np.zeros(len(values) + 1, np.int64)
         np.cumsum(values, out=running[1:])
-        return np.diff(running[self.energy.weights.indptr])
+        return np.asarray(np.diff(running[self.energy.weights.indptr]))

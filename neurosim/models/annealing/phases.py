@@ -58,22 +58,33 @@ class Learner:
     overflows: int = 0
     lost: int = 0
 
-    def step(self, high: Array, seed: int) -> float:
-        """Learn from one batch, with `SEEDS_PER_STEP` seeds from `seed` on. Returns the phases' mean difference."""
+    def step(self, high: Array, seed: int) -> Array:
+        """Learn from one batch, with `SEEDS_PER_STEP` seeds from `seed` on. Returns how the phases differ."""
         (count, visible), size, machine = high.shape, len(self.values), self._machine()
         starts = random_states(size, count + padded(count), seed)
         starts[:count, :visible] = high ^ (uniform(high.shape, seed_key(seed), NOISE, 0) < 2 * self.noise - 1)
         hidden, schedule = np.arange(visible, size), self._temperatures
         clamped = last_states(machine, schedule, starts[:count], seed + 1, order=hidden, engine=self.engine)
         free = last_states(machine, schedule, starts[count:], seed + 2, engine=self.engine)
-        difference = (_agreement(clamped) - _agreement(free))[self._upper]
-        self._store(self.values[self._upper], self.rate * difference, seed + 3)
-        return float(np.abs(difference).mean())
+        difference = _agreement(clamped) - _agreement(free)
+        change = self.rate * self._centred(difference, clamped.mean(0))
+        self._store(self.values[self._upper], change[self._upper], seed + 3)
+        return np.asarray(difference[self._upper])
 
     def counts(self, before: Counts) -> Counts:
         if self.format is None:
             return before
         return Counts.of(self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost)
+
+    def _centred(self, difference: Array, means: Array) -> Array:
+        """The step for outputs measured from their means. Otherwise PEs that are mostly low teach every weight
+        to do a bias's work, and the machine learns the negative of its data as well.
+        """
+        shifts = np.outer(means, difference.diagonal())
+        step = np.where(self.places, difference - (shifts + shifts.T), 0)
+        np.fill_diagonal(step, 0)
+        np.fill_diagonal(step, difference.diagonal() - (step * means).sum(1))
+        return step
 
     def _store(self, old: Array, change: Array, seed: int) -> None:
         """One rounding serves both directions of a connection, so that the weights stay symmetric."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from neurosim.engines.simulator import simulate
 from neurosim.fixed.draws import INITIAL, seed_key
 from neurosim.lowering.neurons import chance_table, coldness_schedule
 from neurosim.models.annealing.energy import Energy
-from neurosim.models.annealing.kernel import Course, Replicas, Scratch, advance, toss
+from neurosim.models.annealing.kernel import Course, Replicas, Scratch, advance, advance_alone, toss
 from neurosim.models.annealing.machine import UNITS, Machine
 from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.lanes import LANES, padded
@@ -27,6 +28,7 @@ RESOLUTION = Stochastic.resolution
 _ROWS = 200  # of a record, by default
 _RECORDED = 10**6  # energies, by default
 _STEPS_PER_FIRING = 16  # beside one for each synapse
+_ALONE = 3  # replicas that are quicker one by one than in lanes
 _BLOCKS_AT_ONCE = 8  # that a stretch of sweeps is sized for
 
 
@@ -155,11 +157,15 @@ def _run(
             history[:, order] = simulate(network, ticks, seed, engine="simpy", every=len(order)).trace(UNITS)
             _keep(machine, history, every, replicas, *divmod(replica, LANES))
         return
-    schedule = coldness_schedule(temperatures, 1 - energy.low, machine.format.step, RESOLUTION)
+    schedule = coldness_schedule(temperatures, Fraction(1 - energy.low), machine.format.step, RESOLUTION)
     course = Course(order, schedule, logistic(), seed_key(seed), options.alike, every)
 
     def work(blocks: tuple[int, int], stretch: tuple[int, int]) -> None:
-        advance(wiring, course, replicas, blocks, stretch, Scratch.of(wiring))
+        if every or count > _ALONE:
+            advance(wiring, course, replicas, blocks, stretch, Scratch.of(wiring))
+        else:
+            for replica in range(count):
+                advance_alone(wiring, course, replicas.states[0], replica, stretch, Scratch.of(wiring))
 
     in_stretches(sweeps + 1, len(replicas.states), sweep_steps(machine), work, options.n_jobs)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
 
@@ -117,7 +118,7 @@ class TSP:
             for replica in range(count):
                 self._on_simpy(schedule, seed, every, travellers, replica)
         elif self.size > 3:  # fewer cities have only one tour
-            course = coldness_schedule(schedule, 1, format.step, RESOLUTION), logistic(), key, every
+            course = coldness_schedule(schedule, Fraction(1), format.step, RESOLUTION), logistic(), key, every
 
             def work(replicas: tuple[int, int], sweeps: tuple[int, int]) -> None:
                 travel(map, course, travellers, replicas, sweeps, np.empty((2, self.size), np.uint32))

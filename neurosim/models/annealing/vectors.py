@@ -1,5 +1,6 @@
 """The operations on lanes that annealing needs beside arithmetic."""
 
+# mypy: allow-untyped-decorators
 from typing import Any
 
 from llvmlite import ir

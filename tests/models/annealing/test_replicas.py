@@ -59,6 +59,11 @@ def test_threads_slices_and_the_number_of_replicas_change_nothing(monkeypatch):
     assert_same(whole, machine(size=40, n_jobs=2).anneal(30, 70, every=3))
 
 
+def test_a_few_samples_are_the_first_of_many():
+    model = machine(size=40)
+    np.testing.assert_array_equal(model.sample(3, 5, sweeps=9), model.sample(20, 5, sweeps=9)[:3])
+
+
 def test_seeded_results_are_pinned():
     run = machine("a bin each").anneal(10, 2, temperature=6, seed=5)
     assert run.final.tolist() == [[1, -1, 1, 1, -1, -1, 1], [1, -1, 1, 1, 1, 1, 1]]
