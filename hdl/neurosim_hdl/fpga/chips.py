@@ -54,6 +54,7 @@ class Family:
     lut_rams: bool  # whether LUTs can be small memories
     flow: Flow | None
     dsp_bits: int = 18  # of each factor
+    writes_bits: bool = False  # whether a block RAM can write single bits of a word
     needs_bufg: bool = False  # whether a divided clock must be put on a global net by hand
 
 
@@ -82,6 +83,7 @@ ICE40 = Family(
         {"luts": {"ICESTORM_LC": 1}, "brams": {"ICESTORM_RAM": 1}, "dsps": {"ICESTORM_DSP": 1}},
     ),
     dsp_bits=16,
+    writes_bits=True,
 )
 _RAM_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 ECP5 = Family(

@@ -18,7 +18,7 @@ _LEAST_DSP_BITS = 11  # a narrower product is made of LUTs
 
 
 def estimate(design: Design, chip: Chip) -> Usage:
-    """For a core with no model here, such as the fabric, only the wrapper and the stored weights count."""
+    """It errs high, but for the fabric: there it is a floor, without clocks, delays and learning."""
     family = chip.family
     widths = max(frame.width for frame in design.inputs.values()) + design.response.width
     usage = Usage(_WRAPPER_LUTS + widths) + _memory(Sizes(design).buffer, 8, family)
@@ -32,12 +32,16 @@ def estimate(design: Design, chip: Chip) -> Usage:
         return usage + Usage(design.field.width + 3 * design.lanes * design.field.bits + 14 * design.size)
     if isinstance(design, ART1Design):
         return usage + Usage(14 * design.size + 200, dsps=2)
-    return usage
+    return usage + Usage(5 * sum(frame.width for frame in design.probes.values()))  # each PE's registers
 
 
 def _memory(words: int, width: int, family: Family, written: bool = True) -> Usage:
     """Synthesis takes block RAMs unless the memory would leave them nearly empty."""
-    blocks = min(-(-words // depth) * -(-width // bits) for depth, bits in family.ram_shapes)
+    packs = family.writes_bits or not written  # a deep memory's slices may then lie side by side in a block
+    blocks = min(
+        -(-slices * width // bits) if packs else slices * -(-width // bits)
+        for slices, bits in ((-(-words // depth), bits) for depth, bits in family.ram_shapes)
+    )
     bits, in_registers = words * width, written and not family.lut_rams
     if bits > blocks * (64 if in_registers else 2048 if family.lut_rams else 1024):
         return Usage(brams=blocks)

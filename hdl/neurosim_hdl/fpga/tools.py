@@ -67,6 +67,7 @@ class Tool:
                         process.wait(0.2)
             finally:
                 process.kill()
+                process.wait()
         if process.returncode:
             raise CheckError(f"{self.name} failed: {_complaint(log) or f'exit status {process.returncode}'}")
 

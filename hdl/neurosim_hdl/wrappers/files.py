@@ -32,8 +32,10 @@ class LinkSettings(msgspec.Struct, forbid_unknown_fields=True):
         path = bundle.folder / SETTINGS
         try:
             return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=cls)
-        except (OSError, msgspec.DecodeError, UnicodeError):
-            raise InputError(f"{path}: is missing or damaged; export again") from None
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}); export again") from None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InputError(f"{path}: is damaged ({error}); export again") from None
 
 
 def target_of(bundle: Bundle) -> Target:
@@ -44,6 +46,8 @@ def target_of(bundle: Bundle) -> Target:
         )
     settings = LinkSettings.of(bundle)
     with at(bundle.folder):
+        if settings.mhz is None or settings.baud is None:
+            raise InputError(f"{SETTINGS} has no clock or no baud rate; export again")
         return Target.of(bundle.manifest.board, settings.mhz, settings.baud)
 
 

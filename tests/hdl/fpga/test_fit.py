@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import neurosim as ns
@@ -56,6 +57,19 @@ def test_a_core_that_cannot_fit_is_refused_with_advice(thing, given, message, tm
     with pytest.raises(ns.InputError, match=message):
         ns.export(thing(), tmp_path / "bundle", board="icebreaker", **given)
     assert not (tmp_path / "bundle").exists()
+
+
+def stochastic(size):
+    network = ns.Network()
+    group = network.population("o", size, ns.Stochastic(temperature=1), clock=ns.Poisson(mean=2))
+    network.connect(group, group, np.random.default_rng(0).uniform(-1, 1, (size, size)), format="s8/4")
+    return network
+
+
+def test_a_small_fabric_is_let_through_and_a_large_one_is_not():
+    assert chosen(stochastic(8), "icebreaker")["form"] == "fabric"  # its tables nearly fill the RAMs
+    with pytest.raises(ns.InputError, match=r"LUTs \(of 5,280\).* fewer PEs"):
+        chosen(stochastic(64), "icebreaker")
 
 
 def test_a_clock_needs_a_board(tmp_path):
