@@ -17,9 +17,7 @@ MODES = ("half-even", "stochastic")
 def main(bits=(4, 5, 6, 7, 8, 9, 10, 12), seeds=5, epochs=20, jobs=None, path="learning_stalls.png"):
     X, y = load_digits(return_X_y=True)
     model = ns.Backprop(hidden=(32,), epochs=epochs, rate=1 / 16, halvings=0)
-    curves = ns.precision_curves(
-        model, X, y, stage="learning", bits=bits, rounding=MODES, seeds=seeds, jobs=jobs
-    )
+    curves = ns.precision_curves(model, X, y, stage="learning", bits=bits, rounding=MODES, seeds=seeds, jobs=jobs)
 
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2)

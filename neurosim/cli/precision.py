@@ -16,9 +16,7 @@ def precision(
     max_drop: Annotated[float, typer.Option(help="The quality that may be lost.")] = 0.005,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the narrowed model.")] = None,
     page: Annotated[Path | None, typer.Option("--report", help="Write an HTML report.")] = None,
-    hardware: Annotated[
-        Path | None, typer.Option(help="A built bundle of the result, for the report.")
-    ] = None,
+    hardware: Annotated[Path | None, typer.Option(help="A built bundle of the result, for the report.")] = None,
     learning: Annotated[bool, typer.Option(help="Also draw curves of learning in the report.")] = False,
     tune: Annotated[bool, typer.Option(help="Fine-tune the weights in each design.")] = True,
     rounding: Annotated[str, typer.Option(help="The rounding mode of every signal.")] = "half-even",
@@ -70,9 +68,7 @@ def precision(
     }
     report(result, "\n".join([repr(curves[0]), "", describe_search(chosen), *written]), as_json)
     if not result["met"]:
-        raise CheckError(
-            f"{data}: the formats lost more than {max_drop:g}; give more samples, or a smaller --max-drop"
-        )
+        raise CheckError(f"{data}: the formats lost more than {max_drop:g}; give more samples, or a smaller --max-drop")
 
 
 def _built(folder: Path, chosen: Any) -> Any:
@@ -85,7 +81,5 @@ def _built(folder: Path, chosen: Any) -> Any:
     if (built := Report.current(bundle)) is None:
         raise InputError(f"{folder}: has no build, or has changed since; run `neurosim build` on it")
     if (search_of(bundle.model) or {}).get("fingerprint") != chosen.precision_["fingerprint"]:
-        raise InputError(
-            f"{folder}: holds another model; use the data and options that chose it, or export again"
-        )
+        raise InputError(f"{folder}: holds another model; use the data and options that chose it, or export again")
     return built

@@ -48,10 +48,7 @@ def sweep(
         f"Rows: {files['trials']}\nMeans, with 95% intervals: {files['summary']}"
     )
     tables = {"trials": trials, "summary": summary} if as_json else {}
-    rows = {
-        name: json.loads(table.to_json(orient="records", double_precision=15))
-        for name, table in tables.items()
-    }
+    rows = {name: json.loads(table.to_json(orient="records", double_precision=15)) for name, table in tables.items()}
     about = {str(name): value for name, value in trials.attrs.items()}
     report({**about, "failed": len(failures), "files": files, **rows}, text, as_json)
     if len(failures):

@@ -20,9 +20,7 @@ try:
     import onnx
     from onnx.reference import ReferenceEvaluator
 except ImportError:
-    raise MissingToolError(
-        'ONNX files need the onnx package; run pip install ".[onnx]" in the clone'
-    ) from None
+    raise MissingToolError('ONNX files need the onnx package; run pip install ".[onnx]" in the clone') from None
 
 _ON_CONSTANTS = {"Constant", "Shape", "Gather", "Concat", "Slice", "Transpose"}
 # After the last layer, these turn sums into probabilities and labels.
@@ -77,9 +75,7 @@ def _loaded(source: Any) -> Any:
         for tensor in model.graph.initializer:
             for entry in tensor.external_data:
                 if entry.key == "location" and not (path.parent / entry.value).is_file():
-                    raise InputError(
-                        f"keeps its weights in {entry.value!r}, which is missing; put it beside this"
-                    )
+                    raise InputError(f"its weights are in {entry.value!r}; put that file beside it")
         onnx.load_external_data_for_model(model, str(path.parent))  # it refuses a file outside that folder
         return model
 
@@ -92,9 +88,7 @@ def _convert(model: Any, calibrate: Any, task: Task, classes: Any, targets: Any,
         tensors, tail = graph.follow(runs[0], samples.shape[1])
     kinds = {node.op_type for node in tail}
     answer, labels = graph.answer(tail), graph.labels(tail, runs[0])
-    checked = np.concatenate([run[graph.input.name].reshape(-1, samples.shape[1]) for run in runs]).astype(
-        float
-    )
+    checked = np.concatenate([run[graph.input.name].reshape(-1, samples.shape[1]) for run in runs]).astype(float)
     theirs = np.concatenate([np.ravel(run[answer]) for run in runs]).reshape(len(checked), -1)
     sums = _last_sums(tensors, tail, answer)
     width = len(sums.gain)
@@ -128,9 +122,7 @@ class _Graph:
         graph = model.graph
         self.nodes = [node for node in graph.node if node.op_type != "ZipMap"]  # it only names probabilities
         ours = ("", "ai.onnx", "ai.onnx.ml")
-        if lacking := [
-            node.op_type for node in graph.node if node.op_type not in _KNOWN or node.domain not in ours
-        ]:
+        if lacking := [node.op_type for node in graph.node if node.op_type not in _KNOWN or node.domain not in ours]:
             raise InputError(
                 f"uses the operator {', '.join(dict.fromkeys(lacking))}, which neurosim lacks; "
                 "it imports dense layers and their activations"
@@ -140,9 +132,7 @@ class _Graph:
         if not any(node.op_type in DENSE for node in self.nodes) or not graph.output:
             raise InputError("holds no dense layer; export a network of Linear layers")
         if len(inputs) != 1:
-            raise InputError(
-                f"has {len(inputs)} inputs; export it with one tensor that holds all the features"
-            )
+            raise InputError(f"has {len(inputs)} inputs; export it with one tensor that holds all the features")
         (self.input,), self._model = inputs, model
         zipped = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "ZipMap"}
         self._outputs = [zipped.get(value.name, value.name) for value in graph.output]
@@ -213,9 +203,7 @@ def _last_sums(tensors: dict[str, Flow | str], tail: list[Any], answer: str) -> 
     """What a classifier decides by: the tensor that enters its first activation, or else its output."""
     entering = [node.input[0] for node in tail[1:] if node.op_type in (*_DECIDING, "Sigmoid", "Relu", "Tanh")]
     biased = [tail[0], *takewhile(lambda node: node.op_type in ("Add", *PER_FEATURE, *RESHAPING), tail[1:])]
-    flows = [
-        tensors.get(name) for name in (*entering[:1], answer, *(node.output[0] for node in biased[::-1]))
-    ]
+    flows = [tensors.get(name) for name in (*entering[:1], answer, *(node.output[0] for node in biased[::-1]))]
     return next(flow for flow in flows if isinstance(flow, Flow) and not flow.bent).folded()
 
 

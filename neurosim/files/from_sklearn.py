@@ -122,6 +122,5 @@ def _dense(values: Any) -> Array:
 
 def _unsupported(model: Any) -> InputError:
     return InputError(
-        f"{type(model).__name__} does not predict by dense layers alone; "
-        "import an MLP, a perceptron or a linear model"
+        f"{type(model).__name__} does not predict by dense layers alone; import an MLP, a perceptron or a linear model"
     )

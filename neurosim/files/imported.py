@@ -59,15 +59,13 @@ class Imported:
                 f"in these formats only {share:.1%} of the answers are the original's; ns.profile shows why",
                 stacklevel=3,
             )
-        return rechained(model, chain, rounded.counters)
+        return rechained(model, chain, baseline, rounded.counters)
 
     def _baseline(self, samples: Array) -> Chain[FloatDense]:
         """The same function, with inputs and outputs of sizes that one format can hold."""
         layers, readout = list(self.layers), self.readout
         scaling = replace(Scaling.identity(samples.shape[1]), unit_length=self.unit_length)
-        scaling = replace(
-            _conditioning(scaling.apply(samples), layers[0].weights), unit_length=self.unit_length
-        )
+        scaling = replace(_conditioning(scaling.apply(samples), layers[0].weights), unit_length=self.unit_length)
         layers[0] = after(1 / scaling.gain, scaling.offset, layers[0])
         last, undone = layers[-1], None
         if readout is Readout.WINNER and len(last.biases) == 2:  # one PE decides between two classes

@@ -20,9 +20,7 @@ def read_beside(path: PathLike, features: int | None, target: str | None, header
     return read_dataset(path, target, True, header) if found.y is None and spare else found
 
 
-def read_labelled(
-    model: Any, path: PathLike, target: str | None, header: bool | None
-) -> tuple[Array, Array | None]:
+def read_labelled(model: Any, path: PathLike, target: str | None, header: bool | None) -> tuple[Array, Array | None]:
     """The columns that `model` was fitted on, and the targets if it takes any."""
     taught, features = get_tags(model).target_tags.required, model.n_features_in_
     if target is None and not taught:

@@ -44,9 +44,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: np.clip(alpha * x + beta, 0, 1),
     "HardSwish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
     "Gelu": lambda x, approximate=b"none": (
-        x
-        / 2
-        * (1 + (erf(x / 2**0.5) if approximate == b"none" else np.tanh(0.7978846 * (x + 0.044715 * x**3))))
+        x / 2 * (1 + (erf(x / 2**0.5) if approximate == b"none" else np.tanh(0.7978846 * (x + 0.044715 * x**3))))
     ),
 }
 # Where a curve is sampled: densely near zero, and at the corners that clipping usually has.

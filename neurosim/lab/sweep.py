@@ -96,14 +96,10 @@ def _points(grid: Any, seeds: int) -> list[dict[str, Any]]:
         points = grid.to_dict("records") if isinstance(grid, pd.DataFrame) else list(_axis(grid))
         TRIALS.check(len(points) * seeds)
     if not points or not all(isinstance(point, Mapping) for point in points):
-        raise InputError(
-            "grid must map names to lists of values, as in {'delay': [1, 2]}, or list the points"
-        )
+        raise InputError("grid must map names to lists of values, as in {'delay': [1, 2]}, or list the points")
     for name in (SEED, FAILURE):
         if any(name in point for point in points):
-            raise InputError(
-                f"grid has the key {name!r}, which is a column of its own; rename it, or use seeds="
-            )
+            raise InputError(f"grid has the key {name!r}, which is a column of its own; rename it, or use seeds=")
     return [dict(point) for point in points]
 
 
@@ -128,9 +124,7 @@ def _takes_seed(function: Any, points: list[dict[str, Any]], seeds: list[int]) -
             for names in {tuple(point) for point in points}:
                 signature.bind(**dict.fromkeys([*names, *[SEED] * seeded]))
         except (TypeError, ValueError) as error:
-            raise InputError(
-                f"{error}; give a function whose parameters are the grid's keys and seed"
-            ) from None
+            raise InputError(f"{error}; give a function whose parameters are the grid's keys and seed") from None
         if not seeded and seeds != [0]:
             raise InputError("has no parameter 'seed', so each seed would give the same; add one")
     return seeded

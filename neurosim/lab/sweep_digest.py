@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import neurosim
-from neurosim.lab.sweep_trials import is_users
+from neurosim.lab.sweep_trials import is_users, our_folders
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn")
 _ATOMS = (type(None), bool, int, float, complex, str, type(...))
@@ -38,7 +38,7 @@ def digest(study: object) -> str:
 @cache
 def _our_source() -> list[bytes]:
     """A clone can change while its version number does not."""
-    return [path.read_bytes() for path in sorted(Path(neurosim.__path__[0]).rglob("*.py"))]
+    return [path.read_bytes() for folder in our_folders() for path in sorted(Path(folder).rglob("*.py"))]
 
 
 class Walk:
@@ -47,40 +47,38 @@ class Walk:
     def __init__(self, root: object) -> None:
         self.hash = hashlib.sha256()
         self.modules: set[ModuleType] = set()
-        self._inside: dict[int, int] = {}  # the depth of each object that is being visited
-        self._code: dict[int, object] = {}  # functions, classes and modules are visited once
-        self._visit(root)
+        self._met: dict[int, tuple[int, object]] = {}  # each is kept, so that no other takes its id
+        pending = [root]
+        while pending:
+            pending += self._visit(pending.pop())
 
     def _note(self, text: str | bytes) -> None:
         data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
         self.hash.update(b"%d:" % len(data) + data)
 
-    def _visit(self, thing: Any) -> None:
+    def _visit(self, thing: Any) -> list[Any]:
+        """Note `thing`, and return what it refers to."""
         if type(thing) in _ATOMS:
             self._note(repr(thing))
         elif isinstance(thing, bytes | bytearray):
             self._note(bytes(thing))
-        elif id(thing) in self._code:
-            self._note(f"{getattr(thing, '__qualname__', '')} {list(self._code).index(id(thing))}")
-        elif id(thing) in self._inside:
-            self._note(f"back to {self._inside[id(thing)]}")
+        elif id(thing) in self._met:
+            self._note(f"again {self._met[id(thing)][0]}")
         else:
-            if isinstance(thing, FunctionType | type | ModuleType):
-                self._code[id(thing)] = thing
-            self._inside[id(thing)] = len(self._inside)
-            self._note(f"{type(thing).__name__}(")
-            for part in self._parts(thing):
-                self._visit(part)
-            self._note(")")
-            del self._inside[id(thing)]
+            if not isinstance(thing, tuple | frozenset | CodeType):  # Python shares these as it pleases
+                self._met[id(thing)] = len(self._met), thing
+            parts = list(self._parts(thing))
+            self._note(f"{type(thing).__name__} of {len(parts)}")
+            return parts
+        return []
 
     def _parts(self, thing: Any) -> Any:
         if type(thing) in (list, tuple):
             return thing
         if isinstance(thing, set | frozenset):
-            return sorted(Walk(member).hash.digest() for member in thing)
+            return sorted(thing, key=repr)
         if type(thing) in (dict, type(type.__dict__)):
-            return thing.items()
+            return [part for pair in thing.items() for part in pair]
         if type(thing) is np.ndarray:
             return str(thing.dtype), thing.shape, thing.tolist() if thing.dtype.hasobject else thing.tobytes()
         if isinstance(thing, pd.DataFrame):

@@ -27,9 +27,7 @@ class Journal:
             if all(file_digest(path) == seen for path, seen in read):
                 break
         # A trial that failed is tried again: the cause may have been the machine.
-        self.finished = {
-            line["trial"]: Outcome(line["results"]) for line in lines if line.get("failure", True) is None
-        }
+        self.finished = {line["trial"]: Outcome(line["results"]) for line in lines if line.get("failure", True) is None}
         self._seeds = study["seeds"]
         if not lines:
             with self._writing():

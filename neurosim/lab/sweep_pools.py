@@ -143,9 +143,7 @@ def _warm_lane(setting: object) -> _Lane:
 
 def _setting() -> object:
     """What a new process would inherit or import. A worker that began under another is not used again."""
-    sources = [
-        Path(module.__file__ or "") for module in list(sys.modules.values()) if is_users_module(module)
-    ]
+    sources = [Path(module.__file__ or "") for module in list(sys.modules.values()) if is_users_module(module)]
     edited = max((source.stat().st_mtime_ns for source in sources if source.exists()), default=0)
     return Path.cwd(), list(sys.path), dict(os.environ), edited
 

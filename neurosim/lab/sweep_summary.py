@@ -15,9 +15,7 @@ from neurosim.lab.sweep_trials import FAILURE, SEED
 _MOST_KINDS = 12  # text with more values than this is no category
 
 
-def summarize(
-    table: pd.DataFrame, by: str | Iterable[str] | None = None, confidence: float = 0.95
-) -> pd.DataFrame:
+def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confidence: float = 0.95) -> pd.DataFrame:
     """A row for each point of a sweep, or for each value of the columns `by`.
 
     A result `x` gives its mean `x`, an interval from `x_low` to `x_high`, and `x_n`, the trials that had a
@@ -42,9 +40,7 @@ def summarize(
         grouped = values.groupby(groups)
         mean, count = grouped.mean(), grouped.count()
         low, high = (
-            wilson(grouped.sum(), count, confidence)
-            if binary
-            else student(mean, grouped.std(), count, confidence)
+            wilson(grouped.sum(), count, confidence) if binary else student(mean, grouped.std(), count, confidence)
         )
         columns |= {name: mean, f"{name}_low": low, f"{name}_high": high, f"{name}_n": count}
     points = table.loc[~groups.duplicated(), keys].reset_index(drop=True)

@@ -13,11 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache, lru_cache
+from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import neurosim
 from neurosim.errors import InputError
 
 SEED, FAILURE = "seed", "failure"
@@ -121,10 +121,15 @@ def _file_digest(path: str, *version: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def our_folders() -> list[str]:
+    found = (find_spec(name) for name in ("neurosim", "neurosim_hdl", "neurosim_sim"))
+    return [folder for spec in found if spec for folder in spec.submodule_search_locations or ()]
+
+
 @cache
 def _installed() -> tuple[str, ...]:
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return tuple(f"{Path(home)}{os.sep}" for home in [*homes, *neurosim.__path__, "/proc", "/sys", "/dev"])
+    return tuple(f"{Path(home)}{os.sep}" for home in [*homes, *our_folders(), "/proc", "/sys", "/dev"])
 
 
 class _Opened(threading.local):

@@ -50,6 +50,7 @@ class Calibration:
         tuning: int = 0,
         seed: int = 0,
     ) -> None:
+        baseline = balanced(baseline, samples) if tuning else baseline
         self.baseline, self.headroom, self.rounding = baseline, headroom, rounding
         self.tuning, self.seed = tuning, seed
         self.inputs, _, self.responses = baseline.trace(samples)
@@ -80,9 +81,7 @@ class Calibration:
             layer, counters = self._layer(number, widths, inputs, below.last.outputs)
         return Rounded((*below.layers, layer), below.counters | counters, layer.apply(below.last.outputs))
 
-    def _layer(
-        self, number: int, widths: Widths, inputs: Fixed, stored: Array
-    ) -> tuple[Dense, dict[str, Counts]]:
+    def _layer(self, number: int, widths: Widths, inputs: Fixed, stored: Array) -> tuple[Dense, dict[str, Counts]]:
         real, response = self.baseline.layers[number - 1], self.responses[number - 1]
         below = self.responses[number - 2].outputs if number > 1 else self.inputs
         power = np.einsum("ij,ij->j", below, below)
@@ -91,9 +90,7 @@ class Calibration:
         if self.tuning:
             seen, wanted = inputs.real(stored[: self.tuning]), response.sums[: self.tuning]
             weights = _tuned(weights, seen, wanted, weight_format)
-            biases = (wanted - seen @ Fixed(weight_format, overflow="saturate").quantize(weights)).mean(
-                axis=0
-            )
+            biases = (wanted - seen @ Fixed(weight_format, overflow="saturate").quantize(weights)).mean(axis=0)
         finest = inputs.fraction + weight_format.fraction  # no sum would see a finer bit of a bias
         bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1), finest)
         outputs, table = self._outputs(number, widths)
@@ -138,19 +135,33 @@ class Calibration:
         else:
             widest = self._word(True, width, magnitude(values))
             choices = [_shifted(widest, places) for places in (0, -1, *range(1, _CLIPPED_BITS + 1))]
-        errors = [
-            power @ ((nearest(format).quantize(values) - values) ** 2).sum(axis=1) for format in choices
-        ]
+        errors = [power @ ((nearest(format).quantize(values) - values) ** 2).sum(axis=1) for format in choices]
         best = choices[int(np.argmin(errors))]
         spare = int(max(best.fraction - finest, 0))
-        return Fixed.of(
-            best.signed, max(best.bits - spare, 2), best.fraction - spare, best.rounding, best.overflow
-        )
+        return Fixed.of(best.signed, max(best.bits - spare, 2), best.fraction - spare, best.rounding, best.overflow)
 
     def _word(self, signed: bool, bits: int, peak: float) -> Fixed:
         """The finest format whose range, before its last step, passes `peak`."""
         limits.WORD_BITS.check(bits)
         return Fixed.of(signed, bits, bits - int(signed) - math.frexp(peak or 0.5)[1], self.rounding)
+
+
+def balanced(chain: Chain[FloatDense], samples: Array) -> Chain[FloatDense]:
+    """The same function, with each hidden ReLU scaled so that its weights fill a format's range.
+
+    A layer shares one binary point, so a PE with small weights would otherwise leave its top bits idle.
+    """
+    layers, inputs = list(chain.layers), chain.encode(samples)[0]
+    for place, above in enumerate(chain.layers[1:]):
+        layer = layers[place]
+        power = np.einsum("ij,ij->j", inputs, inputs)
+        sizes = np.abs(layer.weights[power >= power.mean() / 100]).max(axis=0)  # of inputs that matter
+        if layer.transfer is Transfer.RELU and (usual := np.median(sizes)):
+            gains = 0.97 * 2.0 ** np.ceil(np.log2(usual)) / np.maximum(sizes, usual / 2)
+            layers[place] = replace(layer, weights=layer.weights * gains, biases=layer.biases * gains)
+            layers[place + 1] = replace(above, weights=above.weights / gains[:, None])
+        inputs = layers[place].apply(inputs).outputs
+    return replace(chain, layers=tuple(layers))
 
 
 def signal_sizes(chain: Chain[Any]) -> dict[str, int]:

@@ -27,8 +27,8 @@ def baseline_of(model: FeedForward) -> Chain[FloatDense]:
     return replace(model.chain_, layers=tuple(layer.real() for layer in model.chain_.layers))
 
 
-def rechained(model: Learner, chain: Chain[Any], counters: Mapping[str, Counts]) -> Learner:
-    """A copy of `model` that recalls, and goes on learning, through a `chain` rounded from its baseline."""
+def rechained(model: Learner, chain: Chain[Any], baseline: Chain[Any], counters: Mapping[str, Counts]) -> Learner:
+    """A copy of `model` that recalls, and goes on learning, through a `chain` rounded from `baseline`."""
     twin: Any = copy.deepcopy(model)
     layers = range(1, len(chain.layers) + 1)
     if not model.formats_:
@@ -38,7 +38,7 @@ def rechained(model: Learner, chain: Chain[Any], counters: Mapping[str, Counts])
         learning |= {f"updates{number}": Fixed("s24/20") for number in layers}
     twin._adopt(chain, learning | model.formats_, model.seed_)
     vars(twin).update({name: copy.deepcopy(vars(model)[name]) for name in _KEPT if name in vars(model)})
-    vars(twin).update(baseline_=baseline_of(model), counters_=twin.counters_ | dict(counters))
+    vars(twin).update(baseline_=baseline, counters_=twin.counters_ | dict(counters))
     return cast(Learner, twin)
 
 

@@ -61,9 +61,7 @@ def write_report(
         signals=found.table.reset_index().to_dict("records"),
         formats=model.formats_,
         verdict=found.verdict,
-        ranges=_picture(plot_ranges(found))
-        if found.table[["high", "most"]].notna().all(axis=1).any()
-        else None,
+        ranges=_picture(plot_ranges(found)) if found.table[["high", "most"]].notna().all(axis=1).any() else None,
         bits=bits,
         weight_bits=weight_bits(bits),
         curves=[(each, _picture(plot_curves(each)), _grid(each)) for each in curves],

@@ -27,9 +27,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.links += [
-            value for name, value in attributes if name in ("src", "href") or name.startswith("on")
-        ]
+        self.links += [value for name, value in attributes if name in ("src", "href") or name.startswith("on")]
 
     def handle_data(self, data):
         self.text += data

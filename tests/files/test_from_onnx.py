@@ -14,9 +14,7 @@ from neurosim.files.from_onnx import from_onnx
 from neurosim.files.saved import load, save
 from tests.files.onnx_graphs import graph, save_with_data
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*did not fit"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*did not fit")
 
 RNG = np.random.default_rng(0)
 X, A, a, B, b = (RNG.normal(size=shape) for shape in [(300, 6), (8, 6), 8, (3, 8), 3])
@@ -51,10 +49,7 @@ def test_activations(nodes, curve, tmp_path):
     model = from_onnx(graph(f"{FIRST} {nodes} {SECOND}", **WEIGHTS, **scalars), X[::2], task="regression")
     save(model, tmp_path / "model.npz")
     expected = curve(X @ A.T + a) @ B.T + b
-    assert (
-        np.mean(np.abs(load(tmp_path / "model.npz").predict(X) - expected) < expected.std(axis=0) / 100)
-        > 0.99
-    )
+    assert np.mean(np.abs(load(tmp_path / "model.npz").predict(X) - expected) < expected.std(axis=0) / 100) > 0.99
 
 
 @pytest.mark.parametrize(
@@ -124,7 +119,6 @@ def mlp(kind=MLPClassifier, **options):
             [preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0)],
             lambda y: y % 2,
         ),
-        ([LinearSVC()], lambda y: y % 2),
         ([preprocessing.StandardScaler(), mlp(MLPRegressor)], lambda y: np.c_[y, -y] / 3),
         ([preprocessing.StandardScaler(), PCA(3), linear_model.Ridge()], lambda y: y / 3),
     ],
@@ -138,6 +132,11 @@ def test_what_skl2onnx_writes(steps, targets, number):
         np.testing.assert_allclose(ours, theirs, atol=theirs.std() / 100)
     else:
         assert np.mean(ours == theirs) >= 0.99
+
+
+def test_a_classifier_that_gives_scores_and_no_probabilities():
+    original = LinearSVC().fit(X, (LOGITS[:, 0] > 0) * 7)
+    assert (from_onnx(to_onnx(original, X[:1].astype(np.float32)), X).predict(X) == original.predict(X)).all()
 
 
 def test_samples_of_unit_length():

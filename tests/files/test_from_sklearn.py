@@ -12,9 +12,7 @@ from neurosim.errors import InputError
 from neurosim.files.from_sklearn import from_sklearn
 from neurosim.files.saved import load, save
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*did not fit"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*did not fit")
 
 
 def mlp(kind=MLPClassifier, hidden=(12,), **options):

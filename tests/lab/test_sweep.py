@@ -137,6 +137,16 @@ def test_a_changed_study_never_reuses_old_rows(tmp_path, old, new):
     assert [run(CELL), run(CELL.replace(old, new)), run("\n# a comment\n" + CELL)] == [0, 0, 1]
 
 
+def test_a_study_may_refer_to_a_large_tangle_of_objects(tmp_path):
+    def run(last):
+        nodes = [[] for _ in range(3000)]
+        for place, node in enumerate(nodes):
+            node += [nodes[place - 1], nodes[place - 2], last if place == 1500 else 0]
+        return sweep(lambda: len(nodes), {}, jobs=1, store=tmp_path).attrs["resumed"]
+
+    assert [run(0), run(1), run(0)] == [0, 0, 1]
+
+
 def test_a_changed_file_that_a_trial_read_is_a_changed_study(tmp_path):
     def run(text):
         (tmp_path / "gain").write_text(text)
@@ -251,9 +261,7 @@ def test_intervals_are_those_of_scipy_and_missing_values_are_counted_apart(tmp_p
     assert summary[["scale", "shape"]].to_numpy().tolist()[:2] == [[1, "a"], [1, "b"]]
     for row, start in zip(summary.itertuples(), range(0, 72, 12), strict=True):
         values = table["value"][start : start + 12]
-        assert (row.value_low, row.value_high) == pytest.approx(
-            stats.ttest_1samp(values, 0).confidence_interval(0.9)
-        )
+        assert (row.value_low, row.value_high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(0.9))
         assert (row.positive_low, row.positive_high) == pytest.approx(
             stats.binomtest(int((values > 0).sum()), 12).proportion_ci(0.9, "wilson")
         )

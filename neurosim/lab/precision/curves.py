@@ -84,9 +84,7 @@ def precision_curves(
     grid = {"signal": _listed(signals or "weights"), "rounding": modes, "bits": widths}
     seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
     with warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
-        wide = _succeeded(
-            sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options)
-        )
+        wide = _succeeded(sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options))
         trials = _succeeded(sweep(trial, grid, seeds, **options)).drop(columns="measure")
     drops = trials["seed"].map(wide.set_index("seed")["quality"]) - trials["quality"]
     trials.insert(list(trials.columns).index("quality") + 1, "drop", drops)
@@ -104,9 +102,7 @@ def _succeeded(trials: pd.DataFrame) -> pd.DataFrame:
     return trials
 
 
-def _recall(
-    model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int
-) -> dict[str, Any]:
+def _recall(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
     seen, unseen = Exam.of(model, data, seed).parts(0.5, seed)
     if signal is not None:
         narrower = narrower_for(model, seen.questions, rounding, 0, seed)
@@ -114,9 +110,7 @@ def _recall(
     return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
 
 
-def _learning(
-    model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int
-) -> dict[str, Any]:
+def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
     learner, seen, unseen = clone(model).set_params(random_state=seed), data, data
     with warnings.catch_warnings(action="ignore"):  # stalling is what is being measured
         if isinstance(model, Chained):

@@ -27,9 +27,7 @@ class Judge:
     The first `tuned` questions were used for tuning, so their errors flatter the design.
     """
 
-    def __init__(
-        self, model: Any, narrower: Narrower, exam: Exam, unseen: int, max_drop: float, tuned: int
-    ) -> None:
+    def __init__(self, model: Any, narrower: Narrower, exam: Exam, unseen: int, max_drop: float, tuned: int) -> None:
         self.model, self.narrower, self.exam, self.max_drop, self.tuned = (
             model,
             narrower,
@@ -37,13 +35,16 @@ class Judge:
             max_drop,
             tuned,
         )
-        self.marks, self.findings = exam.marks(model), dict[tuple[int, ...], Finding]()
+        self.findings: dict[tuple[int, ...], Finding] = {}
         self._chance = 1 / (len(exam.questions) - tuned) + 1 / unseen
         # Accuracy falls in whole samples, and the allowance lies half way to the first that is too many.
         counted = exam.measure is Measure.ACCURACY
         self._allowance = (math.floor(max_drop * unseen + 1e-9) + 0.5) / unseen if counted else max_drop
         if isinstance(narrower, Layers):
-            self._last = model.chain_.trace(exam.questions).layers[-1]
+            self._ideal = narrower.calibration.responses[-1]  # the baseline's, which wide designs approach
+            self.marks = exam.marked(model.answers(narrower.calibration.baseline.read(self._ideal)))
+        else:
+            self.marks = exam.marks(model)
 
     def __call__(self, widths: dict[str, int]) -> Finding:
         if (key := tuple(widths.values())) not in self.findings:
@@ -64,10 +65,10 @@ class Judge:
             narrowed = self.narrower.model(widths)
             marks, bits = self.exam.marks(narrowed), memory_bits(narrowed)
         losses = (self.marks - marks)[self.tuned :]
-        drop, variance = max(losses.mean(), 0), max(losses.var(), flips)
-        passes = (
-            drop <= self.max_drop and drop + _SAFETY * math.sqrt(variance * self._chance) <= self._allowance
-        )
+        drop, variance = losses.mean(), max(losses.var(), flips)
+        if isinstance(self.narrower, Layers):  # it can beat its own baseline only by luck
+            drop = max(drop, 0)
+        passes = drop <= self.max_drop and drop + _SAFETY * math.sqrt(variance * self._chance) <= self._allowance
         return Finding(bool(passes), sum(bits.values()), flips or float(np.mean(losses**2)))
 
     def _expected_flips(self, chain: Chain[Any], last: Signals) -> float:
@@ -76,16 +77,13 @@ class Judge:
         A count of changed answers is too coarse, and too low on samples that the model was trained on, which
         it keeps clear of the boundary. So the nearest margins are taken to be spread evenly down to zero.
         """
-        before = _real_sums(self.model.chain_, self._last)
+        before = self._ideal.sums
         margins = _margins(before, before, chain.readout)
-        moves = np.abs(_margins(_real_sums(chain, last), before, chain.readout) - margins)[self.tuned :]
+        after = last.sums * 2.0 ** -chain.layers[-1].sum_fraction
+        moves = np.abs(_margins(after, before, chain.readout) - margins)[self.tuned :]
         near = margins[self.tuned :] <= np.quantile(margins[self.tuned :], 5 * _NEAREST)
         crowding = _NEAREST / max(np.quantile(margins, _NEAREST), margins.mean() / 1000, 1e-300)
         return float(min(crowding * moves[near].mean() / 2, 1))  # half of the moves are away from it
-
-
-def _real_sums(chain: Chain[Any], last: Signals) -> Array:
-    return np.asarray(last.sums * 2.0 ** -getattr(chain.layers[-1], "sum_fraction", 0))
 
 
 def _margins(sums: Array, deciding: Array, readout: Readout) -> Array:

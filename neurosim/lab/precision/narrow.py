@@ -30,9 +30,7 @@ HEADROOM = 1.25  # and more, by rounding up to a power of two
 MOST_SAMPLES = 6000  # more would change no format
 
 
-def narrow(
-    model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune: bool = False, seed: int = 0
-) -> Any:
+def narrow(model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune: bool = False, seed: int = 0) -> Any:
     """A copy of a fitted model in other formats, whose binary points are chosen from the samples `X`.
 
     `format` is the bits of every signal, or maps signals to bits or formats: `{"weights": 5, "all": 8}`.
@@ -55,9 +53,7 @@ class Narrower:
 def narrower_for(model: Any, samples: Array, rounding: str, tuning: int, seed: int) -> Narrower:
     require_narrowable(model)
     if isinstance(model, FeedForward):
-        return Layers(
-            model, Calibration(baseline_of(model), samples, HEADROOM, Rounding(rounding), tuning, seed)
-        )
+        return Layers(model, Calibration(baseline_of(model), samples, HEADROOM, Rounding(rounding), tuning, seed))
     kind = Units if isinstance(model, Competitive) else Machine if isinstance(model, Boltzmann) else Stored
     return kind(model, samples, Rounding(rounding), seed)
 
@@ -81,7 +77,7 @@ class Layers(Narrower):
 
     def model(self, widths: Widths) -> Any:
         chain, rounded = self.calibration.chain(widths)
-        return rechained(self.original, chain, rounded.counters)
+        return rechained(self.original, chain, self.calibration.baseline, rounded.counters)
 
 
 class Units(Narrower):
@@ -90,9 +86,7 @@ class Units(Narrower):
     def __init__(self, model: Any, samples: Array, rounding: str, seed: int) -> None:
         self.original, self.rounding, self.seed = model, rounding, seed
         self.values = {"inputs": model.chain_.input_scaling.apply(samples), **stored_values(model)}
-        self.sizes = {name: values.size for name, values in self.values.items()} | {
-            "inputs": samples.shape[1]
-        }
+        self.sizes = {name: values.size for name, values in self.values.items()} | {"inputs": samples.shape[1]}
 
     def model(self, widths: Widths) -> Any:
         twin = copy.deepcopy(self.original).set_params(format=None)
@@ -131,9 +125,7 @@ class Stored(Narrower):
         model = self.original
         twin = clone(model).set_params(format=format, random_state=model.seed_)
         data = [getattr(model, name) for name in ("patterns_", "targets_") if hasattr(model, name)]
-        if (
-            data and data[0].dtype == bool
-        ):  # written with the model's own levels, so that no threshold applies
+        if data and data[0].dtype == bool:  # written with the model's own levels, so that no threshold applies
             data[0] = np.where(data[0], 1, model.low_)
             twin.set_params(binarize=None)
         with warnings.catch_warnings(action="ignore"):
@@ -175,16 +167,10 @@ def stored_values(model: Any) -> dict[str, Array]:
         return {"weights": model.templates_}
     if isinstance(model, Boltzmann):
         matrix = model.weights_
-        pairs = (
-            sparse.triu(matrix).data if sparse.issparse(matrix) else matrix[np.triu_indices(len(matrix), 1)]
-        )
+        pairs = sparse.triu(matrix).data if sparse.issparse(matrix) else matrix[np.triu_indices(len(matrix), 1)]
         return {"weights": np.concatenate([pairs, model.bias_])}
-    raw = {
-        name: vars(model)[key] for name in ("weights", "outstars") if (key := f"raw_{name}_") in vars(model)
-    }
-    return {
-        name: model.formats_[name].real(values) if model.formats_ else values for name, values in raw.items()
-    }
+    raw = {name: vars(model)[key] for name in ("weights", "outstars") if (key := f"raw_{name}_") in vars(model)}
+    return {name: model.formats_[name].real(values) if model.formats_ else values for name, values in raw.items()}
 
 
 def memory_bits(model: Any) -> dict[str, int]:

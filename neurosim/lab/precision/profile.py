@@ -23,9 +23,7 @@ from neurosim.network.network import Network
 _SWEEPS = 20  # of a memory's recall, which is followed to its first difference
 
 
-def profile(
-    thing: Any, X: Any = None, *, baseline: Any = None, tolerance: float = 0.01, **options: Any
-) -> Profile:
+def profile(thing: Any, X: Any = None, *, baseline: Any = None, tolerance: float = 0.01, **options: Any) -> Profile:
     """Each signal's range, bits used and losses, and the first layer or tick that leaves the baseline.
 
     `thing` is a fitted model, with samples `X`; or a network, with the `options` of `simulate`. The baseline
@@ -44,16 +42,16 @@ def profile(
     if not thing.formats_:
         raise InputError("this model rounds nothing; give it formats first, with ns.narrow or ns.precision")
     if isinstance(thing, FeedForward):
-        return _layers(thing, baseline_of(baseline or thing), samples, tolerance)
+        # A narrowed model carries its own baseline, whose hidden PEs may have been rescaled with it.
+        own = baseline is None or hasattr(thing, "baseline_")
+        return _layers(thing, baseline_of(thing if own else baseline), samples, tolerance)
     return _stored(thing, baseline, samples, tolerance)
 
 
 def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tolerance: float) -> Profile:
     chain: Chain[Dense] = model.chain_
     if baseline.sizes != chain.sizes:
-        raise InputError(
-            f"the baseline has layers of {baseline.sizes}, not {chain.sizes}; give this model's own"
-        )
+        raise InputError(f"the baseline has layers of {baseline.sizes}, not {chain.sizes}; give this model's own")
     ours, theirs = chain.trace(samples), baseline.trace(samples)
     format = chain.layers[0].input_format
     signals = {"inputs": (format, format.real(ours.inputs), theirs.inputs, Counts.of(format, ours.clipped))}
@@ -65,8 +63,7 @@ def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tol
         places[used.get("activations", f"sums{depth}")] = f"layer {depth}"
     learned = model.counters_
     readings = {
-        name: reading(*parts[:3], added(parts[3], learned.get(name, Counts())))
-        for name, parts in signals.items()
+        name: reading(*parts[:3], added(parts[3], learned.get(name, Counts()))) for name, parts in signals.items()
     }
     for name, format in model.formats_.items():
         if name.startswith(("errors", "updates")) and model.samples_seen_:
@@ -134,8 +131,6 @@ def _stored(model: Any, baseline: Any, samples: Array, tolerance: float) -> Prof
         narrow, wide = (each.network(questions[probe]) for each in (model, baseline))
         first = profile_run(narrow, wide, tolerance, sweeps=_SWEEPS, seed=model.seed_).first_difference
         first = first and first._replace(place=f"{first.place} of probe {probe}", counts=counters["weights"])
-    elif name := next(
-        (name for name, row in readings.items() if row.get("relative_error", 0) > tolerance), ""
-    ):
+    elif name := next((name for name, row in readings.items() if row.get("relative_error", 0) > tolerance), ""):
         first = Difference("layer 1", name, float(readings[name]["error"]), counters.get(name, Counts()))
     return Profile(table_of(readings), first, share, tolerance)

@@ -30,9 +30,7 @@ def profile_run(network: Network, baseline: Network | None, tolerance: float, **
         readings[signal] = reading(word.format, values, ideal, ours.counters.get(signal))
     outputs = [f"{group.name}.output" for group in network.populations]
     changing = [name for name in traces if name not in _constant(ours) and name in ideals]
-    gaps = {
-        name: np.abs(traces[name] - ideals[name]).reshape(ours.ticks + 1, -1).max(axis=1) for name in changing
-    }
+    gaps = {name: np.abs(traces[name] - ideals[name]).reshape(ours.ticks + 1, -1).max(axis=1) for name in changing}
     past = {name: gap > tolerance * magnitude(ideals[name]) for name, gap in gaps.items()}
     first = None
     if differing := [(int(ticks.argmax()), name) for name, ticks in past.items() if ticks.any()]:

@@ -57,19 +57,11 @@ class Exam(NamedTuple):
         given = answers(model, X[:1])
         wanted = data[1] if len(data) > 1 else answers(model, X)
         if wanted[0].size != given.size:
-            raise InputError(
-                f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does"
-            )
+            raise InputError(f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does")
         if not (is_classifier(model) or hasattr(model, "classes_")):
             return cls(Measure.R2, X, numbers(wanted, "y"))
-        if (
-            given.ndim == 1
-            and np.mean([label in model.classes_.tolist() for label in wanted.ravel().tolist()]) < 0.5
-        ):
-            raise InputError(
-                f"y has labels such as {wanted.ravel().tolist()[0]!r}, and the model's classes are "
-                f"{str(model.classes_.tolist())[:60]}; check the target"
-            )
+        if given.ndim == 1:
+            _check_labels(wanted.ravel().tolist(), model.classes_.tolist())
         return cls(Measure.ACCURACY, X, wanted)
 
     def parts(self, holdout: float, seed: int) -> tuple[Self, Self]:
@@ -111,6 +103,17 @@ def answers(model: Any, X: Array) -> Array:
     if isinstance(model, ART1):
         return np.asarray(np.vstack([model.templates_, 0 * X[:1]])[given] > 0)
     return np.asarray(model.cluster_centers_[given] if isinstance(model, Kohonen) else given)
+
+
+def _check_labels(labels: list[Any], classes: list[Any]) -> None:
+    """Every design gets a stranger wrong, so with nothing else, two bits would seem to lose nothing."""
+    if strangers := [label for label in labels if label not in classes]:
+        message = (
+            f"y has labels such as {strangers[0]!r}, and the model's classes are {str(classes)[:60]}; check the target"
+        )
+        if 2 * len(strangers) > len(labels):
+            raise InputError(message)
+        warnings.warn(message, stacklevel=4)
 
 
 def is_taught(model: Any) -> bool:

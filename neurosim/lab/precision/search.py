@@ -1,5 +1,6 @@
 """The search for the cheapest formats."""
 
+import copy
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -74,6 +75,8 @@ def precision(
         uniform = _narrowest_uniform(narrower, judging)
         best = _cheapest(_uniform(narrower, uniform), judging)
     chosen, before = narrower.model(best), float(unseen.marks(model).mean())
+    if model.formats_ and sum(memory_bits(model).values()) <= sum(memory_bits(chosen).values()):
+        chosen, tuned = copy.deepcopy(model), 0  # it learned in words as short as these
     rivals = {bits: narrower.model(_uniform(narrower, bits)) for bits in (uniform, DEFAULT_BITS)}
     figures = _figures(chosen, unseen)
     chosen.precision_ = figures | {
@@ -109,9 +112,7 @@ def search_of(model: Any) -> dict[str, Any] | None:
 
 def describe_search(model: Any) -> str:
     found, bits = model.precision_, memory_bits(model)
-    lines = [
-        f"  {signal:<14}{format:<9}{bits[signal]:>12,} bits" for signal, format in found["formats"].items()
-    ]
+    lines = [f"  {signal:<14}{format:<9}{bits[signal]:>12,} bits" for signal, format in found["formats"].items()]
     lines.append(f"  {'design':<22}{found['measure']:>20}{'weight bits':>14}{'all bits':>12}")
     lines.append(f"  {'original':<22}{found['original_score']:>20.4f}")
     designs = {
@@ -120,9 +121,7 @@ def describe_search(model: Any) -> str:
         "chosen": found,
     }
     for name, design in designs.items():
-        lines.append(
-            f"  {name:<22}{design['score']:>20.4f}{design['weight_bits']:>14,}{design['memory_bits']:>12,}"
-        )
+        lines.append(f"  {name:<22}{design['score']:>20.4f}{design['weight_bits']:>14,}{design['memory_bits']:>12,}")
     verdict = "within" if found["met"] else "PAST"
     return "\n".join(
         [
@@ -130,7 +129,7 @@ def describe_search(model: Any) -> str:
             *lines[: len(found["formats"])],
             f"On {found['held_out_samples']:,} samples that the search did not see:",
             *lines[len(found["formats"]) :],
-            f"The loss is {found['drop']:.4f}, {verdict} the {found['max_drop']:g} allowed.",
+            f"The change is {0 - found['drop']:+.4f}, {verdict} the allowed loss of {found['max_drop']:g}.",
         ]
     )
 
@@ -140,11 +139,7 @@ def _formats(model: Any) -> dict[str, str]:
 
 
 def _fingerprint(model: Any) -> str:
-    weights = (
-        [*model.coefs_, *model.intercepts_]
-        if isinstance(model, FeedForward)
-        else stored_values(model).values()
-    )
+    weights = [*model.coefs_, *model.intercepts_] if isinstance(model, FeedForward) else stored_values(model).values()
     return Walk((_formats(model), [array.astype(float) for array in weights])).hash.hexdigest()[:16]
 
 

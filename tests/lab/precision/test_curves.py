@@ -26,13 +26,9 @@ def test_recall_by_signal_and_rounding(digits, tmp_path):
 def test_a_point_of_a_learning_curve_is_a_fit_in_that_format(digits):
     X, y = digits[2]
     model = ns.Backprop(8, epochs=3)
-    curves = precision_curves(
-        model, X, y, stage="learning", bits=[8], rounding="stochastic", seeds=[4], jobs=1
-    )
+    curves = precision_curves(model, X, y, stage="learning", bits=[8], rounding="stochastic", seeds=[4], jobs=1)
     seen, unseen = split((X, y), 0.3, 4)
-    direct = ns.Backprop(8, epochs=3, formats={"weights": 8}, rounding="stochastic", random_state=4).fit(
-        *seen
-    )
+    direct = ns.Backprop(8, epochs=3, formats={"weights": 8}, rounding="stochastic", random_state=4).fit(*seen)
     assert curves.trials["quality"].tolist() == [direct.score(*unseen)]
     assert curves.baseline == model.set_params(format="float", random_state=4).fit(*seen).score(*unseen)
 

@@ -21,13 +21,9 @@ def test_the_first_layer_that_differs_is_named_with_its_overflows(digits, overfl
     sums = narrowed.chain_.input_scaling.apply(X) @ narrowed.coefs_[0] + narrowed.intercepts_[0]
     over = np.count_nonzero(np.rint(sums * 1024) > 4095)
     found = profile(narrowed, X)
-    assert (
-        found.table.loc["activations1", column] == getattr(found.first_difference.counts, column) == over > 0
-    )
+    assert found.table.loc["activations1", column] == getattr(found.first_difference.counts, column) == over > 0
     assert found.first_difference[:2] == ("layer 1", "activations1")
-    assert found.first_difference.error == pytest.approx(
-        sums.max() - 4, abs=4 if overflow == "wrap" else 0.02
-    )
+    assert found.first_difference.error == pytest.approx(sums.max() - 4, abs=4 if overflow == "wrap" else 0.02)
     assert "layer 1" in repr(found)
     assert profile(narrow(model, X, {"weights2": 3}), X).first_difference.place == "layer 2"
 

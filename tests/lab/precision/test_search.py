@@ -71,6 +71,21 @@ def test_a_larger_allowance_buys_fewer_bits(digits, chosen):
     assert loose.score(*digits[2]) >= digits[0].score(*digits[2]) - 0.05
 
 
+def test_a_model_that_learned_in_short_words_is_never_widened(digits):
+    X, y = digits[1]
+    model = ns.Backprop(8, format=5, rounding="stochastic", epochs=3).fit(X, y)
+    found = precision(model, X, y).precision_
+    assert found["met"]
+    assert found["memory_bits"] <= sum(memory_bits(model).values())
+
+
+def test_balancing_keeps_the_function_and_fills_the_range(digits):
+    model, (X, _), _ = digits
+    tuned = narrow(model, X, 8, tune=True)
+    np.testing.assert_allclose(*(each.baseline_.trace(X).layers[-1].sums for each in (model, tuned)), atol=1e-9)
+    assert np.median(np.abs(tuned.chain_.layers[0].weights).max(axis=0)) > 115
+
+
 def test_fine_tuning_wins_back_what_narrowing_lost(digits):
     model, (X, _), later = digits
     plain, tuned = (narrow(model, X, {"weights": 3, "all": 8}, tune=tune) for tune in (False, True))

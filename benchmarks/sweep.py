@@ -1,0 +1,52 @@
+"""A sweep on two cores against the same on one, by the clock on the wall. It needs two idle cores."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import joblib
+import numpy as np
+
+import neurosim as ns
+from benchmarks.harness import Row, show
+
+
+def activity(mean: int, seed: int, size: int, ticks: int) -> float:
+    weights = np.random.default_rng(seed).integers(-3, 4, (size, size))
+    net = ns.Network()
+    net.population("o", size, ns.Threshold(levels=(-1, 1)), clock=ns.Poisson(mean))
+    net.connect("o", "o", weights)
+    return float(ns.simulate(net, ticks, seed, record=False).final["o"].mean())
+
+
+def _wall(work):
+    """The least time of two calls, after a warm-up that starts the workers."""
+    result, seconds = work(), []
+    for _ in range(2):
+        started = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds), result
+
+
+def _with_joblib(trial, means, seeds):
+    return joblib.Parallel(2)(joblib.delayed(trial)(*point) for point in product(means, range(seeds)))
+
+
+def measure() -> Iterator[Row]:
+    means = [2, 4, 8, 16]
+    for name, seeds, size, ticks in [("long", 12, 300, 20_000), ("short", 400, 20, 100)]:
+        trial, workload = partial(activity, size=size, ticks=ticks), f"{4 * seeds:,} {name} trials, on two cores"
+        (one, expected), (two, table) = (
+            _wall(partial(ns.sweep, trial, {"mean": means}, seeds, jobs=jobs)) for jobs in (1, 2)
+        )
+        same = "the same table" if table.equals(expected) else "ANOTHER TABLE"
+        yield Row(workload, "the same on one", one, two, 1.8, quality=same)
+        theirs, values = _wall(partial(_with_joblib, trial, means, seeds))
+        same = "the same values" if values == table["value"].tolist() else "OTHER VALUES"
+        yield Row(workload, "joblib on two", theirs, two, None, quality=same)
+
+
+if __name__ == "__main__":
+    show(measure())
