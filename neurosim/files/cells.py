@@ -6,13 +6,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import compress
 
+import numpy as np
+
+from neurosim.arrays import Array
 from neurosim.errors import InputError
 
 Row = list[str]
 
 WHITESPACE = " "
 SAMPLE_LINES = 60
+_GLANCE = 300  # characters of a line that are enough to show its separator
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _GROUPED = {
@@ -22,18 +27,20 @@ _GROUPED = {
 # A line, or several if a quoted cell runs on over them.
 _RECORD = re.compile(r"""(?:(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|[^\n"]+|")*+\n?""")
 _NOTHING = re.compile(r"""[\s,;|"]*$|# |```""")  # an empty row, a comment, or the fence round pasted text
+_NUMERIC_STARTS = frozenset("0123456789-")
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
 
 
-def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The rows that hold something, each with the number of its first line."""
-    text, number, found = text.replace("\r\n", "\n").replace("\r", "\n"), 1, []
-    for record in _RECORD.findall(text) if '"' in text else text.split("\n"):
-        line = record.removesuffix("\n")
-        if not _NOTHING.match(line):
-            found.append((number, line))
-        number += line.count("\n") + 1
-    return found
+def numbered_lines(text: str) -> tuple[Array, list[str]]:
+    """The rows that hold something, and the number of each one's first line."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if '"' in text:
+        lines = [record.removesuffix("\n") for record in _RECORD.findall(text)]
+        numbers = np.cumsum([1, *(line.count("\n") + 1 for line in lines)])[:-1]
+    else:
+        numbers = np.arange(1, len(lines := text.split("\n")) + 1)
+    filled = [line[:1] in _NUMERIC_STARTS or not _NOTHING.match(line) for line in lines]
+    return numbers[np.array(filled, bool)], list(compress(lines, filled))
 
 
 def tidy(cell: str) -> str:
@@ -86,9 +93,9 @@ def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers, and then the most even rows."""
 
     def merit(separator: str) -> tuple[float, float]:
-        rows = [split(line[:2000], separator) for line in lines]
+        rows = [split(line[:_GLANCE], separator) for line in lines]
         width = usual_width(rows)
-        even = [row for row in rows if len(row) == width] if max(map(len, lines)) < 2000 else rows
+        even = [row for row in rows if len(row) == width] if max(map(len, lines)) < _GLANCE else rows
         numbers = sum(len(cell) for row in even for cell in row if is_number(cell))
         letters = sum(len(cell) for row in even for cell in row) or 1
         return round(numbers / letters, 1) if width > 1 else -1, len(even) if width > 1 else 0

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -107,30 +108,30 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
     """
     with reading(path) as file:
         text = _spreadsheet_text(file) if file.suffix.lower() in (".xlsx", ".xlsm") else read_text(file)
-        numbered = cells.numbered_lines(text)
-        if not numbered:
+        numbers, lines = cells.numbered_lines(text)
+        if not lines:
             raise InputError("has no rows; give a table with a row for each sample")
         try:
-            return _parse(path, numbered, header, numbered_header)
+            return _parse(path, numbers, lines, header, numbered_header)
         except InputError:
             raise
         except (csv.Error, ValueError) as error:  # pandas disagrees about where cells end
             raise InputError(f"is not a table ({str(error).strip()[-60:]}); check its quotes") from None
 
 
-def _parse(path: PathLike, numbered: list[tuple[int, str]], header: bool | None, numbered_header: bool) -> DataTable:
-    sample = [line for _, line in numbered[: cells.SAMPLE_LINES]]
+def _parse(path: PathLike, numbers: Array, lines: list[str], header: bool | None, numbered_header: bool) -> DataTable:
+    sample = lines[: cells.SAMPLE_LINES]
     separator = cells.find_separator(sample)
     rows = [cells.split(line, separator) for line in sample]
     skipped = cells.title_rows(rows, separator)
-    rows, numbered = rows[skipped:], numbered[skipped:]
+    rows, numbers, lines = rows[skipped:], numbers[skipped:], lines[skipped:]
     if len(rows[0][0]) > 2 and all(len(row) == 1 and re.fullmatch("[01]" * len(rows[0][0]), row[0]) for row in rows):
-        return _parse(path, [(k, ",".join(line.strip())) for k, line in numbered], False, False)  # strings of bits
+        return _parse(path, numbers, [",".join(line.strip()) for line in lines], False, False)  # strings of bits
     header = cells.has_header(rows, numbered_header) if header is None else header
-    if not numbered[header:]:
+    if len(lines) == header:
         raise InputError("has a header but no rows; add the data, or pass --no-header")
     width = len(rows[0]) if header else cells.usual_width(rows)
-    frame = _frame(numbered[header:], separator, width)
+    frame = _frame(numbers[header:], lines[header:], separator, width)
     names: list[Any] = [name or k for k, name in enumerate(rows[0], 1)] if header else list(range(1, width + 1))
     if (most := Counter(names).most_common(1)[0])[1] > 1:
         raise InputError(f"has two columns named {most[0]!r}; rename one")
@@ -143,14 +144,15 @@ def _parse(path: PathLike, numbered: list[tuple[int, str]], header: bool | None,
     return DataTable(path, frame, header, _decimal_mark(frame, rows[header:]))
 
 
-def _frame(numbered: list[tuple[int, str]], separator: str, width: int) -> pd.DataFrame:
-    for number, line in numbered:
-        count = len(line.split()) if separator == cells.WHITESPACE else line.count(separator) + 1
-        if count != width and (count := len(cells.split(line, separator))) != width:
-            raise InputError(f"line {number} has {count} values where {width} are expected; mend that line")
+def _frame(numbers: Array, lines: list[str], separator: str, width: int) -> pd.DataFrame:
+    spaced = separator == cells.WHITESPACE
+    counts = [len(line.split()) - 1 for line in lines] if spaced else list(map(str.count, lines, repeat(separator)))
+    for row in np.flatnonzero(np.array(counts) != width - 1):  # quotes and margins need a closer look
+        if (count := len(cells.split(lines[row], separator))) != width:
+            raise InputError(f"line {numbers[row]} has {count} values where {width} are expected; mend that line")
     frame = pd.read_csv(
-        io.StringIO("\n".join(line for _, line in numbered)),
-        sep=r"\s+" if separator == cells.WHITESPACE else separator,
+        io.BytesIO("\n".join(lines).encode()),
+        sep=r"\s+" if spaced else separator,
         header=None,
         usecols=range(width),
         skipinitialspace=True,
@@ -158,9 +160,9 @@ def _frame(numbered: list[tuple[int, str]], separator: str, width: int) -> pd.Da
         na_values=[""],
         low_memory=False,
     )
-    if len(frame) != len(numbered):
+    if len(frame) != len(lines):
         raise InputError("has a quote that is not closed on its line; close it")
-    return frame.set_axis([number for number, _ in numbered])
+    return frame.set_axis(pd.Index(numbers))
 
 
 def _decimal_mark(frame: pd.DataFrame, sample: Sequence[cells.Row]) -> str:

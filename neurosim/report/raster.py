@@ -38,7 +38,7 @@ def plot_run(run: Run, populations: list[str] | None = None) -> Figure:
         if group in large:
             panels[-1].stairs(mean, edges, baseline=None, label=literal(group.name))
     if large:
-        panels[-1].set_ylabel("mean output")
+        panels[-1].set_ylabel(f"mean of {literal(large[0].name)}" if len(large) == 1 else "mean output")
         if len(large) > 1:
             panels[-1].legend(frameon=False, ncols=len(large), fontsize="small")
     panels[-1].set(xlabel="tick", xlim=(edges[0], edges[-1]))
