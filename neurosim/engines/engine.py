@@ -49,13 +49,13 @@ class Execution(ABC):
     def trial(self) -> Trial:
         """Fire every PE on what it has latched, and keep nothing."""
 
-    def seek(self, mark: State, stop: int) -> bool:
+    def seek(self, mark: State, stop: int, sink: Sink | None = None) -> bool:
         """Run until `mark` recurs, or else to `stop`."""
         for tick in range(self.next_in_phase(mark), stop + 1, self.plan.rhythm):
-            self.advance(tick)
+            self.advance(tick, sink)
             if self.state().recurs(mark, self.plan):
                 return True
-        self.advance(stop)
+        self.advance(stop, sink)
         return False
 
     def next_in_phase(self, mark: State) -> int:

@@ -9,6 +9,7 @@ from neurosim import limits
 from neurosim.arrays import Array, whole_number
 from neurosim.engines.state import State
 from neurosim.errors import InputError, unknown
+from neurosim.jit import kernel
 from neurosim.lowering.plan import InputPlan, Plan
 
 
@@ -21,6 +22,8 @@ class Events(NamedTuple):
 
     def in_order(self) -> "Events":
         """Engines give events in order of tick. This puts those of each tick in order of PE."""
+        if ((self.pes[1:] > self.pes[:-1]) | (self.ticks[1:] != self.ticks[:-1])).all():
+            return self
         keys = np.cumsum(np.diff(self.ticks, prepend=self.ticks[:1]) != 0) << 24 | self.pes
         order = np.argsort(keys, kind="stable")
         return Events(*(column[order] for column in self))
@@ -41,8 +44,7 @@ class Recorder:
         self.kept = set(plan.groups) if record is True else self.listed
         self._mask = None if len(self.kept) == len(plan.groups) else plan.mask(self.kept)
         self._samplers = {name: samplers[name] for name in names if name not in plan.groups}
-        self._batches = [Events(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))]
-        self._count = 0
+        self.clear()
         self.samples: dict[str, list[Array]] = {name: [] for name in self._samplers}
 
     @property
@@ -50,27 +52,52 @@ class Recorder:
         return bool(self.kept) or self._stream is not None
 
     @property
-    def wants_nothing(self) -> bool:
-        return not self.hears_events and not self._samplers
+    def can_look_ahead(self) -> bool:
+        """Whether it can follow a run whose end is not yet known, and be cleared if that goes too far."""
+        return self._stream is None and not self._samplers
+
+    @property
+    def overflowed(self) -> bool:
+        return self._count > limits.EVENTS.most
+
+    def clear(self) -> None:
+        self._batches = [Events(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))]
+        self._count = 0
 
     def add(self, ticks: Array, pes: Array, values: Array) -> None:
         if self._stream is not None:
             self._stream(Events(ticks, pes, values))
-        if self.kept:
+        self.keep(ticks, pes, values)
+        limits.EVENTS.check(self._count)
+
+    def keep(self, ticks: Array, pes: Array, values: Array) -> None:
+        if self.kept and not self.overflowed:
             wanted = slice(None) if self._mask is None else self._mask[pes]
             self._batches.append(Events(*(column[wanted].copy() for column in (ticks, pes, values))))
             self._count += len(self._batches[-1].ticks)
-            limits.EVENTS.check(self._count)
 
     def events(self) -> Events:
-        events = Events(*map(np.concatenate, zip(*self._batches, strict=True))).in_order()
-        self._batches = [events]
-        return events
+        self._batches = [self._joined().in_order()]
+        return self._batches[0]
+
+    def _joined(self) -> Events:
+        if len(self._batches) > 1:
+            self._batches = [Events(*map(np.concatenate, zip(*self._batches, strict=True)))]
+        return self._batches[0]
 
     def count(self) -> int:
         """The rows of `Run.events`."""
+        if self.listed == self.kept:
+            return self._count
         listed = self.plan.mask(self.listed)
-        return sum(int(listed[batch.pes].sum()) for batch in self._batches)
+        return sum(int(np.count_nonzero(listed[batch.pes])) for batch in self._batches)
+
+    def shows_new(self, before: State, after: State, since: int) -> bool:
+        """Whether the events prove that the last outputs had not occurred, in that phase, from the tick `since` on."""
+        if self._mask is not None or since < before.tick:
+            return False
+        outputs, events = before.outputs.copy(), self._joined()
+        return not _occurred(after.outputs, outputs, events, before.tick, after.tick, self.plan.rhythm)
 
     def sample_ticks(self, state: State, stop: int) -> range:
         """When states and weights are sampled in a run from `state`."""
@@ -81,6 +108,21 @@ class Recorder:
     def sample(self, state: State) -> None:
         for name, sampler in self._samplers.items():
             self.samples[name].append(sampler(state).copy())
+
+
+@kernel
+def _occurred(last: Array, outputs: Array, events: Events, start: int, stop: int, rhythm: int) -> bool:
+    """Whether `events` take `outputs` through `last` at some whole number of `rhythm`s before `stop`."""
+    differing = 0
+    for pe in range(len(last)):
+        differing += outputs[pe] != last[pe]
+    for number in range(len(events.ticks)):
+        tick, pe, value = events.ticks[number], events.pes[number], events.values[number]
+        if differing == 0 and (stop - start) // rhythm > (stop - tick) // rhythm:
+            return True
+        differing += int(value != last[pe]) - int(outputs[pe] != last[pe])
+        start, outputs[pe] = tick, value
+    return stop - start >= rhythm
 
 
 def _samplers(plan: Plan) -> dict[str, Callable[[State], Array]]:

@@ -1,13 +1,13 @@
 """The record of a run."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import Array
+from neurosim.arrays import Array, narrowest_integer
 from neurosim.engines.engine import Engine, Execution
 from neurosim.engines.recorder import Events, Recorder
 from neurosim.engines.state import State
@@ -61,10 +61,8 @@ class Run:
     @cached_property
     def final(self) -> dict[str, Array]:
         """The outputs of each group at the end."""
-        groups = self.plan.groups.items()
-        return {name: group.output.real(self.after.outputs[group.pes]) for name, group in groups} | self.python_outputs[
-            1
-        ]
+        outputs = {name: group.output.real(self.after.outputs[group.pes]) for name, group in self.plan.groups.items()}
+        return outputs | self.python_outputs[1]
 
     @cached_property
     def states(self) -> dict[str, Array]:
@@ -87,7 +85,7 @@ class Run:
 
     @cached_property
     def outcome(self) -> Outcome:
-        return self.known or self.judge.outcome(self.after)
+        return self.known or self.judge.outcome(self.after, partial(self.recorder.shows_new, self.before, self.after))
 
     @property
     def verdict(self) -> Verdict:
@@ -182,8 +180,8 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
     """The events of the groups in `names`, with real values."""
     import pandas as pd
 
-    ticks, pes, raw = (column[plan.mask(names)[events.pes]] for column in events)
-    groups = list(plan.groups.values())
+    groups, wanted = list(plan.groups.values()), plan.mask(names)[events.pes]
+    ticks, pes, raw = (column.copy() if wanted.all() else column[wanted] for column in events)
     numbers = plan.group_numbers(pes)
     units = [(1, 1) if isinstance(group, PythonPlan) else group.output.unit.as_integer_ratio() for group in groups]
     if raw.dtype == object:
@@ -195,11 +193,11 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
     else:
         tops, bottoms = np.array(units, float).T
         values = raw * tops[numbers] / bottoms[numbers]
-    populations = pd.Categorical.from_codes(numbers, pd.Index(list(plan.groups))).remove_unused_categories()
-    return pd.DataFrame(
-        {"tick": ticks, "population": populations, "index": pes - plan.firsts[numbers], "value": values},
-        copy=False,
-    )
+    present = np.bincount(numbers, minlength=len(groups)) > 0
+    codes = (present.cumsum() - 1).astype(narrowest_integer(len(groups)))[numbers]
+    populations = pd.Categorical.from_codes(codes, pd.Index(list(plan.groups))[present], validate=False)
+    columns = {"tick": ticks, "population": populations, "index": pes - plan.firsts[numbers], "value": values}
+    return pd.DataFrame(columns, copy=False)
 
 
 def plain_array(values: list[Any]) -> Array:

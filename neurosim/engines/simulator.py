@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import Array, number, numbers, per_pe, whole_number
+from neurosim.arrays import Array, magnitude, number, numbers, per_pe, whole_number
 from neurosim.engines.engine import Engine, Execution, Start
 from neurosim.engines.recorder import Events, Recorder
 from neurosim.engines.run import Run, event_table, plain_array
@@ -22,9 +22,11 @@ from neurosim.fixed.draws import seed_key
 from neurosim.lowering.lower import lower
 from neurosim.lowering.outputs import encode_driven
 from neurosim.lowering.plan import InputPlan, Plan, PythonPlan
+from neurosim.lowering.ranges import input_peak
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.network.pe import PE
+from neurosim.network.populations import Input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,11 +119,7 @@ class Simulator:
         """
         stop, outcome = self._stop(ticks, sweeps, until), None
         recorder = Recorder(self.plan, record, every, None if stream is None else partial(self._stream, stream))
-        judge, before, python_before = (
-            self.judge,
-            self._state,
-            self._python_outputs(),
-        )
+        judge, before, python_before = self.judge, self._state, self._python_outputs()
         try:
             if until is not None:
                 outcome, stop = self._scout(stop, recorder)
@@ -134,9 +132,18 @@ class Simulator:
             if not (self.plan.has_python or self._open):
                 self.restart(before, origin=self.origin)  # a run that is interrupted leaves no trace
             raise
-        known, python = Outcome() if self._open else outcome, (python_before, self._python_outputs())
-        parts = before, self._state, recorder, judge, known, python, self.pes
-        return Run(self.plan, self.seed, self.engine, *parts)
+        return Run(
+            self.plan,
+            self.seed,
+            self.engine,
+            before,
+            self._state,
+            recorder,
+            judge,
+            known=Outcome() if self._open else outcome,
+            python_outputs=(python_before, self._python_outputs()),
+            pes=self.pes,
+        )
 
     def step(self) -> Run:
         """Run one tick."""
@@ -183,11 +190,15 @@ class Simulator:
 
     def drive(self, input: Any, values: Any) -> None:
         """Set an input's outputs at this moment, from an outside process or between runs."""
-        planned = self.plan.groups[self.network[input].name]
+        described = self.network[input]
+        planned = self.plan.groups[described.name]
         with at(f"drive {planned.name!r}"):
             if not isinstance(planned, InputPlan):
                 raise InputError("only an input can be driven; connect one to this population")
-            raw = encode_driven(per_pe(numbers(values, "values"), planned.size, "values"), planned.output)
+            values = per_pe(numbers(values, "values"), planned.size, "values")
+            raw = encode_driven(values, planned.output)
+            if isinstance(described, Input) and magnitude(values) > input_peak(described) * (1 + 1e-12):
+                raise InputError("these values are larger than any in the input's table; give the input a format")
         self._simpy().drive(planned, np.arange(planned.size), raw)
         self._open = True
 
@@ -229,13 +240,16 @@ class Simulator:
         scout, before = self._execution, self._state
         if scout is None:
             return None, self.tick
-        outcome = self.judge.scout(scout, limit)
+        sink = recorder.keep if recorder.kept and recorder.can_look_ahead else None
+        outcome = self.judge.scout(scout, limit, sink)
         stop = limit if outcome is None else min(max(outcome.proven_at or 0, before.tick), limit)
-        if recorder.wants_nothing and scout.tick == stop:
+        recorded = recorder.can_look_ahead and not recorder.overflowed
+        if recorded and scout.tick == stop:
             self._state = scout.state()
-        elif recorder.wants_nothing and is_quiet(scout) and not any(scout.trial()):  # overshooting did nothing
+        elif recorded and is_quiet(scout) and not any(scout.trial()):  # overshooting did nothing
             self._execution, self._state = None, replace(scout.state(), tick=stop, due=before.due)
         else:
+            recorder.clear()
             self._execution = self._start(before)
         return outcome, stop
 

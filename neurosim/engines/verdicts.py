@@ -1,13 +1,14 @@
 """Verdicts. Each is a proof, made on a copy of the run, so that asking for one changes nothing."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.engine import Execution, Start, Trial
+from neurosim.engines.engine import Execution, Sink, Start, Trial
 from neurosim.engines.slices import slices
 from neurosim.engines.state import TICK, State
 from neurosim.fixed.rounding import Mode
@@ -54,12 +55,12 @@ class Judge:
         # With no strike due, Poisson clocks need not catch up on ticks that a resting network skipped.
         return self.start(replace(state, due=np.full_like(state.due, NEVER))).trial()
 
-    def outcome(self, state: State) -> Outcome:
-        """What has been proven by the time of `state`."""
+    def outcome(self, state: State, is_new: Callable[[int], bool] = lambda since: False) -> Outcome:
+        """What has been proven by the time of `state`. `is_new` may know that it has not occurred since some tick."""
         if not self.trial(state).changes:
             return self._fixed_point(state.changed_at)
         elapsed = state.tick - self._earliest
-        if not self.plan.deterministic or elapsed <= 0:
+        if not self.plan.deterministic or elapsed < self.plan.rhythm or is_new(self._earliest):
             return Outcome()
         # If the state has recurred it is on a cycle, which is no longer than the run so far.
         if _seek(execution := self.start(state), state, state.tick + elapsed):
@@ -68,21 +69,19 @@ class Judge:
                 return cycle
         return Outcome()
 
-    def scout(self, execution: Execution, limit: int) -> Outcome | None:
+    def scout(self, execution: Execution, limit: int, sink: Sink | None = None) -> Outcome | None:
         """Run on to find an attractor, by Brent's method, which may overshoot. None if there is none by `limit`."""
         plan = self.plan
         span = max(math.ceil(plan.network.sweep), plan.reach)
-        _advance(execution, min(max(plan.steady_from, execution.tick), limit))
+        _advance(execution, min(max(plan.steady_from, execution.tick), limit), sink)
         while not (is_quiet(execution) and not execution.trial().changes):
             if execution.tick >= limit:
                 return None
-            stop, span = (
-                min(execution.tick + span, limit),
-                2 * span if plan.deterministic else span + span // 4 + 1,
-            )
+            stop = min(execution.tick + span, limit)
+            span += span if plan.deterministic else span // 4 + 1
             if not plan.deterministic:
-                _advance(execution, stop)
-            elif _seek(execution, mark := execution.state(), stop) and execution.changed_at > mark.tick:
+                _advance(execution, stop, sink)
+            elif _seek(execution, mark := execution.state(), stop, sink) and execution.changed_at > mark.tick:
                 return self._cycle(execution.tick - mark.tick, mark)
         return self._fixed_point(execution.changed_at)
 
@@ -133,13 +132,13 @@ class Judge:
         return lap // repeats
 
 
-def _advance(execution: Execution, stop: int) -> None:
+def _advance(execution: Execution, stop: int, sink: Sink | None = None) -> None:
     for tick in slices(execution.tick, stop, "seeking a verdict"):
-        execution.advance(tick)
+        execution.advance(tick, sink)
 
 
-def _seek(execution: Execution, mark: State, stop: int) -> bool:
-    return any(execution.seek(mark, tick) for tick in slices(execution.tick, stop, "seeking a verdict"))
+def _seek(execution: Execution, mark: State, stop: int, sink: Sink | None = None) -> bool:
+    return any(execution.seek(mark, tick, sink) for tick in slices(execution.tick, stop, "seeking a verdict"))
 
 
 def _last_difference(state: State, a_lap_later: State) -> int:

@@ -2,10 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from neurosim.fixed.bits import in_registers
 from neurosim.fixed.draws import WEIGHT_ROUNDING
+from neurosim.fixed.rounding import confine, round_off
 from neurosim.jit import scalar
 from neurosim.lowering.firing import CERTAIN, STOCHASTIC, Cell
-from neurosim.lowering.store import Dice, Store, confined, rounded
+from neurosim.lowering.store import Dice, Store, divided, is_stochastic, roll
 
 # A rule's program is a table with two kinds of row. Row 0 is the root of a tree.
 #   node: the range of its terms' rows, then the rows to go to if their sum is positive and if it is not
@@ -34,10 +36,8 @@ def surroundings(
     high = 1 if output == cell.high else 0
     distance = 0
     if rule.columns:
-        rows, columns = (
-            lesson // rule.columns - index // rule.columns,
-            lesson % rule.columns - index % rule.columns,
-        )
+        rows = lesson // rule.columns - index // rule.columns
+        columns = lesson % rule.columns - index % rule.columns
         distance = max(abs(rows), abs(columns))
     return output, lesson, high, state if cell.kind == STOCHASTIC else high * CERTAIN, distance
 
@@ -60,34 +60,43 @@ def increment(program: Any, x: int, w: int, shared: tuple[int, int, int, int, in
 
 
 @scalar
-def updated(rule: Learning, weight: int, change: int, dice: Dice, synapse: int, tally: Any) -> int:
-    """`round(w + Δw)`. `synapse` numbers it among all the learning synapses of the network."""
-    moved = rounded(rule.whole * weight + change, rule.store, dice, WEIGHT_ROUNDING, synapse)
-    if moved == weight and change != 0:
-        tally[rule.store.counter + 1] += 1
-    return confined(min(max(moved, rule.least), rule.greatest), rule.store, tally)
+def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, steps: Any) -> bool:
+    """Leave Δw for each of one PE's `weights` in `steps`, ready for the rounder; or say that all would be 0."""
+    store = in_registers(rule.store)
+    if not rule.bilinear:
+        for synapse in range(len(weights)):
+            steps[synapse] = divided(increment(program, inputs[synapse], weights[synapse], shared), store)
+        return True
+    base = increment(program, 0, 0, shared)
+    by_input, by_weight = increment(program, 1, 0, shared) - base, increment(program, 0, 1, shared) - base
+    by_both = increment(program, 1, 1, shared) - base - by_input - by_weight
+    if not (base or by_input or by_weight or by_both):
+        return False
+    for synapse in range(len(weights)):
+        x = inputs[synapse]
+        steps[synapse] = divided(base + by_input * x + (by_weight + by_both * x) * weights[synapse], store)
+    return True
 
 
 @scalar
-def learn(
-    rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, dice: Dice, first: int, tally: Any
-) -> bool:
-    """Update one PE's `weights` on one connection, and say whether any changed."""
-    base = by_input = by_weight = by_both = 0
-    if rule.bilinear:
-        base = increment(program, 0, 0, shared)
-        by_input = increment(program, 1, 0, shared) - base
-        by_weight = increment(program, 0, 1, shared) - base
-        by_both = increment(program, 1, 1, shared) - base - by_input - by_weight
-        if not (base or by_input or by_weight or by_both):
-            return False
-    changed = False
+def take_steps(rule: Learning, weights: Any, steps: Any, dice: Dice, first: int, draws: Any, tally: Any) -> bool:
+    """Store `round(w + Δw)` in each of `weights`, and say whether any changed.
+
+    `first` numbers the first among all the learning synapses of the network. `draws` is scratch, of 16-bit values.
+    """
+    if is_stochastic(rule.store):  # any other rounding ignores its draw
+        for synapse in range(len(weights)):
+            draws[synapse] = roll(dice, WEIGHT_ROUNDING, first + synapse)
+    how, least, greatest = in_registers(rule.store.rounder), rule.least, rule.greatest
+    overflows = lost = changed_bits = 0
     for synapse in range(len(weights)):
-        x, w = inputs[synapse], weights[synapse]
-        if rule.bilinear:
-            change = base + by_input * x + (by_weight + by_both * x) * w
-        else:
-            change = increment(program, x, w, shared)
-        weights[synapse] = updated(rule, w, change, dice, first + synapse, tally)
-        changed |= weights[synapse] != w
-    return changed
+        weight, step = weights[synapse], steps[synapse]
+        moved = round_off((weight << how.shift) + step, how, draws[synapse])
+        clipped = min(max(moved, least), greatest)
+        weights[synapse] = stored = confine(clipped, how)
+        overflows += stored != clipped
+        lost += (moved == weight) & (step != 0)
+        changed_bits |= stored ^ weight
+    tally[rule.store.counter] += overflows
+    tally[rule.store.counter + 1] += lost
+    return changed_bits != 0

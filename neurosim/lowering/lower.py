@@ -79,7 +79,7 @@ def _choose_widths(network: Network, incoming: Mapping[str, Sequence[Weights]]) 
         for name, group in network.groups.items():
             with at(f"population {name!r}"):
                 outputs[name] = output_word(group, known[name], peaks.outputs[name], bits)
-        context = Context(outputs, peaks, trees, Ledger(), bits)
+        context = Context(outputs, peaks, trees, Ledger(), bits, tables={})
         built_in = [group for group in network.populations if not group.is_python]
         return context, {group.name: _sized(group, incoming[group.name], context) for group in built_in}
 

@@ -174,7 +174,11 @@ class Plan:
 
     def group_numbers(self, pes: Array) -> Array:
         """The place in `groups` of each PE's group."""
-        return np.searchsorted(self.firsts, pes, "right") - 1
+        return np.asarray(self._group_of.take(pes))
+
+    @cached_property
+    def _group_of(self) -> Array:
+        return np.repeat(np.arange(len(self.groups)), [group.size for group in self.groups.values()])
 
     def mask(self, names: Container[str]) -> Array:
         """True for each PE of the named groups."""

@@ -47,6 +47,7 @@ class Context(NamedTuple):
     trees: Mapping[str, Tree | None]  # by learning connection
     ledger: Ledger
     signal_bits: int
+    tables: dict[bytes, Array]  # made so far, for populations that are alike to share
 
 
 class Sized:
@@ -60,6 +61,7 @@ class Sized:
         self.output, self.kind = context.outputs[group.name], _KINDS[type(group.neuron)]
         self.formats = self._weight_formats(incoming)
         self.sums = self._sums(incoming)
+        self.lesson = self.sums[TEACH].word if TEACH in self.sums else None
         self.state: Word | None = None
         self.argument: Fixed | None = None
         self.cell = self._cell()
@@ -131,9 +133,9 @@ class Sized:
         return neurons.table_transfer(value, self.argument, self.context.ledger, signal, counted)
 
     def _rule(self, connection: Any) -> tuple[Learning, Array | None]:
-        format, lesson = self.formats[connection.name], self.sums[TEACH].word if TEACH in self.sums else None
+        format = self.formats[connection.name]
         source, two_level = self.context.outputs[connection.source], hasattr(self.group.neuron, "levels")
-        words = signal_words(source, format, self.output, lesson, self.group.size, two_level)
+        words = signal_words(source, format, self.output, self.lesson, self.group.size, two_level)
         counter = self.context.ledger.counter(connection.name, format)
         return lower_rule(connection.rule, self.context.trees[connection.name], words, counter, self.bits)
 
@@ -145,11 +147,23 @@ class Sized:
         if self.kind == firing.STOCHASTIC:
             state = (initial == self.cell.high) << np.int64(DRAW_BITS)
         bias = in_units(np.asarray(group.bias), self.net.unit).astype(np.int64)
-        initial, *arrays = (np.broadcast_to(array, group.size) for array in (initial, bias, *self._theta(), state))
-        lesson = self.sums[TEACH].word if TEACH in self.sums else None
-        timing = lower_clock(group.clock, group.size)
-        constants = timing, self.cell, self.net, lesson, self.state
-        return PopulationPlan(*place, initial, reach, *constants, *arrays, table, self._schedule())  # type: ignore[call-arg,arg-type]
+        theta, grip = self._theta()
+        return PopulationPlan(
+            **place._asdict(),
+            initial=np.broadcast_to(initial, group.size),
+            reach=reach,
+            timing=lower_clock(group.clock, group.size),
+            cell=self.cell,
+            net=self.net,
+            lesson=self.lesson,
+            state=self.state,
+            bias=np.broadcast_to(bias, group.size),
+            theta=np.broadcast_to(theta, group.size),
+            grip=np.broadcast_to(grip, group.size),
+            initial_state=np.broadcast_to(state, group.size),
+            table=table,
+            schedule=self._schedule(),
+        )
 
     def _theta(self) -> tuple[Array, Array]:
         neuron = self.group.neuron
@@ -167,7 +181,8 @@ class Sized:
             return _NO_TABLE
         if isinstance(neuron.activation, Table):
             return neuron.activation.entries
-        return Table.of(neuron.activation, self.argument, self.output.format).entries
+        entries = Table.of(neuron.activation, self.argument, self.output.format).entries
+        return self.context.tables.setdefault(entries.tobytes(), entries)
 
     def _schedule(self) -> Array:
         if self.kind != firing.STOCHASTIC:

@@ -1,5 +1,6 @@
 """How large each real signal can get. Formats that the user left open are sized from this."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -31,18 +32,28 @@ class Ranges(NamedTuple):
 def ranges(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> Ranges:
     outputs = {name: _fixed_peak(group, network, incoming) for name, group in network.groups.items()}
     known = {name: peak for name, peak in outputs.items() if peak is not None}
-    waiting = [group for group in network.populations if group.name not in known]
+    waiting = {group.name: group for group in network.populations if group.name not in known}
+    unknown_sources = {name: {w.connection.source for w in _net(incoming[name])} & waiting.keys() for name in waiting}
+    listeners = defaultdict(list)
+    for name, sources in unknown_sources.items():
+        for source in sources:
+            listeners[source].append(name)
+    ready = [name for name, sources in unknown_sources.items() if not sources]
     while waiting:
-        before = len(waiting)
-        for group in waiting:
-            if all(weights.connection.source in known for weights in _net(incoming[group.name])):
-                known[group.name] = _activated_peak(group, _drive(group, incoming, known))
-        waiting = [group for group in waiting if group.name not in known]
-        if len(waiting) == before:  # only loops are left: cut one
-            group = waiting.pop(0)
-            known[group.name] = _activated_peak(group, _FEEDBACK_ROOM * _drive(group, incoming, known))
+        room = 1 if ready else _FEEDBACK_ROOM  # if only loops are left, cut one
+        group = waiting.pop(ready.pop() if ready else next(iter(waiting)))
+        known[group.name] = _activated_peak(group, room * _drive(group, incoming, known))
+        for name in listeners[group.name]:
+            unknown_sources[name].remove(group.name)
+            if name in waiting and not unknown_sources[name]:
+                ready.append(name)
     built_in = [group for group in network.populations if not group.is_python]
     return Ranges(known, {group.name: _drive(group, incoming, known) for group in built_in})
+
+
+def input_peak(group: Input) -> float:
+    """The largest value that an input may take, from its table or when it is driven."""
+    return _peak(group.format) if group.format else magnitude(group.values) or 1
 
 
 def pieces_of(activation: Any) -> Pieces | None:
@@ -70,8 +81,7 @@ def _net(incoming: Sequence[Weights]) -> list[Weights]:
 def _fixed_peak(group: Group, network: Network, incoming: Mapping[str, Sequence[Weights]]) -> float | None:
     """The peak of outputs that do not grow with the net input."""
     if not isinstance(group, Population):
-        format = getattr(group, "format", None)
-        return _peak(format) if format else magnitude(group.values) if isinstance(group, Input) else 1
+        return input_peak(group) if isinstance(group, Input) else 1
     if group.is_python:
         return _peak(python_format(group))
     if isinstance(group.neuron, WinnerTakeAll):
@@ -110,10 +120,8 @@ def _activated_peak(group: Population, drive: float) -> float:
     else:
         with at(f"population {group.name!r}: activation"):
             span = 0 if argument else table_span(activation, drive)[0]
-            ends = (argument.min, argument.max) if argument else (-span, span)
-            peak = 1.01 * magnitude(
-                evaluate(activation, np.linspace(ends[0], ends[1], 4097))
-            )  # peaks fall between samples
+            low, high = (argument.min, argument.max) if argument else (-span, span)
+            peak = 1.01 * magnitude(evaluate(activation, np.linspace(low, high, 4097)))  # peaks fall between samples
     peak = max(peak, 0 if group.initial is None else magnitude(np.asarray(group.initial)))
     if format is None:
         return float(peak)

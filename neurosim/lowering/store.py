@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 from neurosim.errors import LimitError
+from neurosim.fixed.bits import divide_to_odd, reciprocal_of
 from neurosim.fixed.draws import DRAW_BITS, draw16
 from neurosim.fixed.exact import as_fraction
 from neurosim.fixed.format import Fixed
@@ -26,6 +27,7 @@ class Store(NamedTuple):
     guard: int = 0  # bits kept through the division, which `rounder` then drops
     rounder: Rounder = Fixed.of(True, 63, 0).rounder(0)
     counter: int = UNCOUNTED  # where the tally counts overflows; the next entry counts lost updates
+    reciprocal: int = reciprocal_of(1)  # of `divisor`
 
 
 @scalar
@@ -35,13 +37,19 @@ def roll(dice: Dice, purpose: int, index: int) -> int:
 
 
 @scalar
+def is_stochastic(how: Store) -> bool:
+    return how.rounder.draw_down < DRAW_BITS
+
+
+@scalar
+def divided(value: int, how: Store) -> int:
+    """`value` ready for `how.rounder`, which rounds it as it would the exact quotient."""
+    return value if how.divisor == 1 else divide_to_odd(value << how.guard, how.divisor, how.reciprocal)
+
+
+@scalar
 def rounded(value: int, how: Store, dice: Dice, purpose: int, index: int) -> int:
-    if how.divisor != 1:
-        value <<= how.guard
-        quotient = value // how.divisor
-        value = quotient | (1 if quotient * how.divisor != value else 0)  # odd marks it as inexact
-    draw = roll(dice, purpose, index) if how.rounder.draw_down < DRAW_BITS else 0
-    result: int = round_off(value, how.rounder, draw)
+    result: int = round_off(divided(value, how), how.rounder, roll(dice, purpose, index) if is_stochastic(how) else 0)
     return result
 
 
@@ -63,7 +71,7 @@ def weighted_sum(
     needed = DRAW_BITS + 1 if format.rounding is Rounding.STOCHASTIC else 2
     guard = max(needed - shift, 0) if divisor > 1 else 0
     require_fit(max(largest_sum(gains, peaks), denominator) << guard, what)
-    return gains, Store(divisor, guard, format.rounder(shift + guard), counter)
+    return gains, Store(divisor, guard, format.rounder(shift + guard), counter, reciprocal_of(divisor))
 
 
 def whole_gains(coefficients: Sequence[Fraction]) -> tuple[list[int], int]:

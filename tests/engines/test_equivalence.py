@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import neurosim as ns
+from neurosim.engines.compiled.wiring import Wired
 from tests.engines.oracle import Oracle
 from tests.engines.random_networks import Maker, build
 
@@ -32,9 +33,7 @@ def dense(matrix):
 
 def make(seed, exact):
     """Every third network has only threshold PEs that do not learn: those have kernels of their own."""
-    return Maker(
-        seed, exact, **({"neurons": ["threshold"], "learning": 0} if seed % 3 == 0 else {})
-    ).network()
+    return Maker(seed, exact, **({"neurons": ["threshold"], "learning": 0} if seed % 3 == 0 else {})).network()
 
 
 @pytest.mark.parametrize("batch", batches(10, 80))
@@ -85,6 +84,9 @@ def test_every_verdict_is_borne_out_by_the_oracle(batch):
         outputs = oracle.history
         periods = [p for p in range(1, 151) if outputs[150:-p] == outputs[150 + p :]]
         verdicts.add(run.verdict)
+        for ticks in 3, 6, 12, 150:  # recorded events spare the judge some work, and must not change its mind
+            recorded, blind = (ns.simulate(build(data), ticks, record=record) for record in (True, False))
+            assert recorded.outcome == blind.outcome, seed
         if run.verdict == "unsettled":
             assert (
                 not periods
@@ -97,17 +99,16 @@ def test_every_verdict_is_borne_out_by_the_oracle(batch):
         first = min(t for t in range(151) if outputs[t : -run.period] == outputs[t + run.period :])
         assert first <= run.settled_at <= max(first, run.plan.steady_from), seed
         early = ns.simulate(build(data), until="settled")
-        assert (early.verdict, early.period, early.settled_at) == (run.verdict, run.period, run.settled_at), (
-            seed
-        )
-        assert ns.simulate(build(data), early.stop).verdict == run.verdict, seed
+        assert (early.verdict, early.period, early.settled_at) == (run.verdict, run.period, run.settled_at), seed
+        timed = ns.simulate(build(data), early.stop)
+        assert (timed.verdict, rows(timed.events)) == (run.verdict, rows(early.events)), seed
         unrecorded = ns.simulate(build(data), until="settled", record=False)
         assert (unrecorded.stop, unrecorded.outcome) == (early.stop, early.outcome), seed
         assert unrecorded.after.recurs(early.after, early.plan), seed
     assert {"fixed-point", "limit-cycle"} <= verdicts
 
 
-@pytest.mark.parametrize("largest", [1, 1000, 10**9], ids=["16-bit sums", "32-bit sums", "64-bit sums"])
+@pytest.mark.parametrize("largest", [1, 1000, 10**9, 10**12], ids=["int8", "int16", "int32", "int64"])
 @pytest.mark.parametrize("longest", [1, 400])
 def test_large_synchronous_networks_equal_numpy(largest, longest):
     """Enough events to wrap the kernel's ring, and with long delays to make it grow."""
@@ -120,9 +121,57 @@ def test_large_synchronous_networks_equal_numpy(largest, longest):
     net.connect("o", "o", weights[0])
     net.connect("o", "o", sparse.csr_array(weights[1]), delay=longest)
     for tick in range(1, ticks + 1):
-        history.append(
-            np.where(history[-1] @ weights[0] + history[max(tick - longest, 0)] @ weights[1] > 0, 1, -1)
-        )
+        history.append(np.where(history[-1] @ weights[0] + history[max(tick - longest, 0)] @ weights[1] > 0, 1, -1))
     run = ns.simulate(net, ticks)
     assert len(run.events) > 40_000
     np.testing.assert_array_equal(run.trace("o"), history)
+
+
+@pytest.mark.parametrize(("longest", "period", "spread"), [(9, 1, True), (9, 25, True), (3000, 1, False)])
+def test_many_delays_equal_numpy(longest, period, spread):
+    """Short ones go through the ring of future sums, which slow clocks leave idle; long ones go bundle by bundle."""
+    rng, size, ticks = np.random.default_rng(longest), 60, 300
+    weights, delays = rng.integers(-9, 10, (size, size)), rng.integers(1, 10, (size, size))
+    delays[0] = longest
+    history = np.tile(rng.choice([-1, 1], size), (ticks + 1, 1))
+    net = ns.Network()
+    net.population("o", size, ns.Threshold(levels=[-1, 1]), ns.Periodic(period), initial=history[0])
+    net.connect("o", "o", weights, delay=delays)
+    for tick in range(period, ticks + 1, period):
+        latched = history[np.maximum(tick - delays, 0), np.arange(size)[:, None]]
+        history[tick:] = np.where((latched * weights).sum(0) > 0, 1, -1)
+    simulator = ns.Simulator(net)
+    assert (Wired(simulator.plan).future.depth > 0) == spread
+    np.testing.assert_array_equal(simulator.run(103).trace("o"), history[:104])
+    np.testing.assert_array_equal(simulator.copy().run(ticks - 103).trace("o"), history[103:])
+
+
+def test_populations_that_the_kernel_merges_equal_numpy():
+    rng, net, levels = np.random.default_rng(0), ns.Network(), [(-1, 1)] * 3 + [(0, 1)] * 2
+    weights, outputs = rng.integers(-9, 10, (5, 6, 6)), [rng.choice(pair, 6) for pair in levels]
+    for number, pair in enumerate(levels):
+        net.population(str(number), 6, ns.Threshold(number, pair), initial=outputs[number])
+    for number in range(5):
+        net.connect(str((number - 1) % 5), str(number), weights[number])
+    simulator = ns.Simulator(net)
+    assert len(Wired(simulator.plan).groups) == 2
+    for _ in range(20):
+        outputs = [np.where(outputs[k - 1] @ weights[k] > k, high, low) for k, (low, high) in enumerate(levels)]
+        np.testing.assert_array_equal(list(simulator.step().final.values()), outputs)
+
+
+@pytest.mark.parametrize("rounding", ["half-even", "stochastic"])
+@pytest.mark.parametrize("overflow", ["saturate", "wrap"])
+def test_learning_in_whole_vectors_equals_learning_one_by_one(rounding, overflow):
+    """The random networks are too narrow to fill a vector register."""
+    rng, net, size = np.random.default_rng(1), ns.Network(), 75
+    format = ns.Fixed("s9/7", rounding, overflow)
+    net.input("x", rng.integers(-8, 9, (12, size)) / 8)
+    net.population("o", size, ns.McCullochPitts("tanh", format="s8/6"))
+    rules = ns.Oja(0.3), ns.Hebb(1 / 7, decay=0.01), ns.GeneralDelta("(x - w) * w * w / 3")
+    for source, rule in zip("xox", rules, strict=True):
+        net.connect(source, "o", rng.uniform(-1.9, 1.9, (size, size)) * (1 - np.eye(size)), format=format, rule=rule)
+    ours, definition = (ns.simulate(net, 6, engine=engine) for engine in ("compiled", "simpy"))
+    assert ours.after.same_memory(definition.after)
+    assert ours.counters == definition.counters
+    assert ours.counters["o->o"].lost > 0 < sum(ours.counters["o->o"][:2])

@@ -116,6 +116,20 @@ def test_outside_processes_drive_and_probe_whole_ticks():
     assert run.verdict == "unsettled"
 
 
+def test_formats_leave_room_for_every_value_that_can_be_driven():
+    net = ns.Network()
+    net.connect(net.input("heater", [0]), net.population("room", 1, ns.Leaky(2, "linear")), [[30]])
+    net.connect(net.input("sun", [np.e]), net.population("roof", 1, ns.Leaky(2, "linear")), [[30]])
+    simulator = ns.Simulator(net, engine="simpy")
+    for name, value in ("heater", 2), ("sun", 3.9):
+        with pytest.raises(ns.InputError, match="give the input a format"):
+            simulator.drive(name, value)
+    simulator.drive("heater", 1)
+    simulator.drive("sun", -np.e)
+    final = simulator.run(60).final
+    np.testing.assert_allclose([*final["room"], *final["roof"]], [30, -30 * np.e], rtol=1e-6)
+
+
 def test_driving_is_checked():
     net = ns.Network()
     net.connect(net.input("x", [0]), net.population("o", 1), [[1]])

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import neurosim as ns
+from neurosim import limits
 
 
 def ring(size, delay):
@@ -31,9 +34,9 @@ def test_a_quiet_spell_is_no_fixed_point(engine):
     assert ns.simulate(ring(2, 500), 400, engine=engine).verdict == "unsettled"
     late = ns.Network()
     late.connect(late.input("x", [[0], [1]], hold=100), late.population("o", 1), [[1]])
-    assert [ns.simulate(late, ticks, engine=engine).verdict for ticks in (50, 100, 101)] == [
-        "unsettled"
-    ] * 2 + ["fixed-point"]
+    assert [ns.simulate(late, ticks, engine=engine).verdict for ticks in (50, 100, 101)] == ["unsettled"] * 2 + [
+        "fixed-point"
+    ]
     asleep = ns.Network()
     asleep.population("o", 1, clock=ns.Periodic(1000), bias=1)
     assert ns.simulate(asleep, 999, engine=engine).verdict == "unsettled"
@@ -68,3 +71,14 @@ def test_the_period_is_that_of_the_outputs_not_of_the_clocks(engine):
 def test_waiting_to_settle_ends_at_the_limit(engine):
     run = ns.simulate(ring(5, 100), 300, until="settled", engine=engine)
     assert (run.ticks, run.verdict, run.settled_at) == (300, "unsettled", None)
+
+
+def test_scouting_past_the_limit_on_events_is_no_error(monkeypatch, engine):
+    whole = ns.simulate(ring(7, 3), until="settled", engine=engine)
+    monkeypatch.setattr(limits, "EVENTS", limits.EVENTS._replace(most=len(whole.raw_events.ticks)))
+    assert ns.simulate(ring(7, 3), until="settled", engine=engine).events.equals(whole.events)
+
+
+def test_recorded_events_spare_an_unsettled_run_its_replay():
+    run = ns.simulate(ring(50, 1), 30)
+    assert replace(run, judge=replace(run.judge, start=None)).verdict == "unsettled"

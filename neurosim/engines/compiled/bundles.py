@@ -1,47 +1,55 @@
 """Connections as bundles: the synapses that one event reaches at one tick, stored side by side."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from neurosim.arrays import Array, magnitude
-from neurosim.engines.compiled.layout import ABSENT, BUNDLE, Pool
+from neurosim.engines.compiled.layout import ABSENT, BUNDLE, SPREAD, Pool
 from neurosim.lowering.plan import Link
 
 _DENSE_ENOUGH = 0.1  # above this share of non-zero weights, whole rows add faster than scattered entries
 
 
+class _Rows(NamedTuple):
+    """Synapses in order of source, as in a CSR matrix."""
+
+    starts: Array
+    targets: Array
+    weights: Array
+    delay: Any  # one number, or an array beside `weights`
+
+    @classmethod
+    def of(cls, link: Link) -> "_Rows":
+        matrix, delay = link.connection.weights, link.connection.delay
+        if sparse.issparse(matrix):
+            return cls(matrix.indptr, matrix.indices, link.weights, delay)
+        present = link.weights != 0
+        starts, delay = np.r_[0, present.sum(axis=1).cumsum()], delay[present] if np.ndim(delay) else delay
+        return cls(starts, np.nonzero(present)[1], link.weights[present], delay)
+
+
 class Bundler:
     def __init__(self) -> None:
-        self.targets, self.weights = Pool(), Pool()
+        self.targets, self.weights, self.largest_target = Pool(), Pool(), 0
         self._sources, self._bundles = Pool(), Pool()
 
     def fixed(self, link: Link, base: int) -> None:
         """Add a connection that does not learn. Its targets' sums start at `base`."""
-        matrix, delay, weights = link.connection.weights, link.connection.delay, link.weights
-        if sparse.issparse(matrix):
-            self._scattered(link, base, matrix.indptr, matrix.indices, weights, delay)
-        elif np.ndim(delay) == 0 and np.count_nonzero(weights) > _DENSE_ENOUGH * weights.size:
+        delay, weights = link.connection.delay, link.weights
+        if weights.ndim == 2 and np.ndim(delay) == 0 and np.count_nonzero(weights) > _DENSE_ENOUGH * weights.size:
             rows, width = np.flatnonzero(weights.any(axis=1)), weights.shape[1]
             places = self.weights.add(weights.reshape(-1)).start + rows * width
-            self._add(
-                link,
-                rows,
-                delay=delay,
-                count=width,
-                targets=ABSENT,
-                weights=places,
-                base=base,
-                gain=link.scale,
-            )
+            self._add(link, rows, delay=delay, count=width, targets=ABSENT, weights=places, base=base, gain=link.scale)
         else:
-            present = weights != 0
-            starts, delay = (
-                np.r_[0, present.sum(axis=1).cumsum()],
-                delay[present] if np.ndim(delay) else delay,
-            )
-            self._scattered(link, base, starts, np.nonzero(present)[1], weights[present], delay)
+            self._scattered(link, base, _Rows.of(link), link.target.size)
+
+    def spread(self, link: Link, width: int) -> None:
+        """Add a connection with many delays, each of which picks a row of the `Future`."""
+        rows = _Rows.of(link)
+        targets = (rows.delay - np.int32(1)) * np.int32(width) + rows.targets
+        self._scattered(link, link.target.first, rows._replace(targets=targets, delay=SPREAD), magnitude(targets))
 
     def latches(self, link: Link, sources: Array, delays: Array, places: Array, gains: Any = 1) -> None:
         """Make `sums[place]` follow `gain` times each source's output, after its delay."""
@@ -57,7 +65,9 @@ class Bundler:
     def largest_weight(self) -> int:
         return int(max(map(magnitude, self.weights.pieces), default=0))
 
-    def _scattered(self, link: Link, base: int, row_starts: Array, targets: Array, weights: Array, delay: Any) -> None:
+    def _scattered(self, link: Link, base: int, synapses: _Rows, largest_target: int) -> None:
+        row_starts, targets, weights, delay = synapses
+        self.largest_target = max(self.largest_target, largest_target)
         if len(weights) == 0:
             return
         rows = np.flatnonzero(np.diff(row_starts))

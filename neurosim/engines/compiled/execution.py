@@ -8,7 +8,7 @@ from neurosim.arrays import Array
 from neurosim.engines.compiled.calendar import Calendar
 from neurosim.engines.compiled.general import fire_general
 from neurosim.engines.compiled.kernel import advance, flight_age, wind
-from neurosim.engines.compiled.layout import EVENT, INPUT, Memory, Status, Watch, records
+from neurosim.engines.compiled.layout import EVENT, INPUT, LONG_AGO, Extras, Memory, Status, Watch, records
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
 from neurosim.engines.state import State
@@ -16,7 +16,6 @@ from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 
 _COLUMNS = ("tick", "pe", "previous", "value")  # as in `State.recent`
-_LONG_AGO = -(2**17)  # a tick from which every delay has passed
 _SPARE_EVENTS = 1 << 14
 _NOTHING = np.zeros(0, np.int64)
 _NO_WATCH = Watch(NEVER, 1, 0, _NOTHING, _NOTHING, _NOTHING)
@@ -30,33 +29,32 @@ class CompiledExecution(Execution):
     def _load(self, state: State) -> None:
         """The sums are rebuilt by sending each older output, and then each recent event, down the connections."""
         wiring, pes, self._loaded, self.tick = self._wired.wiring, self.plan.size, state, state.tick
-        oldest = state.oldest_outputs()
-        senders = np.flatnonzero(oldest)
-        count = len(senders) + len(state.recent)
-        events = np.empty(_power_of_two(2 * (pes + len(state.recent)) + _SPARE_EVENTS), EVENT)
-        for name, old, recent in zip(_COLUMNS, (_LONG_AGO, senders, 0, oldest[senders]), state.recent.T, strict=True):
-            events[name][: len(senders)], events[name][len(senders) : count] = old, recent
-        events["bundle"][:count] = wiring.first_bundle[events["pe"][:count]]
-        items = np.empty(len(events), np.uint32)
-        items[:count] = pes + np.arange(count)
-
-        status = records(
-            Status,
-            [Status(self._key, self.plan.reach, self.tick, self.tick, state.changed_at, count, 0, count)],
-        )
-        arrays = (array.copy() for array in (self._wired.biases, state.outputs, state.stuck, state.due))
-        self._memory = Memory(status, *arrays, np.zeros(pes, np.int32), events, items, np.empty(pes, np.int64))
-        self._status, self._extras = status[0], self._wired.extras(state)
-        self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
-        wind(
-            wiring.groups,
-            wiring.timers,
-            wiring.change_times,
-            self._memory.due,
-            self._calendar,
+        events, count = _ring_of_events(state)
+        status = Status(
             self._key,
-            self.tick,
+            self.plan.reach,
+            tick=self.tick,
+            resumed_at=self.tick,
+            changed_at=state.changed_at,
+            written=count,
+            kept=0,
+            sent=0,
+            future=self._wired.future,
         )
+        self._memory = Memory(
+            records(Status, [status]),
+            sums=self._wired.biases.copy(),
+            outputs=state.outputs.copy(),
+            stuck=state.stuck.copy(),
+            due=state.due.copy(),
+            order=np.zeros(pes, np.int32),
+            events=events,
+            items=np.empty(len(events), np.uint32),
+            results=np.empty(pes, np.int64),
+        )
+        self._status, self._extras = self._memory.status[0], None if self._wired.plain else self._wired.extras(state)
+        self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
+        wind(wiring.groups, wiring.timers, wiring.change_times, self._memory.due, self._calendar, self._key, self.tick)
         self._run(self.tick, None, _NO_WATCH)
 
     @property
@@ -67,13 +65,13 @@ class CompiledExecution(Execution):
         while self.tick < stop:
             self._run(stop, sink, _NO_WATCH)
 
-    def seek(self, mark: State, stop: int) -> bool:
+    def seek(self, mark: State, stop: int, sink: Sink | None = None) -> bool:
         if mark.tick == self.tick:
             self._mark_age = int(flight_age(self._wired.wiring, self._memory))
         while self.tick < stop:
-            looks = self._mark_age, mark.outputs, mark.states, mark.weights
-            watch = Watch(self.next_in_phase(mark), self.plan.rhythm, *looks)
-            if self._run(stop, None, watch) and self.state().recurs(mark, self.plan):
+            first = self.next_in_phase(mark)
+            watch = Watch(first, self.plan.rhythm, self._mark_age, mark.outputs, mark.states, mark.weights)
+            if self._run(stop, sink, watch) and self.state().recurs(mark, self.plan):
                 return True
         return False
 
@@ -84,7 +82,7 @@ class CompiledExecution(Execution):
         self.tick = int(status["tick"])
         if sink is not None and status["written"] > written:
             events = self._events(written)
-            sink(events["tick"], events["pe"], events["value"])
+            sink(events["tick"], events["pe"].view(np.int32), events["value"])
         ticks, numbers = ring["tick"], range(status["kept"], status["written"])
         status["kept"] += bisect_right(numbers, self.tick - self.plan.reach, key=lambda k: ticks[k % len(ring)])
         if status["written"] - status["kept"] + self.plan.size > len(ring) * 3 // 4:
@@ -104,34 +102,55 @@ class CompiledExecution(Execution):
         return State(
             self.tick,
             self.changed_at,
-            *(array.copy() for array in (memory.outputs, inner.states, inner.rests, memory.stuck, memory.due)),
-            inner.weights.copy(),
-            inner.traces.copy(),
-            np.column_stack([recent[name] for name in _COLUMNS]),
-            inner.tally.copy(),
+            outputs=memory.outputs.copy(),
+            states=inner.states.copy(),
+            rests=inner.rests.copy(),
+            stuck=memory.stuck.copy(),
+            due=memory.due.copy(),
+            weights=inner.weights.copy(),
+            traces=inner.traces.copy(),
+            recent=np.column_stack([recent[name] for name in _COLUMNS]),
+            tally=inner.tally.copy(),
         )
 
     def trial(self) -> Trial:
-        wiring, memory, counts = self._wired.wiring, self._memory, False
-        for draw in EXTREME_DRAWS[: 1 if self._extras is None else 2]:
-            extras = None if self._extras is None else self._wired.extras(self._extras)
-            for number, group in enumerate(self._wired.groups):
-                if group.clock == INPUT:
-                    continue
-                pes = slice(group.first, group.first + group.size)
-                if extras is None:
-                    is_high = memory.outputs[pes] == group.cell.high
-                    flips = goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
-                else:
-                    memory.items[: group.size] = np.arange(pes.start, pes.stop)
-                    if fire_general(wiring, memory, extras, number, group.size, NEVER, draw):
-                        return Trial(True, True)
-                    flips = memory.results[: group.size] != memory.outputs[pes]
-                if (flips & ~memory.stuck[pes]).any():
-                    return Trial(True, True)
-            if extras is not None and self._extras is not None:
-                counts |= bool((extras.tally[2:] != self._extras.tally[2:]).any())
+        populations = [number for number, group in enumerate(self._wired.groups) if group.clock != INPUT]
+        if self._extras is None:
+            changes = any(self._would_change(number, None, 0) for number in populations)
+            return Trial(changes, changes)
+        counts = False
+        for draw in EXTREME_DRAWS:
+            extras = self._wired.extras(self._extras)
+            if any(self._would_change(number, extras, draw) for number in populations):
+                return Trial(True, True)
+            counts |= bool((extras.tally[2:] != self._extras.tally[2:]).any())
         return Trial(False, counts)
+
+    def _would_change(self, number: int, extras: Extras | None, draw: int) -> bool:
+        """Fire all of one group, on `extras` that are a copy."""
+        wiring, memory, group = self._wired.wiring, self._memory, self._wired.groups[number]
+        pes = slice(group.first, group.first + group.size)
+        if extras is None:
+            is_high = memory.outputs[pes] == group.cell.high
+            flips = goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
+        else:
+            memory.items[: group.size] = np.arange(pes.start, pes.stop)
+            if fire_general(wiring.groups[number], memory, extras, group.size, NEVER, draw):
+                return True
+            flips = memory.results[: group.size] != memory.outputs[pes]
+        return bool((flips & ~memory.stuck[pes]).any())
+
+
+def _ring_of_events(state: State) -> tuple[Array, int]:
+    """A ring that starts with the events that would lead from all zeros to `state`, and their number."""
+    oldest = state.oldest_outputs()
+    senders = np.flatnonzero(oldest)
+    count = len(senders) + len(state.recent)
+    events = np.empty(_power_of_two(2 * (len(oldest) + len(state.recent)) + _SPARE_EVENTS), EVENT)
+    for name, old, recent in zip(_COLUMNS, (LONG_AGO, senders, 0, oldest[senders]), state.recent.T, strict=True):
+        events[name][: len(senders)], events[name][len(senders) : count] = old, recent
+    events["passed"][:count] = 0
+    return events, count
 
 
 def _power_of_two(least: int) -> int:

@@ -2,24 +2,24 @@
 
 from typing import Any
 
+import numpy as np
+
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, Extras, Memory, Wiring
+from neurosim.engines.compiled.layout import ABSENT, Extras, Memory
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import ARBITER, fire, winner
-from neurosim.lowering.learning import learn, surroundings
+from neurosim.lowering.learning import find_steps, surroundings, take_steps
 from neurosim.lowering.store import SEEDED, Dice
 
 
 @kernel
-def fire_general(
-    wiring: Wiring, memory: Memory, extras: Extras, number: int, count: int, tick: int, forced: int
-) -> bool:
-    """Fire the first `count` PEs of `memory.items`, of group `number`, leaving their outputs in `memory.results`.
+def fire_general(group: Any, memory: Memory, extras: Extras, count: int, tick: int, forced: int) -> bool:
+    """Fire the first `count` PEs of `memory.items`, which are of `group`, leaving their outputs in `memory.results`.
 
     Returns whether a state or a weight changed.
     """
-    group, changed = wiring.groups[number], False
-    if group.cell.kind == ARBITER:
+    cell, key, changed = group.cell, memory.status[0].key, False
+    if cell.kind == ARBITER:
         memory.results[0] = winner(memory.sums[group.scores.start : group.scores.stop])
         return False
     table = extras.tables[group.table.start : group.table.stop]
@@ -28,11 +28,11 @@ def fire_general(
         pe = memory.items[item]
         if memory.stuck[pe]:
             continue
-        dice, net = (memory.status[0].key, pe + 0, tick, forced), memory.sums[pe]
+        dice, net = (key, pe + 0, tick, forced), memory.sums[pe]
         for rule in range(group.rules.start, group.rules.stop):
             net += _pull(extras, memory.sums, extras.rules[rule], pe - group.first)
         before = memory.outputs[pe], extras.states[pe], extras.rests[pe]
-        after = fire(group.cell, tables, net, wiring.theta[pe], wiring.grip[pe], before, dice, extras.tally)
+        after = fire(cell, tables, net, extras.theta[pe], extras.grip[pe], before, dice, extras.tally)
         memory.results[item], extras.states[pe], extras.rests[pe] = after
         changed |= (after[1] != before[1]) | (after[2] != before[2])
         for rule in range(group.rules.start, group.rules.stop):
@@ -41,11 +41,26 @@ def fire_general(
 
 
 @scalar
+def _latched(sums: Array, taps: Array, scratch: int) -> int:
+    """Where in `sums` the inputs at `taps` lie side by side: gathered in `scratch`, unless they already do."""
+    if len(taps) and np.int64(taps[-1] - taps[0]) == len(taps) - 1:  # taps rise
+        return int(np.int64(taps[0]))
+    inputs = sums[scratch:]
+    for synapse in range(len(taps)):
+        inputs[synapse] = sums[taps[synapse]]
+    return scratch
+
+
+@scalar
 def _pull(extras: Extras, sums: Array, rule: Any, index: int) -> int:
     start, stop = extras.fans[rule.fans + index], extras.fans[rule.fans + index + 1]
-    weights, taps, total = extras.weights[start:stop], extras.taps[start:stop], 0
+    weights, inputs, total = (
+        extras.weights[start:stop],
+        sums[_latched(sums, extras.taps[start:stop], rule.scratch) :],
+        0,
+    )
     for synapse in range(len(weights)):
-        total += weights[synapse] * sums[taps[synapse]]
+        total += weights[synapse] * inputs[synapse]
     scaled: int = total * rule.scale
     return scaled
 
@@ -55,17 +70,19 @@ def _learn(extras: Extras, sums: Array, group: Any, rule: Any, before: Any, afte
     _, pe, tick, forced = dice
     index, learning, changed = pe - group.first, rule.learning, False
     start, stop = extras.fans[rule.fans + index], extras.fans[rule.fans + index + 1]
-    taps, traces, inputs = extras.taps[start:stop], extras.traces[start:stop], extras.inputs[: stop - start]
-    for synapse in range(len(taps)):
-        inputs[synapse] = sums[taps[synapse]]
+    inputs, scratch = sums[_latched(sums, extras.taps[start:stop], rule.scratch) :], sums[rule.scratch :]
     if learning.lagged:
-        for synapse in range(len(taps)):
+        traces = extras.traces[start:stop]
+        for synapse in range(len(traces)):
             changed |= inputs[synapse] != traces[synapse]
-            inputs[synapse], traces[synapse] = traces[synapse], inputs[synapse]
+            scratch[synapse], traces[synapse] = traces[synapse], inputs[synapse]
+        inputs = scratch
     if forced == SEEDED and tick % learning.every:
         return changed
     output, state, _ = before if learning.lagged else after
     lesson = 0 if group.lessons == ABSENT else sums[group.lessons + index]
     shared = surroundings(learning, group.cell, index, output, state, lesson)
     program, weights = extras.programs[rule.program.start : rule.program.stop], extras.weights[start:stop]
-    return learn(learning, program, weights, inputs, shared, dice, start, extras.tally) | changed
+    if find_steps(learning, program, weights, inputs, shared, extras.steps):
+        changed |= take_steps(learning, weights, extras.steps, dice, start, extras.draws, extras.tally)
+    return changed

@@ -9,8 +9,9 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
+from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import ABSENT, INPUT, Extras, Memory, Watch, Wiring
+from neurosim.engines.compiled.layout import INPUT, Extras, Memory, Watch, Wiring
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import PERIODIC, POISSON, SYNCHRONOUS, first_strike, next_strike, turn
@@ -42,56 +43,31 @@ def wind(groups: Array, timers: Array, times: Array, due: Array, calendar: Calen
 def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Calendar, watch: Watch, stop: int) -> bool:
     """Run whole ticks until `stop`, a full ring, or a state like the watched one; true in the last case."""
     status, check_at = memory.status[0], watch.first
-    count, status.pending = status.pending, 0
     while True:
-        for item in range(count):
-            _deliver(wiring, memory, calendar, memory.items[item], status.tick)
         tick, task = upcoming(calendar)
-        if tick > status.tick:
+        ended = tick > status.tick
+        if ended and status.sent == status.written:
             while check_at < tick and check_at <= stop:
                 status.tick, check_at = check_at, check_at + watch.rhythm
                 if _resembles(wiring, memory, extras, watch):
                     return True
             if tick > stop:
                 status.tick = stop
+                drain(memory.sums, status.future, stop)
                 return False
             if status.written + len(memory.outputs) > status.kept + len(memory.events):
                 return False
             status.tick = tick
-        count = take(calendar, memory.items)
-        if task != DELIVERY:
-            count = _strike(wiring, memory, calendar, task - 1, count)
+            drain(memory.sums, status.future, tick)
+        elif ended or task == DELIVERY:
+            # Once every PE has fired, the tick's events can be brought to the next: most never enter the calendar.
+            count = set_out(memory) if ended else take(calendar, memory.items)
+            for item in range(count):
+                deliver(wiring, memory, calendar, memory.items[item], status.tick + ended)
+        else:
+            count = _strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
             _fire(wiring, memory, extras, task - 1, count)
-            count = _broadcast(wiring, memory, count)
-
-
-@scalar
-def _deliver(wiring: Wiring, memory: Memory, calendar: Calendar, item: int, now: int) -> None:
-    """Bring an event to every bundle that it has reached, and send it on toward the next."""
-    event = memory.events[item - len(memory.outputs)]
-    for number in range(event.bundle, wiring.first_bundle[event.pe + 1]):
-        bundle = wiring.bundles[number]
-        if event.tick + bundle.delay > now:
-            event.bundle = number
-            schedule(calendar, item, event.tick + bundle.delay, DELIVERY)
-            return
-        _push(wiring, memory.sums[bundle.base :], bundle, bundle.gain * (event.value - event.previous))
-
-
-@scalar
-def _push(wiring: Wiring, sums: Array, bundle: Any, change: int) -> None:
-    targets, weights = wiring.targets[bundle.targets :], wiring.weights[bundle.weights :]
-    if bundle.targets == ABSENT and bundle.weights == ABSENT:
-        sums[0] += change
-    elif bundle.targets == ABSENT:
-        for synapse in range(bundle.count):
-            sums[synapse] += weights[synapse] * change
-    elif bundle.weights == ABSENT:
-        for synapse in range(bundle.count):
-            sums[targets[synapse]] += change
-    else:
-        for synapse in range(bundle.count):
-            sums[targets[synapse]] += weights[synapse] * change
+            _broadcast(memory, count)
 
 
 @scalar
@@ -128,19 +104,14 @@ def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, cou
 def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -> int:
     group = wiring.groups[number]
     change = memory.due[group.first]
-    start, count = (
-        wiring.change_starts[change],
-        wiring.change_starts[change + 1] - wiring.change_starts[change],
-    )
-    for item in range(count):
-        memory.items[item], memory.results[item] = (
-            wiring.change_pes[start + item],
-            wiring.change_values[start + item],
-        )
+    start, stop = wiring.change_starts[change], wiring.change_starts[change + 1]
+    pes, values = wiring.change_pes[start:stop], wiring.change_values[start:stop]
+    for item in range(len(pes)):
+        memory.items[item], memory.results[item] = pes[item], values[item]
     memory.due[group.first] += 1
     if change + 1 < group.changes.stop:
         schedule(calendar, group.first, wiring.change_times[change + 1], number + 1)
-    return int(count)
+    return len(pes)
 
 
 @scalar
@@ -153,26 +124,27 @@ def _fire(wiring: Wiring, memory: Memory, extras: Extras | None, number: int, co
             rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
             memory.results[item] = high if rises else low
     elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
-        if group.clock != INPUT and fire_general(wiring, memory, extras, number, count, status.tick, np.int64(SEEDED)):
+        # `+ 0` makes the constant a plain integer, so that trials share this compilation.
+        if group.clock != INPUT and fire_general(group, memory, extras, count, status.tick, SEEDED + 0):
             status.changed_at = status.tick
 
 
 @scalar
-def _broadcast(wiring: Wiring, memory: Memory, count: int) -> int:
-    """Make an event of each output that changed, and leave those events in `memory.items`."""
-    status, made = memory.status[0], 0
-    for item in range(count):
+def _broadcast(memory: Memory, count: int) -> None:
+    """Make an event of each output that changed."""
+    status, made = memory.status[0], np.uint64(0)
+    for item in range(count):  # with no branch, for none could be predicted
         pe, value = memory.items[item], memory.results[item]
-        if value != memory.outputs[pe] and not memory.stuck[pe]:
-            place = (status.written + made) & (len(memory.events) - 1)
-            event = memory.events[place]
-            event.tick, event.pe, event.previous, event.value = status.tick, pe, memory.outputs[pe], value
-            event.bundle = wiring.first_bundle[pe]
-            memory.outputs[pe], memory.items[made] = value, len(memory.outputs) + place
-            made += 1
+        memory.items[made], memory.results[made] = pe, value
+        made += np.uint64((value != memory.outputs[pe]) & ~memory.stuck[pe])
+    tick, written = status.tick, status.written
+    for item in range(np.int64(made)):
+        pe, value = memory.items[item], memory.results[item]
+        event = memory.events[(written + item) & (len(memory.events) - 1)]
+        event.tick, event.pe, event.previous, event.value, event.passed = tick, pe, memory.outputs[pe], value, 0
+        memory.outputs[pe] = value
     if made:
-        status.written, status.changed_at = status.written + made, status.tick
-    return made
+        status.written, status.changed_at = written + np.int64(made), tick
 
 
 @scalar
@@ -181,10 +153,10 @@ def flight_age(wiring: Wiring, memory: Memory) -> int:
     status, total = memory.status[0], 0
     for number in range(status["written"] - 1, status["kept"] - 1, -1):
         event = memory.events[number & (len(memory.events) - 1)]
-        age, last = status["tick"] + 1 - event["tick"], wiring.first_bundle[event["pe"] + 1] - 1
+        age = status["tick"] + 1 - event["tick"]
         if age >= status["reach"]:
             break
-        if last >= wiring.first_bundle[event["pe"]] and age < wiring.bundles[last]["delay"]:
+        if age < wiring.reaches[event["pe"]]:
             total += age
     return total
 

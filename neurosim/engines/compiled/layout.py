@@ -12,6 +12,7 @@ from neurosim.lowering.learning import Learning
 
 INPUT = -1  # the clock of an input
 ABSENT = -1
+LONG_AGO = -(2**17)  # a tick from which every delay has passed
 
 
 class Span(NamedTuple):
@@ -43,6 +44,7 @@ class Rule(NamedTuple):
     scale: int
     program: Span
     fans: int  # where its PEs' entries in `Extras.fans` start
+    scratch: int  # where `Memory.sums` has room for one PE's inputs
 
 
 # The synapses of one source that share a connection and a delay. An event adds `gain * weight * change` to
@@ -51,9 +53,11 @@ BUNDLE = np.dtype(
     [(name, np.int32) for name in ("delay", "count", "targets", "weights")] + [("base", np.int64), ("gain", np.int64)],
     align=True,
 )
-# `bundle` is the next one that the event will reach.
+# The `delay` of a bundle whose synapses each have their own. Its targets lie in the rows of `Future`.
+SPREAD = 0
+# `passed` counts the bundles that the event has reached.
 EVENT = np.dtype(
-    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.int32), ("bundle", np.int32)],
+    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)],
     align=True,
 )
 
@@ -68,11 +72,25 @@ class Wiring(NamedTuple):
     weights: Array
     theta: Array
     grip: Array
+    reaches: Array  # of each PE's group
     timers: Array
     change_times: Array  # the inputs' changes, as in `InputPlan`
     change_starts: Array
     change_pes: Array
     change_values: Array
+
+
+class Future(NamedTuple):
+    """What is yet to be added to the PEs' sums, as rows of `Memory.sums` that have an entry per PE.
+
+    An event of tick t with delay d goes to row `t % depth + d - 1`. There are `2 * depth` rows, so it need not wrap.
+    """
+
+    start: int
+    depth: int
+    width: int
+    drained_at: int  # what was due by this tick is in the sums
+    empty_at: int  # nothing is due after this tick
 
 
 class Status(NamedTuple):
@@ -83,14 +101,15 @@ class Status(NamedTuple):
     changed_at: int
     written: int  # events so far; event k is at k modulo the length of the ring
     kept: int  # the first event that may not be overwritten
-    pending: int  # events at the front of `Memory.items` that have yet to set out
+    sent: int  # the first event that has yet to set out
+    future: Future
 
 
 class Memory(NamedTuple):
     """What every run changes."""
 
     status: Array  # one `Status`
-    sums: Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores and latched inputs
+    sums: Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores, latches, `Future`
     outputs: Array
     stuck: Array
     due: Array  # for an input's first PE, its next change
@@ -103,6 +122,8 @@ class Memory(NamedTuple):
 class Extras(NamedTuple):
     """All that plain threshold PEs can do without. A network of those alone compiles none of its code."""
 
+    theta: Array
+    grip: Array
     tables: Array
     schedules: Array
     rules: Array  # of `Rule`
@@ -114,7 +135,8 @@ class Extras(NamedTuple):
     weights: Array
     traces: Array
     tally: Array
-    inputs: Array  # scratch
+    steps: Array  # these two are scratch
+    draws: Array
 
 
 class Watch(NamedTuple):
@@ -159,5 +181,5 @@ class Pool:
 
     def array(self, dtype: Any = np.int64) -> Array:
         if len(self.pieces) == 1:  # no copy of what may be the largest array there is
-            return np.require(self.pieces[0], dtype, "CW")
+            return np.require(self.pieces[0], dtype, ["C", "W"])
         return np.concatenate([np.zeros((0, *self.row_shape), dtype), *self.pieces], dtype=dtype, casting="unsafe")

@@ -1,20 +1,40 @@
 """From a plan to the kernels' arrays. It is done once, however many times the plan is started."""
 
 from collections import defaultdict
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.bundles import Bundler
-from neurosim.engines.compiled.layout import ABSENT, INPUT, Extras, Group, Pool, Rule, Span, Wiring, records
+from neurosim.engines.compiled.layout import (
+    ABSENT,
+    INPUT,
+    LONG_AGO,
+    Extras,
+    Future,
+    Group,
+    Pool,
+    Rule,
+    Span,
+    Wiring,
+    records,
+)
 from neurosim.engines.state import State
 from neurosim.lowering import firing
+from neurosim.lowering.clocks import SYNCHRONOUS
+from neurosim.lowering.learning import Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
-from neurosim.network.connections import TEACH
+from neurosim.network.connections import NET, TEACH
 from neurosim.network.polynomial import HIGHEST_DEGREE
 
 # The types of sums, weights and targets. Narrow ones are faster; each set in use costs one compilation.
-_TYPES = ((np.int16, np.int8, np.uint16), (np.int32, np.int16, np.uint32), (np.int64, np.int64, np.uint32))
+_Types: TypeAlias = tuple[Any, Any, Any]
+_PLAIN_TYPES: list[_Types] = [(np.int16, np.int8, np.uint16), (np.int32, np.int16, np.uint32)]
+_GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.int64, np.uint32)]
+# A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
+_FUTURE_PER_SYNAPSE = 4
+_DRAINED_PER_FIRING = 256
 
 
 class Wired:
@@ -23,71 +43,89 @@ class Wired:
         self._bundler = Bundler()
         self._sums, self._timers, self._schedules = Pool(), Pool(3), Pool(3)
         self._tables, self._programs, self._fans = Pool(), Pool(2 + HIGHEST_DEGREE), Pool()
-        self._taps: dict[Link, Array] = {}
         self._times, self._starts, self._pes, self._values = Pool(), Pool(), Pool(), Pool()
+        self._taps: dict[Link, Array] = {}
+        self._table_places: dict[int, Span] = {}
         self._rules: list[Rule] = []
+        self._spread = _spread_links(plan)
 
-        bias, theta, grip = (
-            np.zeros(plan.size, np.int64),
-            np.zeros(plan.size, np.int64),
-            np.zeros(plan.size, np.int8),
-        )
-        for group in plan.populations:
-            bias[group.pes], theta[group.pes], grip[group.pes] = group.bias, group.theta, group.grip
-        self._sums.add(bias)
-        incoming = defaultdict(list)
-        for link in plan.links:
-            incoming[link.target.name].append(link)
-        self.groups = [
-            self._input(group) if isinstance(group, InputPlan) else self._population(group, incoming[group.name])
-            for group in plan.groups.values()
-            if isinstance(group, InputPlan | PopulationPlan)
-        ]
+        self._sums.add(_per_pe(plan, "bias", np.int64))
+        self.groups = _merged(self._groups())
         self.plain = all(group.plain or group.clock == INPUT for group in self.groups)
+        depth = _depth(self._spread)
+        self.future = Future(self._new_sums(2 * depth * plan.size).start, depth, plan.size, LONG_AGO, LONG_AGO)
 
         sums, weights, targets = self._types()
-        self._starts.add(np.array([self._pes.size]))
         self.biases = self._sums.array(sums)
-        self.wiring = Wiring(
-            records(Group, self.groups),
-            *self._bundler.finish(plan.size),
-            self._bundler.targets.array(targets),
-            self._bundler.weights.array(weights),
-            theta,
-            grip,
-            *(pool.array() for pool in (self._timers, self._times, self._starts, self._pes, self._values)),
-        )
-        taps = np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in plan.learners)])
-        self._constants = (
-            *(pool.array() for pool in (self._tables, self._schedules)),
-            records(Rule, self._rules),
-            *(pool.array() for pool in (self._programs, self._fans)),
-            taps,
-        )
-        del self._bundler
+        self.wiring = self._wiring(weights, targets)
+        self._constants = self._constant_extras()
+        del self._bundler, self._sums, self._taps
 
-    def extras(self, state: State | Extras) -> Extras | None:
+    def extras(self, state: State | Extras) -> Extras:
         """With a copy of the memory in `state`."""
-        if self.plain:
-            return None
-        memory = (array.copy() for array in (state.states, state.rests, state.weights, state.traces, state.tally))
         fan_in = max((link.source.size for link in self.plan.learners), default=0)
-        return Extras(*self._constants, *memory, np.empty(fan_in, np.int64))
-
-    def _types(self) -> tuple[type, type, type]:
-        populations = self.plan.populations
-        needs = (
-            max(p.net.peak for p in populations),
-            self._bundler.largest_weight(),
-            max(p.size for p in populations),
+        return Extras(
+            **self._constants,
+            states=state.states.copy(),
+            rests=state.rests.copy(),
+            weights=state.weights.copy(),
+            traces=state.traces.copy(),
+            tally=state.tally.copy(),
+            steps=np.empty(fan_in, np.int64),
+            draws=np.zeros(fan_in, np.int64),
         )
-        for types in _TYPES if self.plain else ():  # no plain PE reads its teach port, so that sum may wrap
+
+    def _wiring(self, weights: type, targets: type) -> Wiring:
+        plan, (first_bundle, bundles) = self.plan, self._bundler.finish(self.plan.size)
+        return Wiring(
+            groups=records(Group, self.groups),
+            first_bundle=first_bundle,
+            bundles=bundles,
+            targets=self._bundler.targets.array(targets),
+            weights=self._bundler.weights.array(weights),
+            theta=_per_pe(plan, "theta", np.int64),
+            grip=_per_pe(plan, "grip", np.int8),
+            reaches=np.repeat(plan.reaches.astype(np.int32), [group.size for group in plan.groups.values()]),
+            timers=self._timers.array(),
+            change_times=self._times.array(),
+            change_starts=np.append(self._starts.array(), self._pes.size),
+            change_pes=self._pes.array(),
+            change_values=self._values.array(),
+        )
+
+    def _constant_extras(self) -> dict[str, Array]:
+        return {
+            "theta": self.wiring.theta,
+            "grip": self.wiring.grip,
+            "tables": self._tables.array(),
+            "schedules": self._schedules.array(),
+            "rules": records(Rule, self._rules),
+            "programs": self._programs.array(),
+            "fans": self._fans.array(),
+            "taps": np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in self.plan.learners)]),
+        }
+
+    def _types(self) -> _Types:
+        # No plain PE reads its teach port, so that sum may wrap.
+        largest_sum = max(population.net.peak for population in self.plan.populations)
+        needs = largest_sum, self._bundler.largest_weight(), self._bundler.largest_target
+        for types in (_PLAIN_TYPES if self.plain else []) + _GENERAL_TYPES[:-1]:
             if all(need <= np.iinfo(kind).max for need, kind in zip(needs, types, strict=True)):
                 return types
-        return _TYPES[-1]
+        return _GENERAL_TYPES[-1]
 
     def _new_sums(self, count: int) -> Span:
-        return self._sums.add(np.zeros(count, np.int64))
+        return self._sums.add(np.zeros(count, np.int8))
+
+    def _groups(self) -> list[Group]:
+        incoming = defaultdict(list)
+        for link in self.plan.links:
+            incoming[link.target].append(link)
+        return [
+            self._input(group) if isinstance(group, InputPlan) else self._population(group, incoming[group])
+            for group in self.plan.groups.values()
+            if isinstance(group, InputPlan | PopulationPlan)
+        ]
 
     def _input(self, group: InputPlan) -> Group:
         self._starts.add(group.starts[:-1] + self._pes.add(group.indices + group.first).start)
@@ -102,10 +140,9 @@ class Wired:
                 scores, (sources, _, weights, delays) = self._new_sums(link.source.size), link.synapses
                 self._bundler.latches(link, sources, delays, scores.start + sources, weights)
             elif link.learning is not None and link.program is not None:
-                self._taps[link] = self._latch(link)
-                fans = link.first + np.searchsorted(link.synapses.targets, np.arange(group.size + 1))
-                program = self._programs.add(link.program)
-                self._rules.append(Rule(link.learning, link.scale, program, self._fans.add(fans).start))
+                self._rules.append(self._rule(link, link.learning, link.program))
+            elif link in self._spread:
+                self._bundler.spread(link, self.plan.size)
             else:
                 self._bundler.fixed(link, lessons if link.connection.port == TEACH else group.first)
         rules = Span(first_rule, len(self._rules))
@@ -117,12 +154,24 @@ class Wired:
             timers=self._timers.add(group.timing.timers),
             plain=int(plain),
             cell=group.cell,
-            table=self._tables.add(group.table),
+            table=self._table(group.table),
             schedule=self._schedules.add(group.schedule),
             rules=rules,
             lessons=lessons,
             scores=scores,
         )
+
+    def _table(self, table: Array) -> Span:
+        """Populations that share a table in the plan share it here."""
+        if id(table) not in self._table_places:
+            self._table_places[id(table)] = self._tables.add(table)
+        return self._table_places[id(table)]
+
+    def _rule(self, link: Link, learning: Learning, program: Array) -> Rule:
+        self._taps[link] = self._latch(link)
+        fans = self._fans.add(link.first + np.searchsorted(link.synapses.targets, np.arange(link.target.size + 1)))
+        scratch = self._new_sums(link.source.size)
+        return Rule(learning, link.scale, self._programs.add(program), fans.start, scratch.start)
 
     def _latch(self, link: Link) -> Array:
         """Latch each source once for each of its delays, and give the latch of each synapse."""
@@ -134,3 +183,40 @@ class Wired:
         places = np.arange(*self._new_sums(len(keys)))
         self._bundler.latches(link, keys >> 16, keys & 0xFFFF, places)
         return np.asarray(places.astype(np.uint32)[taps])
+
+
+def _per_pe(plan: Plan, field: str, dtype: type) -> Array:
+    values: Array = np.zeros(plan.size, dtype)
+    for population in plan.populations:
+        values[population.pes] = getattr(population, field)
+    return values
+
+
+def _merged(groups: list[Group]) -> list[Group]:
+    """Neighbours that fire together and alike are one group to the kernel."""
+    merged = groups[:1]
+    for group in groups[1:]:
+        last = merged[-1]
+        if last.plain and group.plain and last.clock == group.clock == SYNCHRONOUS and last.cell == group.cell:
+            merged[-1] = last._replace(size=last.size + group.size)
+        else:
+            merged.append(group)
+    return merged
+
+
+def _spread_links(plan: Plan) -> set[Link]:
+    """The connections whose many delays are better served by a `Future` than by a bundle for each."""
+    links = {
+        link
+        for link in plan.links
+        if np.ndim(link.connection.delay) and link.learning is None and link.connection.port == NET
+        if isinstance(link.target, PopulationPlan) and link.target.cell.kind != firing.ARBITER
+    }
+    if not links or _depth(links) * plan.size > _FUTURE_PER_SYNAPSE * sum(link.weights.size for link in links):
+        return set()
+    firings = sum(group.size / group.clock.sweep(group.size) for group in plan.network.populations)
+    return links if plan.size <= _DRAINED_PER_FIRING * firings else set()
+
+
+def _depth(links: set[Link]) -> int:
+    return max((int(link.connection.delay.max()) for link in links), default=0)

@@ -45,17 +45,17 @@ class SimpyExecution(Execution):
     def _build(self, group: GroupPlan, state: State) -> Iterator[Sender]:
         numbers = range(group.first, group.first + group.size)
         owns = zip(numbers, state.outputs[group.pes].tolist(), state.stuck[group.pes].tolist(), strict=True)
-        senders: Iterator[Any] = ((self.env, self._log, *own, []) for own in owns)
+        senders = (vars(Sender(self.env, self._log, pe, output, stuck, routes=[])) for pe, output, stuck in owns)
         if isinstance(group, PopulationPlan):
             constants = Constants(group, (group.table.tolist(), group.schedule.tolist()), self._programs, self._key)
             memories = group.bias, group.theta, group.grip, state.states[group.pes], state.rests[group.pes]
             for sender, memory in zip(senders, np.column_stack(memories).tolist(), strict=True):
-                bias, theta, grip, inner, rest = memory
-                yield Neuron(*sender, [], [], constants, bias, theta, grip, inner, rest, self._tally)
+                own = dict(zip(("bias", "theta", "grip", "state", "rest"), memory, strict=True))
+                yield Neuron(**sender, inboxes=[], lessons=[], constants=constants, tally=self._tally, **own)
         elif isinstance(group, PythonPlan):
-            yield from (Guest(*sender, [], new_pe(group, index)) for index, sender in enumerate(senders))
+            yield from (Guest(**sender, inboxes=[], pe=new_pe(group, index)) for index, sender in enumerate(senders))
         else:
-            yield from (Sender(*sender) for sender in senders)
+            yield from (Sender(**sender) for sender in senders)
 
     def _start(self, group: GroupPlan) -> None:
         if isinstance(group, InputPlan):
@@ -127,12 +127,15 @@ class SimpyExecution(Execution):
         return State(
             self.tick,
             self.changed_at,
-            *map(each, ("output", "state", "rest")),
-            np.array([pe.stuck for pe in self.pes]),
-            np.array(self._strikes.due, np.int64),
-            *map(learned, ("weights", "traces")),
-            np.array(self._recent, np.int64).reshape(-1, 4),
-            np.array(self._tally, np.int64),
+            outputs=each("output"),
+            states=each("state"),
+            rests=each("rest"),
+            stuck=np.array([pe.stuck for pe in self.pes]),
+            due=np.array(self._strikes.due, np.int64),
+            weights=learned("weights"),
+            traces=learned("traces"),
+            recent=np.array(self._recent, np.int64).reshape(-1, 4),
+            tally=np.array(self._tally, np.int64),
         )
 
     def trial(self) -> Trial:
