@@ -95,6 +95,21 @@ class Gates:
         """The weights, with each `grip` as a weight from a PE to itself."""
         return np.asarray(self.weights.toarray() + np.diag(self.grip))
 
+    @property
+    def is_self_dual(self) -> bool:
+        """Whether opposite states surely have opposite successors: no sum lies between a cut and its mirror image."""
+        common = np.maximum(np.gcd.reduce(self.weights.toarray()), 1)
+        mirror = self.weights.sum(axis=0) + self.grip - 1 - self.cut
+        return all(np.array_equal((self.cut - own) // common, (mirror - own) // common) for own in (0, self.grip))
+
+
+def subset_sums(rows: Array) -> Array:
+    """`sums[code]` adds `rows[k]` over the bits k that are 1 in `code`."""
+    sums = np.zeros((1 << len(rows), *rows.shape[1:]), rows.dtype)
+    for bit, row in enumerate(rows):
+        np.add(sums[: 1 << bit], row, out=sums[1 << bit : 2 << bit])
+    return sums
+
 
 def levels(plan: Plan) -> Array:
     """The real low outputs of the PEs that compute, and below them the high ones."""

@@ -12,7 +12,8 @@ from neurosim.arrays import Array, numbers, per_pe, whole_number
 from neurosim.engines.simulator import Simulator
 from neurosim.engines.state import PE, PREVIOUS, TICK, VALUE, State
 from neurosim.errors import InputError, at
-from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, words
+from neurosim.fixed.bits import u32
+from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, threefry, words
 from neurosim.lab.gates import levels
 from neurosim.lowering.plan import PopulationPlan
 from neurosim.network.network import Network
@@ -88,6 +89,10 @@ def _draws(key: int, purpose: int, pes: Any, ticks: Any, index: Any) -> Array:
     return np.asarray(draw32(key, purpose, pes, ticks, index))
 
 
+def _joined(low: Any, high: Any) -> Any:
+    return (high >> 1) << 32 | low
+
+
 class Ensemble:
     """A network of two-level PEs, lowered once for many trials. A start is true where a PE is high."""
 
@@ -117,10 +122,14 @@ class Ensemble:
         """The uniform starts of `count` trials, from trial number `first` on."""
         return _random_bits(self.key, first, count, self.size, _STARTS)
 
-    def seed(self, trial: int, twin: int = 0) -> int:
-        """The seed of a trial's clocks and noise."""
-        low, high = words(self.key, INITIAL, twin, trial, _SEEDS)
-        return (high >> 1) << 32 | low
+    def seed(self, trial: Any, twin: int = 0) -> Any:
+        """The seed of a trial's clocks and noise, or of an array of trials."""
+        return _joined(*words(self.key, INITIAL, twin, trial, _SEEDS))
+
+    def keys(self, trials: Array) -> Array:
+        """`seed_key` of each trial's seed."""
+        seeds = self.seed(trials)
+        return np.asarray(_joined(*threefry(u32(seeds), seeds >> 32, 0, 0)))
 
     def bits(self, state: State) -> Array:
         return np.asarray(state.outputs[self.pes] == self._high)

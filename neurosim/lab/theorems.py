@@ -12,8 +12,7 @@ from scipy.sparse import csgraph
 
 from neurosim.arrays import Array, magnitude
 from neurosim.fixed.exact import common_unit
-from neurosim.lab.gates import Gates
-from neurosim.lab.landscapes.found import subset_sums
+from neurosim.lab.gates import Gates, subset_sums
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
 from neurosim.lowering.plan import PopulationPlan
 
@@ -136,7 +135,7 @@ class Conditions:
             weights = columns.data[start:stop]
             total, common = int(weights.sum()), math.gcd(*weights.tolist())
             if len(weights) <= _LISTED_INPUTS:
-                sums = subset_sums(weights[:, None])
+                sums = subset_sums(weights)
                 under = int(sums[sums <= total // 2].max())
             else:
                 under = total // common // 2 * common

@@ -15,7 +15,6 @@ from neurosim.arrays import Array
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.landscapes.exact import Landscape, Update
 from neurosim.lab.landscapes.sampled import SampledLandscape
-from neurosim.lab.landscapes.synchronous import successors
 from neurosim.limits import Limit
 from neurosim.report.figure import new_figure
 
@@ -117,12 +116,14 @@ def _graph(landscape: Landscape) -> Figure:
 
 
 def _transitions(landscape: Landscape) -> tuple[Array, Array]:
-    following = successors(landscape.gates)
-    moves = following ^ np.arange(len(following))
+    places = 1 << np.arange(landscape.gates.size)
+    bits = np.arange(1 << len(places))[:, None] & places > 0
+    flips = landscape.gates.step(bits) != bits
     if landscape.update is Update.SYNCHRONOUS:
-        return np.flatnonzero(moves), following[moves != 0]
-    sources, pes = np.nonzero(moves[:, None] >> np.arange(landscape.gates.size) & 1)
-    return sources, sources ^ 1 << pes
+        sources = np.flatnonzero(flips.any(axis=1))
+        return sources, sources ^ flips[sources] @ places
+    sources, pes = np.nonzero(flips)
+    return sources, sources ^ places[pes]
 
 
 def _draw_transitions(

@@ -12,8 +12,8 @@ from neurosim.arrays import Array
 from neurosim.fixed.bits import bit_length
 from neurosim.fixed.draws import MOVE, below, draw32
 from neurosim.jit import kernel, scalar
-from neurosim.lab.gates import Gates
-from neurosim.lab.landscapes.found import ATTRACTORS, MEMBERS, Found, subset_sums
+from neurosim.lab.gates import Gates, subset_sums
+from neurosim.lab.landscapes.found import ATTRACTORS, MEMBERS, Found
 from neurosim.progress import progress
 
 _INNER = 6  # these PEs move a state within its word
@@ -55,9 +55,9 @@ def _arrivals(gates: Gates) -> Array:
     words = np.arange(1 << gates.size - inner)
     arrivals = np.empty((len(words), gates.size), np.int64)
     for pe in range(gates.size):
-        column = weights[:, [pe]]
+        column = weights[:, pe].copy()
         column[pe] *= -1  # the PE decides in the state before, where its own bit is the opposite
-        (low,), (high,) = subset_sums(column[:inner]), subset_sums(column[inner:])
+        low, high = subset_sums(column[:inner]), subset_sums(column[inner:])
         order = low.argsort()
         from_rank = np.r_[np.bitwise_or.accumulate(1 << order[::-1])[::-1], 0]
         goes_high = from_rank[low[order].searchsorted(gates.cut[pe] - weights[pe, pe] - high, "right")]

@@ -7,13 +7,14 @@ left for the engine.
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from neurosim.arrays import Array
+from neurosim.fixed.bits import u32
 from neurosim.jit import kernel, scalar
 from neurosim.lab.gates import Gates
 from neurosim.lowering.clocks import SYNCHRONOUS, TIMED, turn
 from neurosim.lowering.firing import goes_high
+from neurosim.models.lanes import LANES, aligned_zeros, load, padded, padded_rows, store
 
 UNDECIDED = 0  # in place of a period
 
@@ -21,7 +22,7 @@ UNDECIDED = 0  # in place of a period
 class Descents(NamedTuple):
     clock: int
     first: int  # the number of the first PE, which its clock draws by
-    starts: Array  # these three are the rows of a sparse matrix; a full row needs no targets
+    starts: Array  # these three are the rows of a sparse matrix; with no targets, rows are full
     targets: Array
     weights: Array
     grip: Array
@@ -33,56 +34,59 @@ class Descents(NamedTuple):
         group, *others = gates.plan.populations
         if others or group.timing.kind in TIMED or not gates.is_prompt:
             return None
-        rows = gates.weights
+        rows, kind = gates.weights, np.int16 if gates.peak < 2**15 else np.int64
+        starts, targets, weights = rows.indptr, rows.indices, rows.data.astype(kind)
         if gates.is_dense:
-            size = gates.size
-            full = rows.toarray().ravel(), np.tile(np.arange(size), size), np.arange(size + 1) * size
-            rows = sparse.csr_array(full, rows.shape)
-        kind = np.int16 if gates.peak < 2**15 else np.int64
-        places = (part.astype(np.uint32) for part in (rows.indptr, rows.indices))
-        numbers = (part.astype(kind) for part in (rows.data, gates.grip, gates.cut))
-        return cls(group.timing.kind, group.first, *places, *numbers)
+            starts, targets = np.arange(gates.size + 1) * padded(gates.size), targets[:0]
+            weights = padded_rows(rows.toarray(), kind)
+        wiring = starts.astype(np.int64), targets.astype(np.uint32), weights
+        return cls(group.timing.kind, group.first, *wiring, gates.grip.astype(bool), gates.cut.astype(kind))
 
     def settle(self, bits: Array, keys: Array, ticks: int) -> Array:
         """Move each row of `bits` on to its attractor, and give the periods proven within `ticks`."""
-        periods, sums = np.full(len(bits), UNDECIDED), np.empty_like(self.cut)
+        periods, size = np.full(len(bits), UNDECIDED), len(self.cut)
+        sums, (order, movers) = aligned_zeros(padded(size), self.cut.dtype), np.zeros((2, size), np.uint32)
         if self.clock == SYNCHRONOUS:
-            _together(self, bits, ticks, sums, np.empty((2, len(sums)), bool), periods)
+            _together(self, bits, ticks, sums, movers, np.empty((2, size), bool), periods)
         else:
-            _in_turn(self, bits, keys, ticks, sums, np.arange(len(sums)), periods)
+            _in_turn(self, bits, keys, ticks, sums, movers, order, periods)
         return periods
 
 
 @kernel
-def _together(net: Descents, states: Array, ticks: int, sums: Array, scratch: Array, periods: Array) -> None:
+def _together(
+    net: Descents, states: Array, ticks: int, sums: Array, movers: Array, scratch: Array, periods: Array
+) -> None:
     """Brent's method: a cycle is proven when a marked state comes round again."""
     mark, flips = scratch[0], scratch[1]
     for trial in range(len(states)):
-        bits, marked_at, apart = states[trial], 0, 0
-        _load(net, bits, sums)
+        bits, marked_at = states[trial], 0
+        _load(net, bits, sums, movers)
         for tick in range(ticks):
             if tick & tick - 1 == 0:
-                marked_at, apart = tick, 0
+                marked_at = tick
                 for pe in range(len(bits)):
                     mark[pe] = bits[pe]
-            count = 0
+            moved = apart = False
             for pe in range(len(bits)):
                 flips[pe] = _would_flip(net, bits, sums, pe)
-                count += flips[pe]
-            for pe in range(len(bits) if count else 0):
-                if flips[pe]:
-                    _flip(net, bits, sums, pe)
-                    apart += 1 if bits[pe] != mark[pe] else -1
-            if count == 0 or apart == 0:
-                periods[trial] = tick + 1 - marked_at if count else 1
+            for pe in range(len(bits)):
+                moved |= flips[pe]
+                apart |= bits[pe] ^ flips[pe] ^ mark[pe]
+                bits[pe] ^= flips[pe]
+            if not (moved and apart):
+                periods[trial] = tick + 1 - marked_at if moved else 1
                 break
+            _send_all(net, bits, sums, flips, movers)
 
 
 @kernel
-def _in_turn(net: Descents, states: Array, keys: Array, ticks: int, sums: Array, order: Array, periods: Array) -> None:
+def _in_turn(
+    net: Descents, states: Array, keys: Array, ticks: int, sums: Array, movers: Array, order: Array, periods: Array
+) -> None:
     for trial in range(len(states)):
         bits = states[trial]
-        _load(net, bits, sums)
+        _load(net, bits, sums, movers)
         for start in range(1, ticks + 1, len(bits)):
             restless = False
             for pe in range(len(bits)):
@@ -93,7 +97,8 @@ def _in_turn(net: Descents, states: Array, keys: Array, ticks: int, sums: Array,
             for tick in range(start, start + len(bits)):
                 pe = turn(net.clock, order, keys[trial], net.first, tick, False)
                 if _would_flip(net, bits, sums, pe):
-                    _flip(net, bits, sums, pe)
+                    bits[pe] = not bits[pe]
+                    _send(net, bits, sums, pe)
 
 
 @scalar
@@ -103,26 +108,29 @@ def _would_flip(net: Descents, bits: Array, sums: Array, pe: int) -> bool:
 
 
 @scalar
-def _load(net: Descents, bits: Array, sums: Array) -> None:
+def _load(net: Descents, bits: Array, sums: Array, movers: Array) -> None:
     sums[:] = 0
+    _send_all(net, bits, sums, bits, movers)
+
+
+@scalar
+def _send_all(net: Descents, bits: Array, sums: Array, changed: Array, movers: Array) -> None:
+    """Listing the PEs first spares a branch that could not be predicted."""
+    count = 0
     for pe in range(len(bits)):
-        if bits[pe]:
-            _send(net, sums, pe, 1)
+        movers[u32(count)] = pe
+        count += changed[pe]
+    for place in range(count):
+        _send(net, bits, sums, movers[place])
 
 
 @scalar
-def _flip(net: Descents, bits: Array, sums: Array, pe: int) -> None:
-    bits[pe] = not bits[pe]
-    _send(net, sums, pe, 1 if bits[pe] else -1)
-
-
-@scalar
-def _send(net: Descents, sums: Array, pe: int, sign: int) -> None:
-    start, stop = net.starts[pe], net.starts[pe + 1]
-    weights, targets = net.weights[start:stop], net.targets[start:stop]
-    if len(weights) == len(sums):
-        for target in range(len(sums)):
-            sums[target] += sign * weights[target]
+def _send(net: Descents, bits: Array, sums: Array, pe: int) -> None:
+    """Tell the sums that a PE has changed."""
+    start, stop, sign = net.starts[pe], net.starts[pe + 1], 2 * bits[pe] - 1
+    if len(net.targets):
+        for synapse in range(start, stop):
+            sums[net.targets[u32(synapse)]] += sign * net.weights[u32(synapse)]
     else:
-        for synapse in range(len(weights)):
-            sums[targets[synapse]] += sign * weights[synapse]
+        for target in range(0, stop - start, LANES):
+            store(sums, target, load(sums, target) + load(net.weights, start + target) * sign)

@@ -27,11 +27,3 @@ class Found(NamedTuple):
         attractors, members = self.counts
         parts = self.members[:members], self.ends[:attractors], self.basins[:attractors]
         return Found(*(part.copy() for part in parts), self.counts)  # type: ignore[call-arg]
-
-
-def subset_sums(rows: Array) -> Array:
-    """`sums[j, code]` adds `rows[k, j]` over the bits k that are 1 in `code`."""
-    sums = np.zeros((rows.shape[1], 1 << len(rows)), np.int64)
-    for bit, row in enumerate(rows):
-        np.add(sums[:, : 1 << bit], row[:, None], out=sums[:, 1 << bit : 2 << bit])
-    return sums

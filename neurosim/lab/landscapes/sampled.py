@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,18 +11,18 @@ import numpy as np
 from neurosim.arrays import Array, number, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.verdicts import Verdict
-from neurosim.fixed.draws import seed_key
 from neurosim.lab.gates import Gates, obstacle
 from neurosim.lab.intervals import wilson
 from neurosim.lab.landscapes.descents import UNDECIDED, Descents
 from neurosim.lab.starts import Ensemble
+from neurosim.models.lanes import LANES
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BATCH = 1 << 24  # starts times synapses
+_BATCH = 1 << 27  # starts times synapses
 _QUICK_SWEEPS = 128
 
 
@@ -85,56 +86,59 @@ def sample_landscape(
     """
     ensemble, samples = Ensemble(network, seed), whole_number(samples, "samples", 1)
     wilson(0, samples, confidence)  # refused now, not after the work
-    met: Counter[Orbit | None] = Counter()
-    done = 0
-    with progress("sampling", samples) as report:
-        for orbit in _orbits(ensemble, samples, sweeps):
-            met[orbit] += 1
-            report(done := done + 1)
-    orbits = [(orbit, count) for orbit, count in met.most_common() if orbit is not None]
-    lows, highs = (ends.tolist() for ends in wilson([count for _, count in orbits], samples, confidence))
+    met = _census(ensemble, samples, sweeps)
+    unsettled = met.pop(None, 0)
+    ranked = sorted((-count, orbit) for orbit, count in met.items() if orbit is not None)
+    counts, orbits = [-count for count, _ in ranked], [orbit for _, orbit in ranked]
+    intervals = zip(*(ends.tolist() for ends in wilson(counts, samples, confidence)), strict=True)
+    outputs = ensemble.outputs(_unpacked([orbit.states for orbit in orbits], ensemble.size))
+    stops = accumulate(len(orbit.ticks) for orbit in orbits)
     attractors = [
-        SampledAttractor(_outputs(ensemble, orbit), sum(orbit.ticks), count, count / samples, (low, high))
-        for (orbit, count), low, high in zip(orbits, lows, highs, strict=True)
+        SampledAttractor(outputs[stop - len(ticks) : stop], sum(ticks), count, count / samples, interval)
+        for (_, ticks), stop, count, interval in zip(orbits, stops, counts, intervals, strict=True)
     ]
-    return SampledLandscape(attractors, samples, met[None], confidence)
+    return SampledLandscape(attractors, samples, unsettled, confidence)
 
 
-def _orbits(ensemble: Ensemble, samples: int, sweeps: float | None) -> Iterator[Orbit | None]:
-    """Where each start ends: by the quick kernels if they suit it, and else on the engine."""
+def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[Orbit | None]:
+    """Where the starts end: by the quick kernels if they suit it, and else on the engine."""
+    network = ensemble.plan.network
     gates = None if obstacle(ensemble.plan) else Gates.of(ensemble.plan)
     descents = None if gates is None else Descents.of(gates)
     # An engine proves a cycle later than the kernels might, so they stop well short of the limit.
     quick = _QUICK_SWEEPS if sweeps is None else min(_QUICK_SWEEPS, int(number(sweeps, "sweeps", 0)) // 8)
-    ticks = quick * round(ensemble.plan.network.sweep)
-    known: dict[bytes, Orbit] = {}
-    batch = max(_BATCH // (ensemble.size + ensemble.plan.network.synapse_count), 1)
-    for first in range(0, samples, batch):
-        trials = range(first, min(first + batch, samples))
-        starts = ensemble.random_starts(first, len(trials))
-        ends, periods = starts.copy(), np.full(len(trials), UNDECIDED)
-        if descents is not None:
-            keys = [0 if ensemble.plan.deterministic else seed_key(ensemble.seed(trial)) for trial in trials]
-            periods = descents.settle(ends, np.array(keys), ticks)
-        packed = np.packbits(ends, axis=1)
-        for row, period in enumerate(periods.tolist()):
-            if gates is None or period == UNDECIDED:
-                yield orbit_from(ensemble, starts[row], trials[row], sweeps)
-                continue
-            if (end := packed[row].tobytes()) not in known:
-                known[end] = _lap(gates, ends[row], period)
-            yield known[end]
+    met: Counter[Orbit | None] = Counter()
+    batch = max(_BATCH // (LANES * ensemble.size + network.synapse_count), 1)
+    with progress("sampling", samples) as report:
+        for first in range(0, samples, batch):
+            trials = np.arange(first, min(first + batch, samples))
+            starts = ensemble.random_starts(first, len(trials))
+            ends, periods = starts.copy(), np.full(len(trials), UNDECIDED)
+            if gates is not None and descents is not None:
+                periods = descents.settle(ends, ensemble.keys(trials), quick * round(network.sweep))
+                for period in set(periods.tolist()) - {UNDECIDED}:
+                    for orbit, count in _laps(gates, ends[periods == period], period):
+                        met[orbit] += count
+            for row in np.flatnonzero(periods == UNDECIDED).tolist():
+                met[_run_out(ensemble, starts[row], first + row, sweeps)] += 1
+                report(first + row)
+            report(first + len(trials))
+    return met
 
 
-def _lap(gates: Gates, bits: Array, period: int) -> Orbit:
-    states = [bits]
+def _laps(gates: Gates, ends: Array, period: int) -> Iterator[tuple[Orbit, int]]:
+    """The orbit through each distinct row of `ends`, and how many rows are like it."""
+    counts = Counter(_packed(ends))
+    bits, steps = _unpacked(list(counts), gates.size), [list(counts)]
     for _ in range(period - 1):
-        states.append(gates.step(states[-1]))
-    return _least_rotation(np.packbits(states, axis=1), [1] * period)
+        steps.append(_packed(bits := gates.step(bits)))
+    for lap, count in zip(zip(*steps, strict=True), counts.values(), strict=True):
+        turn = lap.index(min(lap))  # no state comes twice
+        yield Orbit(b"".join(lap[turn:] + lap[:turn]), (1,) * period), count
 
 
-def orbit_from(ensemble: Ensemble, start: Array, trial: int, sweeps: float | None) -> Orbit | None:
-    """Where one start ends, if it does."""
+def _run_out(ensemble: Ensemble, start: Array, trial: int, sweeps: float | None) -> Orbit | None:
+    """Where one start ends on the engine, if it does."""
     simulator = ensemble.start(start, ensemble.seed(trial))
     run = simulator.run(sweeps=sweeps, until="settled", record=False)
     if run.verdict is Verdict.UNSETTLED:
@@ -146,17 +150,17 @@ def orbit_from(ensemble: Ensemble, start: Array, trial: int, sweeps: float | Non
     ticks, rows = np.unique(lap.raw_events.ticks, return_inverse=True)
     flips = np.zeros((len(ticks), ensemble.size), bool)
     flips[rows, ensemble.pes.searchsorted(lap.raw_events.pes)] = True
-    states = np.bitwise_xor.accumulate(np.packbits(flips, axis=1)) ^ np.packbits(bits)
-    return _least_rotation(states, np.diff(ticks, append=ticks[0] + lap.ticks).tolist())
+    states = _packed(np.bitwise_xor.accumulate(flips) ^ bits)
+    spans, least = np.diff(ticks, append=ticks[0] + lap.ticks).tolist(), min(states)
+    turns = [turn for turn, state in enumerate(states) if state == least]
+    return min(Orbit(b"".join(states[k:] + states[:k]), tuple(spans[k:] + spans[:k])) for k in turns)
 
 
-def _least_rotation(states: Array, ticks: list[int]) -> Orbit:
-    rows = [row.tobytes() for row in states]
-    least = min(rows)
-    turns = [turn for turn, row in enumerate(rows) if row == least]
-    return min(Orbit(b"".join(rows[k:] + rows[:k]), tuple(ticks[k:] + ticks[:k])) for k in turns)
+def _packed(bits: Array) -> list[bytes]:
+    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
+    return list(packed.view(f"V{packed.shape[1]}").ravel().tolist())
 
 
-def _outputs(ensemble: Ensemble, orbit: Orbit) -> Array:
-    packed = np.frombuffer(orbit.states, np.uint8).reshape(len(orbit.ticks), -1)
-    return ensemble.outputs(np.unpackbits(packed, axis=1, count=ensemble.size))
+def _unpacked(states: list[bytes], size: int) -> Array:
+    packed = np.frombuffer(b"".join(states), np.uint8).reshape(-1, -(-size // 8))
+    return np.unpackbits(packed, axis=1, count=size).view(bool)
