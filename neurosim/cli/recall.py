@@ -36,7 +36,10 @@ def recall(
             fitted.set_params(engine=engine)
             outputs = (fitted.recall if hasattr(fitted, "recall") else fitted.predict)(samples)
     if output is not None:
-        write_outputs(outputs, output, getattr(fitted, "layout_", {}))
-    rows = [] if as_json or output else outputs.reshape(len(outputs), -1).tolist()
-    text = "\n".join(",".join(map(str, row)) for row in rows) or f"wrote {len(outputs):,} outputs to {output}"
+        written = write_outputs(outputs, output, getattr(fitted, "layout_", {}))
+        text = f"wrote {written[0]}" + (f" to {written[-1].name}" if len(written) > 1 else "")
+    else:
+        text = (
+            "" if as_json else "\n".join(",".join(map(str, row)) for row in outputs.reshape(len(outputs), -1).tolist())
+        )
     report({"outputs": outputs}, text, as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from neurosim.cli.common import AsJson, Header, Target, report, settings
-from neurosim.errors import at
+from neurosim.errors import LimitError, at
 from neurosim.models.kinds import KINDS, new_model
 
 
@@ -32,11 +32,18 @@ def train(
     samples, labels, layout = read_dataset(data, target, supervised, header, size)
     given = (samples, labels) if supervised else (samples,)
     with at(data):
-        score = float(model.fit(*given).score(*given))
+        try:
+            score = float(model.fit(*given).score(*given))
+        except LimitError as error:
+            if "size" not in layout:
+                raise
+            raise LimitError(f"{error}, as by scaling the images down with --size 64x64") from None
     model.layout_ = layout
     save(model, output)
     rows, columns = samples.shape
     result = {"score": score, "model": output, "samples": rows, "features": columns}
     goal = f", predicting column {', '.join(map(repr, layout['target']))}" if supervised and layout["target"] else ""
-    text = f"{model.summary()}\nscore {score:.4g} on the {rows:,} training samples{goal}; saved as {output}"
+    text = (
+        f"{model.summary()}\nscore {score:.4g} on the training data ({rows:,} × {columns:,}){goal}; saved as {output}"
+    )
     report(result, text, as_json)

@@ -66,7 +66,12 @@ def read_dataset(
 def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Array:
     """The samples in a file, with the columns that `model` was fitted on: by name if both have names."""
     layout, count = getattr(model, "layout_", {}), getattr(model, "n_features_in_", None)
-    table, _, _ = _read(path, header, layout)
+    table, _, found = _read(path, header, layout)
+    if found.get("shape", layout.get("shape")) != layout.get("shape", found.get("shape")):
+        sizes = ("x".join(map(str, each["shape"][::-1])) for each in (found, layout))
+        raise InputError(
+            f"{path}: has images of {', and the model takes '.join(sizes)}; scale them, or train with --size"
+        )
     names, columns = layout.get("names", list(getattr(model, "feature_names_in_", []))), table.columns
     if names and table.has_header:
         columns = [table.column(name) for name in names]
@@ -79,7 +84,7 @@ def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Arra
     return table.numbers(columns)
 
 
-def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> None:
+def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> list[Path]:
     """A row per sample: as images if the suffix is an image's, as NumPy's, or else as CSV."""
     rows, suffix = outputs.reshape(len(outputs), -1), Path(path).suffix.lower()
     if suffix in images.IMAGE_SUFFIXES:
@@ -87,8 +92,9 @@ def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> 
             raise InputError(f"{path}: these outputs are not images; write them to a .csv file")
         high = (rows > 0) * images.WHITE
         grey = rows if rows.max() > 1 else images.WHITE - high if layout.get("ink") else high
-        images.write_images(grey.reshape(-1, *layout["shape"]), path)
-        return
+        return images.write_images(grey.reshape(-1, *layout["shape"]), path)
+    if suffix == ".xlsx":
+        raise InputError(f"{path}: neurosim writes no workbooks; write a .csv file, which spreadsheets open")
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix in NUMPY_SUFFIXES:
             (np.save if suffix == ".npy" else np.savez)(
@@ -98,6 +104,7 @@ def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> 
             names = layout.get("names", []) if outputs.ndim > 1 else []
             named = len(names) == rows.shape[1]
             write_csv(pd.DataFrame(rows, columns=names if named else None), file, header=named)
+    return [Path(path)]
 
 
 def _read(

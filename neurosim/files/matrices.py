@@ -34,8 +34,8 @@ def read_matrix(path: PathLike) -> Any:
 
 def read_arrays(path: Path) -> dict[str, Array]:
     """The arrays of a NumPy file, by name."""
-    with parsing("a NumPy file of plain arrays"), path.open("rb") as file:
-        loaded = np.load(file, allow_pickle=False)
+    with parsing("a NumPy file of plain arrays"):
+        loaded = np.load(path, mmap_mode="c", allow_pickle=False)  # mapped, so that a limit can refuse it unread
         arrays = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise InputError("holds more than arrays; give a data file here")

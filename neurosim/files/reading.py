@@ -24,7 +24,7 @@ def reading(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def parsing(what: str) -> Iterator[None]:
+def parsing(what: str, fix: str = "save it again") -> Iterator[None]:
     """For a library that reads `what`. Damaged bytes can make it raise anything at all."""
     try:
         yield
@@ -32,7 +32,7 @@ def parsing(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = " ".join(str(error).split())[:80] or type(error).__name__
-        raise InputError(f"is damaged, cut short or not {what} ({reason}); save it again") from error
+        raise InputError(f"is damaged, cut short or not {what} ({reason}); {fix}") from error
 
 
 def read_text(path: Path) -> str:

@@ -20,6 +20,7 @@ from neurosim.network.network import Network
 
 FORMAT_VERSION = 1
 _MANIFEST = "neurosim.json"
+_NOT_OURS = "save it again, or give a network file whose name ends in .toml"
 _KINDS: dict[str, tuple[type, Any, Any]] = {
     "network": (Network, snapshots.describe_network, snapshots.restore_network),
     "simulator": (Simulator, snapshots.describe_simulator, snapshots.restore_simulator),
@@ -48,7 +49,7 @@ def load(path: PathLike) -> Any:
     """What `save` stored, or the network in a `.toml` file."""
     if Path(path).suffix.lower() == ".toml":
         return read_network(path)
-    with reading(path) as file, parsing("a file that neurosim saved"), ZipFile(file) as archive:
+    with reading(path) as file, parsing("a file that neurosim saved", _NOT_OURS), ZipFile(file) as archive:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["version"] != FORMAT_VERSION:
             raise InputError(

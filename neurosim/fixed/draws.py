@@ -5,6 +5,7 @@ tick (40 bits) and the PE (24 bits). Its key comes from the seed, with the purpo
 (28 bits) mixed into the second word.
 """
 
+from functools import lru_cache
 from numbers import Integral
 
 from neurosim.errors import InputError
@@ -33,7 +34,12 @@ def seed_key(seed: int) -> int:
     """The key that stands for `seed` in every draw. Hashing keeps the streams of nearby seeds apart."""
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
         raise InputError(f"seed is {seed!r}; give a whole number from 0 to 2**64 - 1")
-    low, high = threefry(u32(int(seed)), int(seed) >> 32, 0, 0)
+    return _hashed(int(seed))
+
+
+@lru_cache(maxsize=256)
+def _hashed(seed: int) -> int:
+    low, high = threefry(u32(seed), seed >> 32, 0, 0)
     return (high >> 1) << 32 | low  # 63 bits, so that it is an int64
 
 
