@@ -8,7 +8,7 @@ import typer
 from neurosim.cli.common import AsJson, report
 from neurosim.errors import CheckError, InputError, at
 
-_STATISTICS = ("_low", "_high", "_n")
+_UNSHOWN = ("_low", "_high", "_n", "_ticks")  # the files have them all
 
 
 def sweep(
@@ -22,15 +22,17 @@ def sweep(
 ) -> None:
     """Run a grid of trials. Results are saved as they come, and the same study resumes."""
     import json
+    import warnings
 
     from neurosim.files.whole import replacing
     from neurosim.files.writing import write_csv
     from neurosim.lab.study import read_study
+    from neurosim.lab.sweep import FailedTrialWarning
     from neurosim.lab.sweep import sweep as run
     from neurosim.lab.sweep_summary import summarize
 
     arguments, folder = read_study(study), output or study.with_name(f"{study.stem}-results")
-    with at(study):
+    with at(study), warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
         trials = run(*arguments, jobs=jobs, cluster=cluster, store=folder)
     summary, journal = summarize(trials), Path(trials.attrs["journal"])
     files = {name: journal.with_suffix(f".{name}.csv") for name in ("trials", "summary")}
@@ -40,7 +42,7 @@ def sweep(
     failures = trials["failure"].dropna()
     if len(failures) == len(trials) and failures.iloc[0].startswith(("InputError", "LimitError")):
         raise InputError(f"{study}: {failures.iloc[0].partition(': ')[2]}")
-    shown = [name for name in summary.columns if name in arguments.grid or not name.endswith(_STATISTICS)]
+    shown = [name for name in summary.columns if name in arguments.grid or not name.endswith(_UNSHOWN)]
     means = summary[shown].dropna(axis=1, how="all")
     text = (
         f"{means.to_string(index=False, max_rows=60, float_format='{:.4g}'.format)}\n"
@@ -52,4 +54,4 @@ def sweep(
     about = {str(name): value for name, value in trials.attrs.items()}
     report({**about, "failed": len(failures), "files": files, **rows}, text, as_json)
     if len(failures):
-        raise CheckError(f"{study}: some trials failed; run it again to retry only those")
+        raise CheckError(f"{study}: {len(failures):,} trials failed, the first with {failures.iloc[0]}")

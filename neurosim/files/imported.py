@@ -77,7 +77,7 @@ class Imported:
             outputs = self.answers(samples)
             centre = outputs.mean(axis=0)
             undone = Scaling(centre, 1 / _power_of_two(np.abs(outputs - centre).max(axis=0)))
-            last = replace(last, weights=last.weights * undone.gain, biases=undone.apply(last.biases))
+            last = replace(last, weights=last.weights * undone.gain, biases=undone.apply(last.biases[None])[0])
         return Chain(scaling, (*layers[:-1], last), readout, undone)
 
 

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, inv
 
 from neurosim import limits
 from neurosim.arrays import Array, magnitude
@@ -17,13 +16,14 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.curved import Curved
 from neurosim.models.layers import BIT, Chain, Dense, FloatDense, Readout, Signals, Transfer, nearest
+from neurosim.models.tuning import MOST_INPUTS, Tuner, balanced
 
 Widths = Mapping[str, int | Fixed]  # for each signal, its bits or its whole format
+Prefix = tuple[tuple[str, int | Fixed], ...]  # the same in the order of recall, as far as some signal
 
 # Past these arguments a curve is flat, so its table need not reach further.
 _FLAT = {Transfer.SIGMOID: 7.99, Transfer.TANH: 3.99}
 _CLIPPED_BITS = 3  # how many bits of range the weights may give up for finer steps
-_DAMPING = 0.02  # holds tuned weights near the originals wherever the samples say little
 
 
 class Rounded(NamedTuple):
@@ -32,6 +32,7 @@ class Rounded(NamedTuple):
     layers: tuple[Dense, ...]
     counters: dict[str, Counts]  # of the weights and biases
     last: Signals  # on the samples
+    format: Fixed  # of its outputs
 
 
 class Calibration:
@@ -54,7 +55,11 @@ class Calibration:
         self.baseline, self.headroom, self.rounding = baseline, headroom, rounding
         self.tuning, self.seed = tuning, seed
         self.inputs, _, self.responses = baseline.trace(samples)
-        self._rounded = lru_cache(maxsize=32)(self._round)  # a search changes one signal at a time
+        self._power = [np.einsum("ij,ij->j", x, x) for x in (self.inputs, *(each.outputs for each in self.responses))]
+        # A search changes one signal at a time, so most of what it asks for has just been made.
+        self._rounded = lru_cache(maxsize=16)(self._round)
+        self._synapses = lru_cache(maxsize=16)(self._round_synapses)
+        self._tuner = lru_cache(maxsize=8)(self._new_tuner)
 
     @property
     def signals(self) -> dict[str, int]:
@@ -66,41 +71,42 @@ class Calibration:
         rounded = self._rounded(given)
         return replace(self.baseline, layers=rounded.layers), rounded  # type: ignore[return-value, arg-type]
 
-    def _round(self, given: tuple[tuple[str, int | Fixed], ...]) -> Rounded:
-        widths, number = dict(given), sum(name.startswith("weights") for name, _ in given)
-        if number == 1:
+    def _round(self, given: Prefix) -> Rounded:
+        """The chain as far as the widths go."""
+        widths, number = dict(given), _depth(given)
+        if not number:
             # Generous headroom makes no assumption about later samples; tight headroom trusts their limits.
             tight = self.headroom < 2
             signed = not (tight and self.inputs.min() == 0)
-            inputs = self._reaching(self.inputs, widths["inputs"], signed, tight and _is_bounded(self.inputs))
-            below = Rounded((), {}, Signals(self.inputs, inputs.raw(self.inputs), 0))
-        else:
-            below = self._rounded(given[: list(widths).index(f"weights{number}")])
-            inputs = below.layers[-1].output_format
+            format = self._reaching(self.inputs, widths["inputs"], signed, tight and _is_bounded(self.inputs))
+            return Rounded((), {}, Signals(self.inputs, format.raw(self.inputs), 0), format)
+        place = list(widths).index(f"weights{number}")
+        below, transfer = self._rounded(given[:place]), self.baseline.layers[number - 1].transfer
         with at(f"layer {number}"):
-            layer, counters = self._layer(number, widths, inputs, below.last.outputs)
-        return Rounded((*below.layers, layer), below.counters | counters, layer.apply(below.last.outputs))
+            weights, weight_format, biases = self._synapses(given[: place + 1])
+            finest = below.format.fraction + weight_format.fraction  # no sum would see a finer bit of a bias
+            bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1), finest)
+            raw, counters = [], dict(below.counters)
+            for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
+                rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
+                counters[f"{name}{number}"] = Counts(clipped)
+                raw.append(rounded)
+            outputs, table = self._outputs(number, widths)
+            layer = Dense(raw[0], raw[1], transfer, below.format, weight_format, bias_format, outputs, table)
+        return Rounded((*below.layers, layer), counters, layer.apply(below.last.outputs), layer.output_format)
 
-    def _layer(self, number: int, widths: Widths, inputs: Fixed, stored: Array) -> tuple[Dense, dict[str, Counts]]:
-        real, response = self.baseline.layers[number - 1], self.responses[number - 1]
-        below = self.responses[number - 2].outputs if number > 1 else self.inputs
-        power = np.einsum("ij,ij->j", below, below)
-        weight_format = self._fitting(real.weights, widths[f"weights{number}"], power + power.mean() / 100)
-        weights, biases = real.weights, real.biases
-        if self.tuning:
-            seen, wanted = inputs.real(stored[: self.tuning]), response.sums[: self.tuning]
-            weights = _tuned(weights, seen, wanted, weight_format)
-            biases = (wanted - seen @ Fixed(weight_format, overflow="saturate").quantize(weights)).mean(axis=0)
-        finest = inputs.fraction + weight_format.fraction  # no sum would see a finer bit of a bias
-        bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1), finest)
-        outputs, table = self._outputs(number, widths)
-        raw, counters = [], {}
-        for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
-            rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
-            counters[f"{name}{number}"] = Counts(clipped)
-            raw.append(rounded)
-        layer = Dense(raw[0], raw[1], real.transfer, inputs, weight_format, bias_format, outputs, table)
-        return layer, counters
+    def _round_synapses(self, given: Prefix) -> tuple[Array, Fixed, Array]:
+        """The real weights, their format and the real biases of the layer whose weights are given last."""
+        real, power = self.baseline.layers[_depth(given) - 1], self._power[_depth(given) - 1]
+        format = self._fitting(real.weights, given[-1][1], power + power.mean() / 100)
+        tuned = self.tuning and len(real.weights) <= MOST_INPUTS
+        weights, biases = self._tuner(given[:-1]).rounded(format) if tuned else (real.weights, real.biases)
+        return weights, format, biases
+
+    def _new_tuner(self, given: Prefix) -> Tuner:
+        below, number = self._rounded(given), _depth(given)
+        inputs, sums = below.last.outputs[: self.tuning], self.responses[number].sums[: self.tuning]
+        return Tuner(self.baseline.layers[number].weights, below.format.real(inputs), sums)
 
     def _outputs(self, number: int, widths: Widths) -> tuple[Fixed, Table | None]:
         real, response = self.baseline.layers[number - 1], self.responses[number - 1]
@@ -146,24 +152,6 @@ class Calibration:
         return Fixed.of(signed, bits, bits - int(signed) - math.frexp(peak or 0.5)[1], self.rounding)
 
 
-def balanced(chain: Chain[FloatDense], samples: Array) -> Chain[FloatDense]:
-    """The same function, with each hidden ReLU scaled so that its weights fill a format's range.
-
-    A layer shares one binary point, so a PE with small weights would otherwise leave its top bits idle.
-    """
-    layers, inputs = list(chain.layers), chain.encode(samples)[0]
-    for place, above in enumerate(chain.layers[1:]):
-        layer = layers[place]
-        power = np.einsum("ij,ij->j", inputs, inputs)
-        sizes = np.abs(layer.weights[power >= power.mean() / 100]).max(axis=0)  # of inputs that matter
-        if layer.transfer is Transfer.RELU and (usual := np.median(sizes)):
-            gains = 0.97 * 2.0 ** np.ceil(np.log2(usual)) / np.maximum(sizes, usual / 2)
-            layers[place] = replace(layer, weights=layer.weights * gains, biases=layer.biases * gains)
-            layers[place + 1] = replace(above, weights=above.weights / gains[:, None])
-        inputs = layers[place].apply(inputs).outputs
-    return replace(chain, layers=tuple(layers))
-
-
 def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
     """A classifier is read at its last sums, so its last table and outputs are no part of recall."""
     sizes = {"inputs": chain.sizes[0]}
@@ -175,6 +163,10 @@ def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
     return sizes
 
 
+def _depth(given: Prefix) -> int:
+    return sum(name.startswith("weights") for name, _ in given)
+
+
 def _is_bounded(values: Array) -> bool:
     """Whether so many samples reach the peak that it is a limit, as white is for pixels."""
     return bool(np.mean(np.abs(values).max(axis=1) == magnitude(values)) > 0.1 and len(values) > 20)
@@ -182,28 +174,3 @@ def _is_bounded(values: Array) -> bool:
 
 def _shifted(format: Fixed, places: int) -> Fixed:
     return Fixed.of(format.signed, format.bits, format.fraction + places, format.rounding)
-
-
-def _tuned(weights: Array, inputs: Array, sums: Array, format: Fixed) -> Array:
-    """Weights that, once rounded, take the fixed-point `inputs` closest to the baseline's `sums`.
-
-    After a least-squares refit, the rows are rounded one by one, busiest first, and those still free move to
-    make up for each one's error.
-    """
-    centred = inputs - inputs.mean(axis=0)
-    products = centred.T @ centred
-    products += np.eye(len(products)) * (_DAMPING * products.diagonal().mean() or 1)
-    weights = weights + cho_solve(cho_factor(products), centred.T @ (sums - inputs @ weights))
-    order = np.argsort(-products.diagonal(), kind="stable")
-    shares = cholesky(inv(products[np.ix_(order, order)]))
-    tuned, errors, rounder = (
-        np.empty_like(weights),
-        np.zeros_like(weights),
-        Fixed(nearest(format), overflow="saturate"),
-    )
-    for place, row in enumerate(order):
-        wanted = weights[row] - shares[:place, place] @ errors[:place]
-        kept = rounder.quantize(wanted)
-        errors[place] = (wanted - kept) / shares[place, place]
-        tuned[row] = np.where(np.abs(wanted - kept) > float(format.step), wanted, kept)  # clipping is counted
-    return tuned

@@ -68,6 +68,13 @@ def test_a_change_to_a_file_that_the_network_names_is_a_new_study(study, capsys)
     assert pd.read_csv(first["files"]["trials"])["mean_o"].tolist()[3:] == [0, 0, 0]
 
 
+def test_a_value_that_no_trial_can_use_is_bad_input(study, capsys):
+    study.write_text(STUDY.replace("400", "'400'"))
+    assert main(["sweep", str(study), "--jobs", "1"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "study.toml: ticks must be real numbers" in line
+
+
 def test_one_bad_value_fails_its_own_trials_only(study, capsys):
     study.write_text(STUDY.replace("[1]", "[1, 0]"))
     result = run(capsys, study, status=1)
