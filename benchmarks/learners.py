@@ -64,13 +64,9 @@ def perceptron(name, data, epochs, target):
     X, y, *test = data
     alike = {"tolerance": None, "shuffle": False, "scale": "none", "tie": "mistake"}  # the peer's own rule
     ours, model = fastest(lambda: ns.Perceptron(epochs=epochs, **alike).fit(X, y), 9)
-    theirs, peer = fastest(
-        lambda: linear_model.Perceptron(max_iter=epochs, tol=None, shuffle=False).fit(X, y)
-    )
+    theirs, peer = fastest(lambda: linear_model.Perceptron(max_iter=epochs, tol=None, shuffle=False).fit(X, y))
     workload = f"Perceptron {'-'.join(map(str, model.chain_.sizes))}, {name}, {epochs} passes"
-    return Row(
-        workload, "scikit-learn", theirs, ours, target, quality=accuracies(model.predict, peer.predict, *test)
-    )
+    return Row(workload, "scikit-learn", theirs, ours, target, quality=accuracies(model.predict, peer.predict, *test))
 
 
 def kohonen(name, X, side, epochs, target):

@@ -90,9 +90,7 @@ def hopfield(name, patterns, count, storage, target, rng):
 
 
 def art1(count, size, density, vigilance, target, rng):
-    rows = (rng.random((50, size)) < density)[rng.integers(50, size=count)] ^ (
-        rng.random((count, size)) < 0.01
-    )
+    rows = (rng.random((50, size)) < density)[rng.integers(50, size=count)] ^ (rng.random((count, size)) < 0.01)
     model = ns.ART1(vigilance, epochs=1)
     workload = f"ART1, one pass: {count:,} × {size} bits, vigilance {vigilance}"
     return compared(

@@ -162,14 +162,8 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
         format = self.formats_.get("top-down") or top_down_format(self.format)
         slow, top_down = slow_learning(self.rate, format, self.seed_), None
         if slow is not None:
-            top_down = (
-                self.templates_ * np.int64(slow.one) if self.raw_top_down_ is None else self.raw_top_down_
-            )
-        most = (
-            math.inf
-            if self.max_categories is None
-            else whole_number(self.max_categories, "max_categories", 1)
-        )
+            top_down = self.templates_ * np.int64(slow.one) if self.raw_top_down_ is None else self.raw_top_down_
+        most = math.inf if self.max_categories is None else whole_number(self.max_categories, "max_categories", 1)
         before = Learned(pack(self.templates_), top_down, self.n_samples_seen_)
         learning = Learning(self.n_features_in_, self._criteria(), slow, most)
         self.labels_, after = learning.run(before, samples, self._on_simpy(), report)

@@ -49,14 +49,10 @@ class Learning:
         """The labels of the packed `samples`, and what has been learned after them."""
         labels, start = np.empty(len(samples), np.int64), 0
         while start < len(samples):
-            length = (
-                1 if on_simpy else min(_MOST_NEW, rows_per_slice(learned.templates.size + 16 * self.size))
-            )
+            length = 1 if on_simpy else min(_MOST_NEW, rows_per_slice(learned.templates.size + 16 * self.size))
             rows = slice(start, start := start + length)
             room = int(max(min(len(labels[rows]), self.most - len(learned.templates)), 0))
-            learned = (self._on_pes if on_simpy else self._in_kernel)(
-                learned, room, samples[rows], labels[rows]
-            )
+            learned = (self._on_pes if on_simpy else self._in_kernel)(learned, room, samples[rows], labels[rows])
             limits.SYNAPSES.check(len(learned.templates) * self.size)
             report(learned.seen)
         return labels, learned
@@ -75,9 +71,7 @@ class Learning:
         """One sample. The network has an uncommitted PE, with weights of 1, if there is room for it."""
         templates, kept, seen, lost = learned
         one, count = self.slow.one if self.slow else 1, len(templates)
-        weights = np.vstack(
-            [unpack(templates, self.size) if kept is None else kept, np.full((room, self.size), one)]
-        )
+        weights = np.vstack([unpack(templates, self.size) if kept is None else kept, np.full((room, self.size), one)])
         lesson = Lesson(count, self.slow, seen)
         simulator = Simulator(art1_network(unpack(samples, self.size), weights, one, self.criteria, lesson))
         labels[0] = search(simulator, self.criteria).label
@@ -111,6 +105,4 @@ def slow_learning(rate: Any, format: Fixed, seed: int) -> Slow | None:
         raise InputError(f"rate is {rate}; give a number from 2**-{RATE_BITS} to 1")
     if rate == 1:
         return None
-    return Slow(
-        round(float(rate) * 2**RATE_BITS), 1 << format.fraction, format.rounder(RATE_BITS), seed_key(seed)
-    )
+    return Slow(round(float(rate) * 2**RATE_BITS), 1 << format.fraction, format.rounder(RATE_BITS), seed_key(seed))

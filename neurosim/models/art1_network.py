@@ -122,9 +122,7 @@ class Arbiter(PE):
         return NO_CATEGORY if bids[best] == SILENT else best
 
 
-def art1_network(
-    high: Array, top_down: Array, one: int, criteria: Criteria, lesson: Lesson | None
-) -> Network:
+def art1_network(high: Array, top_down: Array, one: int, criteria: Criteria, lesson: Lesson | None) -> Network:
     """The network that is shown the bits `high`. `top_down` has a row for each recognition PE."""
     count, size = top_down.shape
     committed = count if lesson is None else lesson.committed

@@ -1,5 +1,6 @@
 """The linear associator (Anderson, 1972; Kohonen, 1972)."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +13,19 @@ from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, unknown
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
+from neurosim.jit import kernel
 from neurosim.lowering.store import require_fit
-from neurosim.models.base import Model, finite
+from neurosim.models.base import Model
 from neurosim.models.binary import one_row
+from neurosim.models.labels import real_targets
+from neurosim.models.passes import spans
 from neurosim.models.storage import Storage
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, optional_format
 
 _BITS = 24  # of each key, and of the weights unless they are given a format
 _FLOAT_BITS = 53
+_SLICE = 1024  # keys, so that they stay in the cache
 
 
 class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
@@ -56,9 +61,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
             return self.fit(X, y)
         keys, values = self._pairs(X, y, reset=False)
         if values.shape[1:] != self.targets_.shape[1:]:
-            raise InputError(
-                f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before"
-            )
+            raise InputError(f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before")
         with self._all_or_nothing():
             return self._store(np.vstack([self.patterns_, keys]), np.concatenate([self.targets_, values]))
 
@@ -68,16 +71,13 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
             runs = (simulate(self.network(key), 1, engine=self.engine, record=False) for key in keys)
             values = np.array([run.final["y"] for run in runs])
         else:
-            fractions, net = _key_fractions(keys), self.formats_["net"]
-            exact = np.float64 if net.bits <= _FLOAT_BITS else np.int64
-            sums = np.rint(np.ldexp(keys, fractions)).astype(exact) @ self.raw_weights_.astype(exact)
-            values = np.ldexp(sums, -fractions - self.formats_["weights"].fraction)
+            values = np.concatenate([self._recall(keys[start:stop]) for start, stop in spans(len(keys), _SLICE)])
         return values.reshape(len(keys), *self.targets_.shape[1:])
 
     def network(self, x: Any) -> Network:
         """The input `x` and the linear layer `y`, which has the answer at tick 1."""
         key = self._samples(one_row(x, "x"), dtype=np.float64)
-        word, weights = Fixed.of(True, _BITS, _key_fractions(key).item()), self.formats_["weights"]
+        word, weights = Fixed.of(True, _BITS, _stored_keys(key)[1].item()), self.formats_["weights"]
         output = Fixed.of(True, self.formats_["net"].bits, word.fraction + weights.fraction)
         net = Network()
         net.input("x", word.quantize(key), format=word)
@@ -88,18 +88,22 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
     def summary(self) -> str:
         check_is_fitted(self)
         inputs, outputs = self.raw_weights_.shape
-        heading = (
-            f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
-        )
+        heading = f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
         return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
     @property
     def weights_(self) -> Array:
         return self.formats_["weights"].real(self.raw_weights_)
 
+    def _recall(self, keys: Array) -> Array:
+        stored, fractions = _stored_keys(keys)
+        exact = np.float64 if self.formats_["net"].bits <= _FLOAT_BITS else np.int64
+        sums = np.asarray(stored, exact) @ self.raw_weights_.astype(exact)
+        return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
+
     def _pairs(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
         keys, values = self._examples(X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True)
-        return keys.copy(), finite(finite(values, "y").astype(object), "y")
+        return keys.copy(), real_targets(values, None).reshape(values.shape)
 
     def _store(self, keys: Array, values: Array) -> Self:
         self._on_simpy()  # refused now, not at recall
@@ -114,9 +118,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
             "weights": word,
             "net": Fixed.of(True, peak.bit_length() + 1, word.fraction + _BITS - 1),
         }
-        self.counters_ = {
-            "weights": Counts(lost=int(np.count_nonzero((self.raw_weights_ == 0) & (exact != 0))))
-        }
+        self.counters_ = {"weights": Counts(lost=int(np.count_nonzero((self.raw_weights_ == 0) & (exact != 0))))}
         return self
 
 
@@ -129,8 +131,25 @@ def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
     return np.asarray((keys / np.where(squares > 0, squares, 1)).T @ values)
 
 
-def _key_fractions(keys: Array) -> Array:
+def _stored_keys(keys: Array) -> tuple[Array, Array]:
     """Each key has its own binary point, so that none saturates and none depends on its batch."""
-    return np.asarray(
-        _BITS - 1 - np.frexp(np.abs(keys).max(axis=1, keepdims=True) * (1 + 2.0 ** (1 - _BITS)))[1]
+    keys, stored, fractions = (
+        np.require(keys, requirements=["C", "W"]),
+        np.empty(keys.shape),
+        np.empty(len(keys), np.int32),
     )
+    _round_keys(keys, keys.view(np.int64), stored, fractions)
+    return stored, fractions
+
+
+@kernel
+def _round_keys(keys: Array, words: Array, stored: Array, fractions: Array) -> None:
+    for row in range(len(keys)):
+        peak = 0  # without their signs, floats are in the order of their words, which compare faster
+        for column in range(keys.shape[1]):
+            peak = max(peak, words[row, column] & (2**63 - 1))
+        fraction = _BITS - 1 - math.frexp(np.int64(peak).view(np.float64) * (1 + 2.0 ** (1 - _BITS)))[1]
+        half, rest = math.ldexp(1.0, fraction >> 1), math.ldexp(1.0, fraction - (fraction >> 1))  # or it may overflow
+        for column in range(keys.shape[1]):
+            stored[row, column] = np.rint(keys[row, column] * half * rest)
+        fractions[row] = fraction

@@ -18,17 +18,10 @@ from neurosim.models.features import HEADROOM, Scale, Survey
 from neurosim.models.feedforward import FeedForward, FeedForwardClassifier
 from neurosim.models.labels import real_targets
 from neurosim.models.layers import Chain, Dense, Readout, Transfer
-from neurosim.models.multilayer import (
-    SIGNAL_NAMES,
-    SMOOTH,
-    checked_transfer,
-    fixed_layers,
-    layer_sizes,
-    random_layers,
-    spareness,
-)
+from neurosim.models.multilayer import SIGNAL_NAMES, fixed_layers, layer_sizes, random_layers, spareness, transfer_of
 from neurosim.models.passes import Measure, Stop, enough_epochs, is_auto, sample_order
 from neurosim.models.word_lengths import WordLengths
+from neurosim.network.activations import Step
 
 _LENGTH = 4.0  # of a typical sample, once it is scaled
 _ENOUGH_TO_HOLD_OUT = 100
@@ -89,17 +82,15 @@ class Multilayer(FeedForward):
         self.random_state = random_state
 
     def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
-        sizes, seed, survey = (
-            layer_sizes(samples.shape[1], self.hidden, outputs),
-            self._new_seed(),
-            Survey.of(samples),
-        )
+        sizes, seed = layer_sizes(samples.shape[1], self._hidden(outputs), outputs), self._new_seed()
         automatic = "tanh" if min(sizes[1:-1], default=0) < _FEW else "relu"
-        transfers = [checked_transfer(automatic if is_auto(self.activation) else self.activation, SMOOTH)] * (
-            len(sizes) - 2
-        ) + [self._last]
+        transfer, curve = transfer_of(automatic if is_auto(self.activation) else self.activation)
+        if transfer is Transfer.STEP or isinstance(curve, Step):
+            raise InputError("the step activation has no slope to learn by; use 'sigmoid' or 'tanh'")
+        transfers, scale = [transfer] * (len(sizes) - 2) + [self._last], Scale(self.scale)
+        survey = Survey.of(samples).trimmed(samples, scale)
         wanted_length = _LENGTH * min(spareness(sizes[0]) ** (1 / 3), 1.5)  # or each input's steps get tiny
-        scaling, words = survey.scaling(Scale(self.scale), wanted_length), self._words(len(transfers))
+        scaling, words = survey.scaling(scale, wanted_length), self._words(len(transfers))
         length = max(survey.length(scaling), 1)
         layers: list[Any] = random_layers(sizes, transfers, length, seed_key(seed))
         if readout is Readout.WINNER:  # each output starts near 1 / classes, so that none is driven flat
@@ -107,8 +98,11 @@ class Multilayer(FeedForward):
         if not words.float:
             headroom = HEADROOM if words.bits > 8 else 1
             inputs = words.choose("inputs", 0, headroom * max(survey.peak(scaling), 1))
-            layers = fixed_layers(layers, inputs, words, weight_reach=2 ** min(words.bits // 4, 3))
+            layers = fixed_layers(layers, inputs, words, weight_reach=2 ** min(words.bits // 4, 3), curve=curve)
         self._continue_from(Chain(scaling, tuple(layers), readout), seed)
+
+    def _hidden(self, outputs: int) -> Any:
+        return self.hidden
 
     def _continue_from(self, chain: Chain[Any], seed: int) -> None:
         words = self._words(len(chain.layers))
@@ -132,9 +126,7 @@ class Multilayer(FeedForward):
         if coefficient(momentum) >= 1:
             raise InputError(f"momentum is {momentum}; give at most 0.999")
         if is_auto(self.rate):
-            rate = (
-                self._safe_rate() * (1 - momentum if form is Momentum.RUMELHART else 1) * min(batch**0.5, 4)
-            )
+            rate = self._safe_rate() * (1 - momentum if form is Momentum.RUMELHART else 1) * min(batch**0.5, 4)
             rate = 2.0 ** round(math.log2(rate))
         else:
             rate = number(self.rate, "rate", 0)

@@ -85,9 +85,7 @@ class BAM(Memory):
         if targets.ndim == 2:
             targets = self._y_coding().like(targets > 0)
         with self._all_or_nothing():
-            return self._store(
-                np.vstack([self.patterns_, patterns]), np.concatenate([self.targets_, targets])
-            )
+            return self._store(np.vstack([self.patterns_, patterns]), np.concatenate([self.targets_, targets]))
 
     def settle(self, X: Any = None, y: Any = None) -> tuple[Recall, Recall]:
         """The layers x and y, after recall from one of them. The other starts low, and fires first."""
@@ -180,9 +178,7 @@ class BAM(Memory):
         return bits.like(bits.high)
 
     def _y_coding(self) -> Bits:
-        return read_bits(
-            self.targets_ if self.targets_.ndim == 2 else self._y_signs(self.targets_), None, "y"
-        )
+        return read_bits(self.targets_ if self.targets_.ndim == 2 else self._y_signs(self.targets_), None, "y")
 
     def _y_signs(self, targets: Array, known: bool = True) -> Array:
         """`targets` as the y layer's -1/+1. Unless they must be `known`, only their shape is checked."""

@@ -38,11 +38,7 @@ def joined(layers: Sequence[Layer], weights: Array, format: Fixed, probe: Array,
     for side, phase in (int(backward), 0), (int(not backward), 1):
         name, layer, start = "xy"[side], layers[side], {}
         if phase == 0:
-            start = (
-                {"initial": probe}
-                if layer.states is None
-                else {"initial_state": np.take(layer.states, probe > 0)}
-            )
+            start = {"initial": probe} if layer.states is None else {"initial_state": np.take(layer.states, probe > 0)}
         clock = Periodic(layer.period, phase)
         net.population(name, weights.shape[side], layer.neuron, clock, bias=layer.bias, **start)
         if layer.lateral is not None:
@@ -79,9 +75,7 @@ def adapted(left: Array, right: Array, rate: Any, format: Any, seed: int, engine
     """Each pair in turn moves each weight by `rate * (x * y - w)`, with 1 scaled to the format's top."""
     word = optional_format(format) or Fixed("s16/15")
     if not word.signed or word.bits < 2:
-        raise InputError(
-            f"format {word} cannot hold weights of both signs; use a signed one of 2 bits or more"
-        )
+        raise InputError(f"format {word} cannot hold weights of both signs; use a signed one of 2 bits or more")
     if not 0 < (rate := number(rate, "rate")) <= 1:
         raise InputError(f"rate is {rate}; give more than 0, and at most 1")
     net, shape = Network(), (left.shape[1], right.shape[1])

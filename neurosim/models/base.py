@@ -4,6 +4,9 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from inspect import signature
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -48,21 +51,32 @@ class Model(BaseEstimator):
             self.__dict__ = before
             raise
 
+    def _check_ready(self, new_fit: bool) -> None:
+        if not new_fit:
+            check_is_fitted(self)
+            return
+        for name in _flags(type(self)):  # any text would count as true
+            if not isinstance(value := getattr(self, name), Integral | np.bool_) or value not in (0, 1):
+                raise InputError(f"{name} is {value!r}; give true or false")
+
     def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
         """`X` as a finite matrix. `reset` is for a new fit; without it the model must be fitted."""
-        if not reset:
-            check_is_fitted(self)
+        self._check_ready(reset)
         with one_line_errors():
             samples: Array = validate_data(self, X, reset=reset, ensure_all_finite=False, **checks)
         return finite(samples, "X")
 
     def _examples(self, X: Any, y: Any, *, reset: bool = False, **checks: Any) -> tuple[Array, Array]:
         """The same for `X` with its targets `y`."""
-        if not reset:
-            check_is_fitted(self)
+        self._check_ready(reset)
         with one_line_errors():
             samples, targets = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)
         return finite(samples, "X"), targets
+
+
+@cache
+def _flags(kind: type) -> list[str]:
+    return [name for name, parameter in signature(kind).parameters.items() if isinstance(parameter.default, bool)]
 
 
 @contextmanager

@@ -39,6 +39,8 @@ def as_bits(values: Array, low: int = 0) -> Bits | None:
     """`values` if they are binary already. `low` decides for an array of ones, which could be either kind."""
     if values.dtype == bool:
         return Bits(np.require(values, requirements=["C", "W"]), 0, values.dtype)
+    if values.size and np.abs(values[0]).max() > 1:  # most grey data, at a glance
+        return None
     high = np.equal(values, 1, order="C")
     others = values.size - np.count_nonzero(high)
     for level in (0,) if values.dtype.kind == "u" else (low, -1 - low):
@@ -71,13 +73,25 @@ def choose_threshold(values: Array, binarize: Any, what: str) -> float | None:
     if as_bits(values):
         return None
     least, most = float(values.min()), float(values.max())
-    threshold = 0.0 if least < 0 < most else least / 2 + most / 2
+    low, high = np.quantile(values, (0.005, 0.995), method="nearest").astype(float)  # so that no outlier sets it
+    low, high = (low, high) if low < high else (least, most)
+    threshold = 0.0 if low < 0 < high else float(low / 2 + high / 2)
     warnings.warn(
         f"{what} is not binary: it runs from {least:g} to {most:g}, and values above {threshold:g} count "
         "as high; choose the threshold with binarize=",
         stacklevel=4,
     )
     return threshold
+
+
+def mistakable(values: Array, threshold: float | None) -> bool:
+    """Whether this is grey data of which a few rows could pass for bits, and would be read otherwise as bits."""
+    if threshold is None or as_bits(values):
+        return False
+    ones = values == 1
+    misread = ones != (values > threshold)
+    binary = (ones | (values == 0)).all(axis=1) | (ones | (values == -1)).all(axis=1)
+    return bool(misread[binary].any() or (ones & misread).mean() > 1 / 8)
 
 
 def one_row(values: Any, what: str) -> Array:
@@ -97,6 +111,7 @@ class BinaryModel(Model):
     """
 
     binarize: Any
+    grey_ = False  # every number is thresholded, and only booleans are bits
     _takes_sparse = True
 
     def bits(self, X: Any) -> Bits:
@@ -111,6 +126,9 @@ class BinaryModel(Model):
         samples = self._samples(X, reset=reset, accept_sparse=self._takes_sparse)
         if reset:
             self.threshold_, self.low_ = choose_threshold(samples, self.binarize, "X"), 0
+            self.grey_ = mistakable(samples, self.threshold_)
+        if self.grey_ and samples.dtype != bool:
+            samples = samples > self.threshold_
         bits = read_bits(samples, self.threshold_, "X", self.low_)
         if reset:
             self.low_ = bits.low

@@ -13,12 +13,12 @@ from neurosim.models.base import Model
 from neurosim.models.descent.pes import LearnerOnPEs, recall_on_pes
 from neurosim.models.features import warn_of_clipping
 from neurosim.models.layer_network import chain_network
-from neurosim.models.layers import Chain, Signals
+from neurosim.models.layers import Chain, Readout, Signals
 from neurosim.models.passes import spans
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
-_IN_CACHE = 2**15  # the values of one signal in a slice of recall
+_IN_CACHE = 2**16  # the values of one signal in a slice of recall
 
 
 class Chained(Model):
@@ -37,7 +37,7 @@ class Chained(Model):
         return len(self.history_["error"])
 
     def predict(self, X: Any) -> Array:
-        return self.answers(self._recall(self._samples(X), lambda _, last: self.chain_.read(last)))
+        return self.answers(self._recall(self._samples(X)))
 
     def stored_inputs(self, X: Any) -> Array:
         """`X`, checked and scaled, as the integers that enter the chain."""
@@ -66,29 +66,29 @@ class Chained(Model):
         raise NotImplementedError
 
     def _encode(self, samples: Array) -> tuple[Array, int]:
+        self.chain_.input_scaling.warn_of_outliers(samples)
         inputs, clipped = self.chain_.layers[0].encode(self.chain_.input_scaling.apply(samples))
         warn_of_clipping(clipped, "inputs", self.formats_.get("inputs"))
         return inputs, clipped
 
     def _recall(
-        self, samples: Array, read: Callable[[Array, Signals], Array], chain: Chain[Any] | None = None
+        self, samples: Array, read: Callable[[Array, Signals], Array] | None = None, chain: Chain[Any] | None = None
     ) -> Array:
-        """What `read` makes of the stored inputs and the last layer's signals, a slice at a time."""
+        """The chain's readout, or what `read` makes of the stored inputs and the last signals, a slice at a time."""
         chain, on_pes, pieces = chain or self.chain_, self._on_simpy(), []
         synapses = sum(layer.weights.size for layer in chain.layers)
-        rows = (
-            LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), 64)
-        )
-        overflows = np.zeros(len(chain.sizes), np.int64)
+        rows = LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), 64)
+        overflows, valued = np.zeros(len(chain.sizes), np.int64), chain.readout is Readout.VALUES
         with progress("Recalling", len(samples)) as report:
             for start, stop in spans(len(samples), rows):
                 inputs, clipped = chain.layers[0].encode(chain.input_scaling.apply(samples[start:stop]))
-                responses = recall_on_pes(chain, inputs) if on_pes else chain.forward(inputs)
+                responses = recall_on_pes(chain, inputs) if on_pes else chain.forward(inputs, valued)
                 overflows += clipped, *(response.overflows for response in responses)
-                pieces.append(read(inputs, responses[-1]))
+                pieces.append(read(inputs, responses[-1]) if read else chain.read(responses[-1]))
                 report(stop)
+        chain.input_scaling.warn_of_outliers(samples)
         warn_of_clipping(overflows[0], "inputs", self.formats_.get("inputs"))
-        for number, layer in enumerate(chain.layers, 1):
-            if overflows[number] and not layer.transfer.tabulated:  # past its table, a curve is flat
-                warn_of_clipping(overflows[number], f"activations{number}", layer.output_format)
+        for number, layer in enumerate(chain.layers[: None if valued else -1], 1):
+            if overflows[number] and not layer.flat_beyond:
+                warn_of_clipping(overflows[number], chain.rounding_point(number), layer.net_format)
         return np.concatenate(pieces)

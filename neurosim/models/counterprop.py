@@ -105,6 +105,8 @@ class Counterpropagation(Competitive):
 
     def _blend(self, samples: Array, chain: Chain[Any]) -> Array:
         outstars = self._real_outstars()
+        if self.winners == 1:
+            return outstars.take(self._recall(samples, chain=chain), axis=0)
         return self._from_distances(samples, lambda squares: self._shares(squares) @ outstars, chain)
 
     def _outputs(self, X: Any) -> Array:
@@ -123,20 +125,17 @@ class Counterpropagation(Competitive):
 
     def _learn(self, X: Any, y: Any, classes: Any, whole: bool) -> Self:
         fresh = not self.__sklearn_is_fitted__()
-        samples, y = self._examples(
-            X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output
-        )
+        samples, y = self._examples(X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output)
         if fresh:
             self._forget("classes_")
             if self._has_labels(y):
                 self.classes_ = np.unique(checked_labels(y) if classes is None else classes)
         targets = self._targets(y, fresh)
         if fresh:
-            scale = (
-                Scale.NONE if hasattr(self, "classes_") or Scale(self.scale) is Scale.NONE else Scale.FEATURES
-            )
+            scale = Scale.NONE if hasattr(self, "classes_") or Scale(self.scale) is Scale.NONE else Scale.FEATURES
             self.target_scaling_ = Survey.of(targets).scaling(scale, length=1)
         scaling = self._scaling(samples) if fresh else self.chain_.input_scaling
+        scaling.warn_of_outliers(samples)
         shown, taught = scaling.apply(samples), self.target_scaling_.apply(targets)
         if self.full if fresh else self.raw_weights_.shape[1] > samples.shape[1]:
             shown = taught = np.hstack([shown, taught])

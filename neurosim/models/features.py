@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from neurosim.arrays import Array, numbers
+from neurosim.arrays import Array, first_place, numbers
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.jit import kernel
 
 HEADROOM = 4  # an input format reaches this many times further than the data that it was chosen for
 _FURTHEST = 6  # no feature's own unit is so small that a sample lies more than this many from the mean
+_OUTLYING = 6  # an outlier lies this many times the span of its feature's bulk outside that bulk
+_GLANCE, _LEAST_TO_TRIM = 128, 20  # rows
 _LEAST_SPREAD = 1e-12  # as a part of a feature's size; anything less is the noise of a constant
 
 
@@ -29,16 +31,18 @@ class ClippingWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """`(x - offset) * gain` for each feature, after making each sample one long if `unit_length` is set."""
+    """`(x - offset) * gain` for each feature, after making each sample one long if `unit_length` is set.
+
+    `bounds`, a row of lows and a row of highs, first clips the features that had outliers.
+    """
 
     offset: Array
     gain: Array
     unit_length: bool = False
+    bounds: Array | None = None
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            {name: numbers(vars(self)[name], name).astype(float) for name in ("offset", "gain")}
-        )
+        vars(self).update({name: numbers(vars(self)[name], name).astype(float) for name in ("offset", "gain")})
 
     @classmethod
     def identity(cls, features: int) -> Self:
@@ -48,9 +52,23 @@ class Scaling:
         if self.unit_length:
             lengths = np.hypot.reduce(samples, axis=1, keepdims=True, initial=0.0, dtype=float)
             samples = samples / np.where(lengths, lengths, 1)
-        scaled: Array = samples - self.offset
-        scaled *= self.gain
+        if self.bounds is not None:
+            samples = samples.clip(*self.bounds)
+        if not samples.shape[1:] == self.offset.shape == self.gain.shape:
+            raise InputError(f"X has shape {samples.shape}; give rows of {self.gain.size} features")
+        scaled = np.empty(samples.shape)
+        _scale(np.require(samples, np.float64, ["C", "W"]), self.offset, self.gain, scaled)
         return scaled
+
+    def warn_of_outliers(self, samples: Array) -> None:
+        if self.bounds is not None and (outside := samples.clip(*self.bounds) != samples).any():
+            place = first_place(outside)
+            warnings.warn(
+                f"{outside.sum():,} outliers were clipped, first X{list(place)} = {samples[place]:g}; mend them, "
+                "take their logarithm, or scale the features yourself and set scale='none'",
+                ClippingWarning,
+                stacklevel=4,
+            )
 
     def undo(self, scaled: Array) -> Array:
         return np.asarray(scaled / self.gain + self.offset)
@@ -64,6 +82,7 @@ class Survey(NamedTuple):
     mean: Array
     deviation: Array
     whole: bool  # every value is a whole number
+    bounds: Array | None = None  # to which the samples were clipped first
 
     @classmethod
     def of(cls, samples: Array) -> Self:
@@ -72,6 +91,8 @@ class Survey(NamedTuple):
         fractions = _survey(samples, least, most, sums, squares)
         if not np.isfinite(squares).all():
             raise InputError(f"column {np.isfinite(squares).argmin()} varies by over 1e150; scale it down")
+        if (faint := (least < most) & (most - least < 1e-150)).any():
+            raise InputError(f"column {faint.argmax()} varies by under 1e-150; scale it up")
         shift = sums / len(samples)
         deviation = np.sqrt(np.maximum(squares / len(samples) - shift**2, 0))
         return cls(least, most, samples[0] + shift, deviation, not fractions)
@@ -79,6 +100,14 @@ class Survey(NamedTuple):
     @property
     def size(self) -> Array:
         return np.asarray(np.maximum(self.most, -self.least))
+
+    def trimmed(self, samples: Array, scale: Scale) -> Self:
+        """This survey of `samples` without their outliers, which would set the scale and squash the rest."""
+        few = samples[:: len(samples) // _GLANCE + 1]  # sorting these is enough to clear most data
+        if scale is Scale.NONE or self._bounds(few, _OUTLYING / 3) is None:
+            return self
+        bounds = self._bounds(samples, _OUTLYING)
+        return self if bounds is None else self.of(samples.clip(*bounds))._replace(bounds=bounds)
 
     def scaling(self, scale: Scale, length: float) -> Scaling:
         """The scaling after which a typical sample lies `length` from the origin."""
@@ -92,7 +121,7 @@ class Survey(NamedTuple):
         if scale is Scale.FEATURES or (scale is Scale.AUTO and not self._like_pixels()):
             units = np.maximum(self.deviation, self._furthest() / _FURTHEST)
             units = np.where(varies, units, np.maximum(size, units.max()))
-        return Scaling(self.mean, length / np.hypot.reduce(self.deviation / units) / units)
+        return Scaling(self.mean, length / np.hypot.reduce(self.deviation / units) / units, bounds=self.bounds)
 
     def peak(self, scaling: Scaling) -> float:
         """The largest magnitude after `scaling`."""
@@ -101,6 +130,18 @@ class Survey(NamedTuple):
     def length(self, scaling: Scaling) -> float:
         """The root mean square length of a sample after `scaling`."""
         return float(np.hypot.reduce(np.hypot(self.deviation, self.mean - scaling.offset) * scaling.gain))
+
+    def _bounds(self, rows: Array, spans: float) -> Array | None:
+        """Lows and highs for the features that reach `spans` outside their bulk, the middle 95% of `rows`."""
+        if len(rows) < _LEAST_TO_TRIM:
+            return None
+        tail, quarter = len(rows) // 40 + 1, len(rows) // 4
+        low, lower, upper, high = np.sort(rows, axis=0)[[tail, quarter, ~quarter, ~tail]].astype(float)
+        # A feature that is seldom lit has no span of its own to judge by.
+        span = np.where(lower < upper, high - low, (high - low).max() or np.inf)
+        outlying = np.maximum(self.most - high, low - self.least) > spans * span
+        margin = np.where(outlying, span / 2, np.inf)
+        return np.stack([low - margin, high + margin]) if outlying.any() else None
 
     def _furthest(self) -> Array:
         return np.asarray(np.maximum(self.most - self.mean, self.mean - self.least))
@@ -116,11 +157,17 @@ class Survey(NamedTuple):
 def warn_of_clipping(count: int, signal: str, format: object) -> None:
     if count:
         warnings.warn(
-            f"{count:,} values of {signal} did not fit {format}; "
-            "fit on data that spans them, or widen that format",
+            f"{count:,} values of {signal} did not fit {format}; fit on data that spans them, or widen that format",
             ClippingWarning,
             stacklevel=4,
         )
+
+
+@kernel
+def _scale(samples: Array, offset: Array, gain: Array, scaled: Array) -> None:
+    for row in range(len(samples)):
+        for column in range(len(gain)):
+            scaled[row, column] = (samples[row, column] - offset[column]) * gain[column]
 
 
 @kernel

@@ -48,9 +48,7 @@ class FeedForward(Chained):
     def _headline(self) -> str:
         shape, errors = "-".join(map(str, self.chain_.sizes)), self.history_["error"]
         state = f"{Measure(self.error)} error {errors[-1]:.4g} a sample" if errors else "nothing learned yet"
-        verdict = (
-            ", converged" if self.converged_ else ", NOT converged" * (self._stop(1).tolerance is not None)
-        )
+        verdict = ", converged" if self.converged_ else ", NOT converged" * (self._stop(1).tolerance is not None)
         return f"{shape}: {self.n_iter_:,} passes, {state}{verdict}"
 
     def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
@@ -167,19 +165,15 @@ class FeedForward(Chained):
     def _keep(self, learner: Any) -> None:
         if not all(np.isfinite(array).all() for array in learner.synapses):
             del self.chain_
-            raise InputError(
-                "learning diverged, and the weights are no longer finite; lower the rate"
-            ) from None
+            raise InputError("learning diverged, and the weights are no longer finite; lower the rate") from None
         number = np.int64 if self.formats_ else float
         synapses = [np.array(array, number, order="C") for array in learner.synapses]
         layers = zip(self.chain_.layers, synapses[::2], synapses[1::2], strict=True)
-        self.chain_ = replace(
-            self.chain_, layers=tuple(replace(old, weights=w, biases=b) for old, w, b in layers)
-        )
+        self.chain_ = replace(self.chain_, layers=tuple(replace(old, weights=w, biases=b) for old, w, b in layers))
         self.momenta_ = [np.array(array, number, order="C") for array in learner.momenta]
         for layer, counts in enumerate(learner.counts.tolist(), 1):
             for signal, (overflows, lost) in zip(SIGNALS, counts, strict=True):
-                name = _rounding_point(self.chain_, layer) if signal == "nets" else f"{signal}{layer}"
+                name = self.chain_.rounding_point(layer) if signal == "nets" else f"{signal}{layer}"
                 if name in self.formats_ and (overflows or lost):
                     tally(self.counters_, name, self.formats_[name], overflows, lost)
 
@@ -226,11 +220,6 @@ class FeedForwardClassifier(ClassifierMixin, FeedForward):
         high = labels > 0 if labels.ndim == 2 else one_hot(labels, self.classes_)[:, -outputs:]
         bipolar = self.chain_.layers[-1].transfer in (Transfer.TANH, Transfer.LINEAR)
         return samples, 2.0 * high - 1 if bipolar else high.astype(float)
-
-
-def _rounding_point(chain: Chain[Any], layer: int) -> str:
-    """The signal that the sums of a layer, counted from 1, are rounded into."""
-    return f"{'nets' if chain.layers[layer - 1].transfer.tabulated else 'activations'}{layer}"
 
 
 def _formats(chain: Chain[Any], learning: dict[str, Fixed]) -> dict[str, Fixed]:

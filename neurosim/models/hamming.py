@@ -27,9 +27,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
     It holds any number of rows and has no false memories. Ties go to the row that was stored first.
     """
 
-    def __init__(
-        self, *, binarize: Any = "auto", engine: str = "compiled", n_jobs: int | None = None
-    ) -> None:
+    def __init__(self, *, binarize: Any = "auto", engine: str = "compiled", n_jobs: int | None = None) -> None:
         self.binarize = binarize
         self.engine = engine
         self.n_jobs = n_jobs
@@ -73,9 +71,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
         probe, (count, size) = self._one_row(x).signs, self.patterns_.shape
         net = Network()
         net.input("x", probe)
-        net.population(
-            "matches", count, McCullochPitts("linear", format=self.formats_["matches"]), bias=size / 2
-        )
+        net.population("matches", count, McCullochPitts("linear", format=self.formats_["matches"]), bias=size / 2)
         net.population("winner", 1, WinnerTakeAll())
         net.connect("x", "matches", signs(self.patterns_).T / 2)
         net.connect("matches", "winner", np.ones((count, 1), np.int8))

@@ -28,7 +28,7 @@ from neurosim.models.settle import (
     settle_in_turn,
     settle_together,
 )
-from neurosim.models.storage import Storage, exact_weights
+from neurosim.models.storage import Storage, Sums
 from neurosim.network.clocks import Clock, Sweeps
 from neurosim.network.network import Network
 from neurosim.network.neurons import Stochastic, Threshold, Tie
@@ -56,6 +56,7 @@ class Hopfield(TransformerMixin, Memory):
     """
 
     _takes_sparse = False  # scikit-learn would then want one number a row from `predict`
+    _sums: Sums | None = None  # kept between calls of `partial_fit`, and never saved
 
     def __init__(
         self,
@@ -95,14 +96,16 @@ class Hopfield(TransformerMixin, Memory):
         with self._all_or_nothing():
             patterns = self._bits(X, reset=True).high.copy()
             self.seed_, self.history_ = self._new_seed(), {"patterns": [], "stable": []}
-            return self._store(patterns)
+            return self._store(self._summed(patterns, None))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store more rows. The weights are those that one `fit` on all the rows so far would give."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         with self._all_or_nothing():
-            return self._store(np.vstack([self.patterns_, self.bits(X).high]))
+            earlier = self._sums if self._sums and self._sums.patterns is self.patterns_ else None
+            self._sums = self._summed(np.vstack([self.patterns_, self.bits(X).high]), earlier)
+            return self._store(self._sums)
 
     def settle(self, X: Any) -> Recall:
         """Recall each row of `X`, with its verdict."""
@@ -152,11 +155,13 @@ class Hopfield(TransformerMixin, Memory):
         )
         return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
-    def _store(self, patterns: Array) -> Self:
+    def _summed(self, patterns: Array, earlier: Sums | None) -> Sums:
         limits.SYNAPSES.check(patterns.shape[1] ** 2)
         clip = None if self.clip is None else whole_number(self.clip, "clip", 1)
-        exact = exact_weights(Storage(self.storage), signs(patterns), clip)
-        stored = store(exact, self.format, self.seed_, symmetric=True)
+        return Sums.of((Storage(self.storage), clip), patterns, earlier)
+
+    def _store(self, sums: Sums) -> Self:
+        patterns, stored = sums.patterns, store(sums.exact, self.format, self.seed_, symmetric=True)
         self.patterns_, self.raw_weights_, self.scale_ = patterns, stored.raw, stored.scale
         self.formats_ = {"weights": stored.format, "net": net_format(stored, 0)}
         self.counters_ = {"weights": stored.counts}
@@ -184,9 +189,7 @@ class Hopfield(TransformerMixin, Memory):
         return lower_clock(clock, self.n_features_in_).kind
 
     def _stable(self, states: Array) -> Array:
-        return np.equal(
-            self._run_kernel(states, np.arange(states.shape[1])[None], 0)[:, VERDICT], FIXED_POINT
-        )
+        return np.equal(self._run_kernel(states, np.arange(states.shape[1])[None], 0)[:, VERDICT], FIXED_POINT)
 
     def _settle_states(self, states: Array, kind: int) -> Array:
         """Settle `states` in place, and return the outcomes."""

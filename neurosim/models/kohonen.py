@@ -95,5 +95,5 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
         inputs = self._aligned(scaled)
         self._organise(inputs, self._passes(len(inputs)) if whole else 1)
         self.chain_ = self._alignment.chain(scaling, self.raw_weights_)
-        self.labels_ = self._recall(samples, lambda _, last: self.chain_.read(last))
+        self.labels_ = self._recall(samples)
         return self

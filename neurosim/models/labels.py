@@ -21,15 +21,11 @@ def checked_labels(y: Any) -> Array:
             try:
                 check_classification_targets(labels)
             except TypeError:
-                raise InputError(
-                    "y mixes text with numbers or missing values; give labels of one kind"
-                ) from None
+                raise InputError("y mixes text with numbers or missing values; give labels of one kind") from None
     if labels.ndim == 2:
         levels = set(np.unique(labels).tolist())
         if not (levels <= {0, 1} or levels <= {-1, 1}):
-            raise InputError(
-                "y has several columns, so it must be 0/1 or -1/+1; or give one column of labels"
-            )
+            raise InputError("y has several columns, so it must be 0/1 or -1/+1; or give one column of labels")
         return finite(labels, "y")
     return labels
 
@@ -49,7 +45,5 @@ def one_hot(labels: Array, classes: Array) -> Array:
     rows: Array = labels[:, None] == classes if labels.ndim == 1 else np.zeros((1, 0), bool)
     if np.count_nonzero(rows) != len(labels):
         stranger = labels[rows.any(axis=1).argmin()].tolist()
-        raise InputError(
-            f"y has the label {stranger!r}, which is not among the classes; list all in classes="
-        )
+        raise InputError(f"y has the label {stranger!r}, which is not among the classes; list all in classes=")
     return rows

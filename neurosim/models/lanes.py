@@ -140,9 +140,7 @@ def total(typing: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, add = arguments[0], builder.fadd if isinstance(values.dtype, types.Float) else builder.add
         while half := vector.type.count // 2:
-            vector = add(
-                *(_shuffled(builder, vector, vector, range(start, start + half)) for start in (0, half))
-            )
+            vector = add(*(_shuffled(builder, vector, vector, range(start, start + half)) for start in (0, half)))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
     return values.dtype(values), emit

@@ -117,8 +117,11 @@ class FloatDense:
     def real(self) -> Self:
         return self
 
+    def sums(self, inputs: Array) -> Array:
+        return np.asarray(inputs @ self.weights + self.biases)
+
     def apply(self, inputs: Array) -> Signals:
-        sums = inputs @ self.weights + self.biases
+        sums = self.sums(inputs)
         return Signals(sums, self.transfer(sums), 0)
 
 
@@ -173,8 +176,10 @@ class Dense:
         biases: Fixed,
         outputs: Fixed,
         nets: Fixed | None,
+        curve: Any = None,
     ) -> Self:
-        """`real` rounded into formats; what does not fit is clipped. `nets` is the argument of its table."""
+        """`real` rounded into formats; what does not fit is clipped. `nets` is the argument of its table,
+        which holds `curve` if the transfer has no formula."""
         transfer = real.transfer
         spare = max(biases.fraction - inputs.fraction - weights.fraction, 0)  # bits that no sum would see
         biases = Fixed.of(
@@ -184,7 +189,7 @@ class Dense:
             biases.rounding,
             biases.overflow,
         )
-        table = Table.of(transfer, nearest(nets), nearest(outputs)) if nets and transfer.tabulated else None
+        table = Table.of(curve or transfer, nearest(nets), nearest(outputs)) if nets and transfer.tabulated else None
         raw_weights = Fixed(weights, overflow="saturate").raw(real.weights)
         raw_biases = Fixed(biases, overflow="saturate").raw(real.biases)
         outputs = BIT if transfer is Transfer.STEP else outputs
@@ -218,6 +223,14 @@ class Dense:
     def net_rounder(self) -> Rounder:
         return self.net_format.rounder(max(self.net_shift, 0))
 
+    @property
+    def flat_beyond(self) -> bool:
+        """Whether its curve has levelled off at both ends of its table, so that a clipped net does no harm."""
+        if self.table is None or self.transfer is not Transfer.TABLE:
+            return self.transfer.tabulated
+        entries, end = self.table.entries, len(self.table.entries) // 16 + 1
+        return bool(np.ptp(entries[:end]) + np.ptp(entries[-end:]) <= np.ptp(entries) / 256)
+
     def encode(self, values: Array) -> tuple[Array, int]:
         """Real `values` as stored inputs, and how many did not fit."""
         return self.input_format.raw_counted(values)
@@ -230,23 +243,23 @@ class Dense:
         weights, biases = self.weight_format.real(self.weights), self.bias_format.real(self.biases)
         return FloatDense(weights, biases, self.transfer)
 
+    def sums(self, inputs: Array) -> Array:
+        """The exact sums for a batch of stored inputs."""
+        exact_in_blas = len(self.weights) * reach(self.input_format) * magnitude(self.weights) < EXACT_IN_FLOAT
+        number = np.float64 if exact_in_blas else np.int64
+        products = np.asarray(inputs, number) @ np.asarray(self.weights, number)
+        sums = np.empty(products.shape, np.int64)
+        _add_biases(*np.atleast_2d(products, sums), self.biases << self.bias_shift)
+        return sums
+
     def apply(self, inputs: Array) -> Signals:
         """The layer's response to a batch of stored inputs."""
-        inputs = np.asarray(inputs)
-        if len(self.weights) * reach(self.input_format) * magnitude(self.weights) < EXACT_IN_FLOAT:
-            sums = (inputs.astype(float) @ self.weights.astype(float)).astype(np.int64)  # exact, through BLAS
-        else:
-            sums = inputs.astype(np.int64) @ self.weights
-        sums += self.biases << self.bias_shift
+        sums = self.sums(inputs)
         if self.transfer is Transfer.STEP:
             return Signals(sums, (sums > 0).astype(np.int64), 0)
-        nets = np.ascontiguousarray(sums << max(-self.net_shift, 0))
-        if self.transfer is Transfer.RELU:
-            np.maximum(nets, 0, out=nets)
-        overflows = _store(nets.reshape(-1), self.net_rounder)
-        return Signals(
-            sums, self.table.entries[nets - self.net_format.low] if self.table else nets, overflows
-        )
+        nets, floor = np.empty_like(sums), 0 if self.transfer is Transfer.RELU else -(2 << SUM_BITS)
+        overflows = _store(sums.reshape(-1), floor, max(-self.net_shift, 0), self.net_rounder, nets.reshape(-1))
+        return Signals(sums, self.table.entries.take(nets - self.net_format.low) if self.table else nets, overflows)
 
 
 Layer = TypeVar("Layer", Dense, FloatDense)
@@ -270,9 +283,7 @@ class Chain(Generic[Layer]):
             if isinstance(below, Dense) and isinstance(above, Dense):
                 gives, takes = f"{gives} of {below.output_format}", f"{takes} of {above.input_format}"
             if gives != takes:
-                raise InputError(
-                    f"layer {number} outputs {gives} and the next takes {takes}; make them agree"
-                )
+                raise InputError(f"layer {number} outputs {gives} and the next takes {takes}; make them agree")
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -286,13 +297,20 @@ class Chain(Generic[Layer]):
             raise InputError(f"X has shape {samples.shape}; give rows of {self.sizes[0]} features")
         return self.layers[0].encode(self.input_scaling.apply(samples))
 
-    def forward(self, inputs: Array) -> tuple[Signals, ...]:
-        """Each layer's response to a batch of stored inputs."""
+    def forward(self, inputs: Array, last_outputs: bool = True) -> tuple[Signals, ...]:
+        """Each layer's response to a batch of stored inputs. Without `last_outputs`, the last stops at its sums."""
         responses = []
-        for layer in self.layers:
-            responses.append(layer.apply(inputs))
+        for number, layer in enumerate(self.layers, 1):
+            if last_outputs or number < len(self.layers):
+                responses.append(layer.apply(inputs))
+            else:
+                responses.append(Signals(sums := layer.sums(inputs), sums, 0))
             inputs = responses[-1].outputs
         return tuple(responses)
+
+    def rounding_point(self, number: int) -> str:
+        """The signal that the sums of a layer, counted from 1, are rounded into."""
+        return f"{'nets' if self.layers[number - 1].transfer.tabulated else 'activations'}{number}"
 
     def trace(self, samples: Any) -> Trace:
         """Every signal that real `samples` give rise to."""
@@ -314,16 +332,21 @@ class Chain(Generic[Layer]):
 
 def _require_shapes(weights: Array, biases: Array) -> None:
     if weights.ndim != 2 or not weights.size or biases.shape != weights.shape[1:]:
-        raise InputError(
-            f"weights have shape {weights.shape} and biases {biases.shape}; give (inputs, PEs) and (PEs,)"
-        )
+        raise InputError(f"weights have shape {weights.shape} and biases {biases.shape}; give (inputs, PEs) and (PEs,)")
 
 
 @kernel
-def _store(values: Array, how: Rounder) -> int:
+def _add_biases(products: Array, sums: Array, biases: Array) -> None:
+    for row in range(len(sums)):
+        for pe in range(len(biases)):
+            sums[row, pe] = int(products[row, pe]) + biases[pe]
+
+
+@kernel
+def _store(sums: Array, floor: int, lift: int, how: Rounder, nets: Array) -> int:
     overflows = 0
-    for position in range(len(values)):
-        rounded = round_off(values[position], how, 0)
-        values[position] = confine(rounded, how)
-        overflows += values[position] != rounded
+    for position in range(len(sums)):
+        rounded = round_off(max(sums[position], floor) << lift, how, 0)
+        nets[position] = stored = confine(rounded, how)
+        overflows += stored != rounded
     return overflows

@@ -1,33 +1,36 @@
 """A new multilayer network: its starting weights, and the formats of its signals."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import whole_numbers
-from neurosim.errors import InputError, unknown
+from neurosim.arrays import magnitude, whole_numbers
+from neurosim.errors import InputError
 from neurosim.fixed.draws import INITIAL
 from neurosim.fixed.format import Fixed
+from neurosim.fixed.tables import evaluate
 from neurosim.models.layers import Dense, FloatDense, Transfer
 from neurosim.models.passes import uniform
 from neurosim.models.word_lengths import WordLengths
+from neurosim.network.activations import Activation, Linear, ReLU, Sigmoid, Step, Tanh, activation
 
 SIGNAL_NAMES = ("inputs", "weights", "biases", "nets", "activations", "errors", "updates")
-SMOOTH = (Transfer.RELU, Transfer.TANH, Transfer.SIGMOID, Transfer.LINEAR)
-_TABLE_BITS = 10
+_BUILT_IN = {ReLU(): Transfer.RELU, Tanh(): Transfer.TANH, Sigmoid(): Transfer.SIGMOID, Linear(): Transfer.LINEAR}
+_BUILT_IN |= {Step(): Transfer.STEP}
+_TABLE_BITS = {Transfer.SIGMOID: 10, Transfer.TANH: 10, Transfer.TABLE: 12}
 # How far the default formats of a layer's table argument and of its output reach.
-_NET_REACH = {Transfer.SIGMOID: 8, Transfer.TANH: 4}
+_NET_REACH = {Transfer.SIGMOID: 8, Transfer.TANH: 4, Transfer.TABLE: 32}
 _OUTPUT_REACH = {Transfer.SIGMOID: 2, Transfer.TANH: 2, Transfer.RELU: 32, Transfer.LINEAR: 32}
 
 
-def checked_transfer(given: Any, allowed: tuple[Transfer, ...]) -> Transfer:
-    name = (given if isinstance(given, str) else type(given).__name__).lower().replace("logistic", "sigmoid")
-    if name not in allowed or not (isinstance(given, str) or given == type(given)()):
-        raise unknown("activation", given, allowed)
-    return Transfer(name)
+def transfer_of(given: Any) -> tuple[Transfer, Callable[[Any], Any]]:
+    """How a layer computes the activation that `given` names or is, and its curve."""
+    curve = activation("sigmoid" if isinstance(given, str) and given.lower() == "logistic" else given)
+    return _BUILT_IN.get(curve, Transfer.TABLE) if isinstance(curve, Activation) else Transfer.TABLE, curve
 
 
 def layer_sizes(inputs: int, hidden: Any, outputs: int) -> list[int]:
@@ -57,20 +60,23 @@ def random_layers(sizes: list[int], transfers: list[Transfer], length: float, ke
 
 
 def fixed_layers(
-    layers: list[FloatDense], inputs: Fixed, words: WordLengths, weight_reach: float
+    layers: list[FloatDense], inputs: Fixed, words: WordLengths, weight_reach: float, curve: Any = None
 ) -> list[Dense]:
+    """`curve` is that of the layers whose transfer is a table."""
     rounded = []
     for number, layer in enumerate(layers, 1):
         transfer = layer.transfer
         signed = transfer not in (Transfer.RELU, Transfer.SIGMOID)
-        reach = min(_OUTPUT_REACH[transfer], max(2, 2 ** (words.bits // 2 - 1)))
-        outputs = words.choose("activations", number, reach, signed=signed)
         nets = None
         if transfer.tabulated:
-            nets = words.choose("nets", number, _NET_REACH[transfer], bits=min(words.bits, _TABLE_BITS))
+            nets = words.choose("nets", number, _NET_REACH[transfer], bits=min(words.bits, _TABLE_BITS[transfer]))
+        if nets and transfer is Transfer.TABLE:
+            reach = max(2, 1.001 * magnitude(evaluate(curve, np.linspace(nets.min, nets.max, 1024))))
+        else:
+            reach = min(_OUTPUT_REACH[transfer], max(2, 2 ** (words.bits // 2 - 1)))
+        outputs = words.choose("activations", number, reach, signed=signed)
         weights, biases = (words.choose(signal, number, weight_reach) for signal in ("weights", "biases"))
-        rounded.append(
-            Dense.of(layer, inputs=inputs, weights=weights, biases=biases, outputs=outputs, nets=nets)
-        )
+        formats: Any = {"inputs": inputs, "weights": weights, "biases": biases, "outputs": outputs, "nets": nets}
+        rounded.append(Dense.of(layer, **formats, curve=curve if transfer is Transfer.TABLE else None))
         inputs = rounded[-1].output_format
     return rounded

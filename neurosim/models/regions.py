@@ -69,9 +69,7 @@ def _faces(corners: Array) -> Array:
     """A row of whole numbers (normal, offset) for each face: the hull is where `x @ normal <= offset`."""
     dimensions, exact = corners.shape[1], corners.astype(object)
     try:
-        simplices = (
-            ConvexHull(corners).simplices if dimensions > 1 else [[corners.argmin()], [corners.argmax()]]
-        )
+        simplices = ConvexHull(corners).simplices if dimensions > 1 else [[corners.argmin()], [corners.argmax()]]
     except QhullError:
         simplices = []
     faces = set()
@@ -92,6 +90,5 @@ def _cofactors(rows: Array) -> list[int]:
     """The vector at right angles to n - 1 rows of n whole numbers."""
     minors = (np.delete(rows, column, axis=1) for column in range(rows.shape[1]))
     return [
-        (-1) ** column * (minor[0] @ _cofactors(minor[1:]) if len(minor) else 1)
-        for column, minor in enumerate(minors)
+        (-1) ** column * (minor[0] @ _cofactors(minor[1:]) if len(minor) else 1) for column, minor in enumerate(minors)
     ]

@@ -71,9 +71,7 @@ def _search(layer: Categories, committed: int, ones: int, criteria: Criteria) ->
 
 
 @scalar
-def _learn_slowly(
-    layer: Categories, winner: int, sample: Array, weights: Array, slow: Slow, number: int
-) -> int:
+def _learn_slowly(layer: Categories, winner: int, sample: Array, weights: Array, slow: Slow, number: int) -> int:
     """Returns the updates that rounded to zero."""
     lost = 0
     for bit in range(len(weights)):

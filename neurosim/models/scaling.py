@@ -27,20 +27,19 @@ def store(exact: Array, format: Any, seed: int, *, symmetric: bool) -> Stored:
     """`exact` in `format`, or in a format that suits it if that is None."""
     word = optional_format(format) or _suitable(exact)
     if not word.signed:
-        raise InputError(
-            f"format {word} is unsigned, and these weights have both signs; use 's{str(word)[1:]}'"
-        )
+        raise InputError(f"format {word} is unsigned, and these weights have both signs; use 's{str(word)[1:]}'")
+    whole = format is None and exact.dtype.kind == "i"
     if word.bits == 1:
         scale, word = _sign_scale(exact, word), Fixed.of(True, 2, word.fraction)
         raw, overflows = _signs(exact, seed), 0
-    elif format is None and exact.dtype.kind == "i":
+    elif whole:
         scale, raw, overflows = 1.0, exact, 0
     else:
         scale = 1.0 if format is None else _scale(exact, word)
         raw, overflows = _rounded(exact * scale, word, seed)
     raw = raw.astype(narrowest_integer(word.high))
-    if symmetric:  # draws differ across the diagonal, and recall must still settle
-        raw = np.triu(raw, 1) + np.triu(raw, 1).T
+    if symmetric and not whole:  # draws differ across the diagonal, and recall must still settle
+        raw = (upper := np.triu(raw, 1)) + upper.T
     lost = np.count_nonzero((raw == 0) & (exact != 0))
     return Stored(np.ascontiguousarray(raw), word, scale, Counts(overflows, 0, int(lost)))
 

@@ -58,9 +58,7 @@ def smallest_weights(X: Any, y: Any = None) -> Gate:
     points, signs = _two_classes(X, y)
     denominator = common_denominator(points)
     if denominator is None or np.ptp(points, axis=0).max() * denominator > _FINEST_GRID:
-        raise InputError(
-            f"X needs over {_FINEST_GRID:,} steps to hold exactly; round it to the precision that matters"
-        )
+        raise InputError(f"X needs over {_FINEST_GRID:,} steps to hold exactly; round it to the precision that matters")
     grid = in_units(points, Fraction(1, denominator)).astype(np.int64)
     weights = _least_integers(_sides(grid - grid.min(axis=0), signs))
     nets = grid @ weights
@@ -87,17 +85,13 @@ def largest_weight_needed(inputs: int) -> int:
 def _two_classes(X: Any, y: Any) -> tuple[Array, Array]:
     """The points, and +1 or -1 for each. The greater label is the high one; a lone 0 or -1 is low."""
     if y is None:
-        y = numbers(
-            [int(bit) if bit in "01" else bit for bit in X] if isinstance(X, str) else X, "the truth table"
-        )
+        y = numbers([int(bit) if bit in "01" else bit for bit in X] if isinstance(X, str) else X, "the truth table")
         if y.ndim != 1 or len(y).bit_count() != 1 or len(y) < 2:
             raise InputError(f"the truth table has shape {y.shape}; give 2, 4, 8... outputs, or give X and y")
         X = truth_table(len(y).bit_length() - 1)
     points, labels = numbers(X, "X"), np.asarray(y)
     if points.ndim != 2 or not points.size or labels.shape != points.shape[:1]:
-        raise InputError(
-            f"X has shape {points.shape} and y {labels.shape}; give a row and a label for each point"
-        )
+        raise InputError(f"X has shape {points.shape} and y {labels.shape}; give a row and a label for each point")
     classes = np.unique(numbers(labels, "y") if labels.dtype.kind in "biuf" else labels)
     if len(classes) > 2:
         raise InputError(f"y has {len(classes)} classes; give two, as in y == {classes.tolist()[0]!r}")
@@ -119,9 +113,7 @@ def _least_integers(sides: Array) -> Array:
     whole, most = [1] * features + [0] * (features + 1) + [1], np.full(2 * features + 2, np.inf)
     for costs in [0] * (2 * features + 1) + [1], [0] * (features + 1) + [1] * features + [0]:
         constraints, exactly = [apart, LinearConstraint(bounded, lb=0)], {"mip_rel_gap": 0}
-        best = milp(
-            costs, constraints=constraints, integrality=whole, bounds=Bounds(-np.inf, most), options=exactly
-        )
+        best = milp(costs, constraints=constraints, integrality=whole, bounds=Bounds(-np.inf, most), options=exactly)
         if not best.success:
             raise CheckError(f"the integer program was not solved: {best.message}")
         most[-1] = round(best.x[-1])
@@ -138,9 +130,7 @@ def _functions_by_weight(inputs: int) -> Counter[int]:
     bound = math.floor((inputs + 1) ** ((inputs + 1) / 2) / 2**inputs)
     rows, counts, seen = truth_table(inputs), Counter[int](), set[int]()
     for largest in range(bound + 1):
-        weights = np.array(
-            [(*rest, largest) for rest in combinations_with_replacement(range(largest + 1), inputs - 1)]
-        )
+        weights = np.array([(*rest, largest) for rest in combinations_with_replacement(range(largest + 1), inputs - 1)])
         nets = weights @ rows.T
         order = np.argsort(-nets, axis=1)
         tables = np.cumsum(np.uint64(1) << order.astype(np.uint64), axis=1)  # a bit for each row that is high

@@ -46,9 +46,7 @@ def no_outcomes(rows: int) -> Array:
 def fields_of(weights: Array, net: Fixed) -> Fields:
     word = np.result_type(narrowest_integer(net.high), f"i{2 * weights.itemsize}")
     senders, receivers = weights.shape
-    return Fields(
-        weights, np.zeros(receivers, word), np.zeros(senders, np.int8), np.empty(senders + 1, np.int64)
-    )
+    return Fields(weights, np.zeros(receivers, word), np.zeros(senders, np.int8), np.empty(senders + 1, np.int64))
 
 
 @scalar
@@ -107,9 +105,7 @@ def deal_turns(kind: int, key: int, order: Array, orders: Array) -> None:
 
 
 @kernel
-def settle_in_turn(
-    fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, states: Array, outcomes: Array
-) -> None:
+def settle_in_turn(fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
     """One PE a tick. Sweep s visits the PEs in `orders[s % len(orders)]`."""
     weights, nets, heard, _ = fields
     for row in range(len(states)):
@@ -142,9 +138,7 @@ def _fire_all(nets: Array, state: Array, tie: Tiebreak, tick: int, outcome: Arra
 
 
 @kernel
-def settle_together(
-    fields: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
-) -> None:
+def settle_together(fields: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
     """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last."""
     heard = fields.heard
     for row in range(len(states)):

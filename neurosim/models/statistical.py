@@ -16,8 +16,9 @@ from neurosim.models.descent.walk import Walk
 from neurosim.models.passes import Stop, draws, is_auto
 from neurosim.progress import progress
 
-_MOST_TRIALS = 200  # in a pass, when `trials="auto"`
+_MOST_TRIALS = 500  # in a pass, when `trials="auto"`
 _WARMTH = 0.1  # each weight holds an error of about T / 2, so T0 is this over the number of weights
+_FAR = 1e30  # a step or a temperature past this does no more, and would overflow
 _ABRUPT, _SLOWED = 2, 1 / 8  # at this many times the usual specific heat, time runs this slowly
 
 
@@ -28,9 +29,7 @@ class Method(Mode):
 
     def cooling(self, time: float) -> float:
         """`T / T0` at a time from 1 on."""
-        return {Method.GREEDY: 0, Method.BOLTZMANN: 1 / math.log(1 + time), Method.CAUCHY: 1 / (1 + time)}[
-            self
-        ]
+        return {Method.GREEDY: 0, Method.BOLTZMANN: 1 / math.log(1 + time), Method.CAUCHY: 1 / (1 + time)}[self]
 
     def steps(self, chances: Array, time: float) -> Array:
         """Changes to weights, for uniform draws. They shrink with the temperature."""
@@ -46,11 +45,11 @@ class Statistical(Backprop):
 
     def __init__(
         self,
-        hidden: Any = (8,),
+        hidden: Any = "auto",
         *,
         method: str = "cauchy",
         temperature: Any = "auto",
-        step: float = 2.0,
+        step: Any = "auto",
         trials: Any = "auto",
         specific_heat: bool = False,
         backprop: bool = False,
@@ -87,14 +86,15 @@ class Statistical(Backprop):
         self.engine = engine
         self.random_state = random_state
 
+    def _hidden(self, outputs: int) -> Any:
+        return (8 if outputs < 6 else 15) if is_auto(self.hidden) else self.hidden
+
     def _learn(self, examples: Examples, stop: Stop) -> None:
         """The walk may climb. What is kept, and what `history_["error"]` shows, is the best so far."""
         learner = self._learner(self._rule(len(examples.inputs)), examples)
         pairs = zip(self._formats_of("weights"), self._formats_of("biases"), strict=True)
         walk = Walk(learner, [format for pair in pairs for format in pair])
-        trials = whole_number(
-            min(walk.size, _MOST_TRIALS) if is_auto(self.trials) else self.trials, "trials", 1
-        )
+        trials = whole_number(min(walk.size, _MOST_TRIALS) if is_auto(self.trials) else self.trials, "trials", 1)
         with progress(type(self).__name__, stop.epochs and stop.epochs * trials) as report:
             try:
                 while not stop.done:
@@ -113,15 +113,15 @@ class Statistical(Backprop):
         names = "time", "temperature", "specific heat"
         times, temperatures, heats = (self.history_.setdefault(name, []) for name in names)
         method, time = Method(self.method), times[-1] + self._pace(heats) if times else 1.0
-        hottest = (
-            _WARMTH / walk.size if is_auto(self.temperature) else number(self.temperature, "temperature", 0)
-        )
-        temperature = hottest * method.cooling(time)
+        hottest = _WARMTH / walk.size if is_auto(self.temperature) else number(self.temperature, "temperature", 0)
+        temperature = min(hottest, _FAR) * method.cooling(time)
         # The energy is the sum of the samples' stored errors; this much of it is a mean error of 1.
         unit = len(examples.inputs) / float(self.chain_.layers[-1].decode(1)) ** (1 + examples.squared)
         picks, *chances = (draws(trials, examples.key, MOVE, part, len(times)) for part in range(3))
         moves, luck = (np.array(chances) + 0.5) / 2**32
-        changes, errors = number(self.step, "step", 0) * method.steps(moves, time), []
+        # The more weights feed a PE, the sooner long steps drive it flat.
+        step = min(max(300 / walk.size, 0.5), 2) if is_auto(self.step) else number(self.step, "step", 0)
+        changes, errors = min(step, _FAR) * method.steps(moves, time), []
         for pick, change, slack in zip(picks, changes, -temperature * unit * np.log(luck), strict=True):
             walk.attempt(below(walk.size, int(pick)), change, slack)
             errors.append(walk.energy / unit)

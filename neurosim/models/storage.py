@@ -1,6 +1,7 @@
 """The rules that turn rows of -1/+1 into the weights of a memory, before any rounding."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
@@ -10,6 +11,7 @@ from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.jit import kernel
 from neurosim.models.batches import in_slices, rows_per_slice
+from neurosim.models.binary import signs
 
 _EXACT_IN_FLOAT32 = 2**24
 _DIVERGED = 2**32  # a weight that works is of the order of 1, or less
@@ -23,12 +25,45 @@ class Storage(Mode):
     CLIPPED = "clipped"
 
 
-def exact_weights(storage: Storage, patterns: Array, clip: int | None) -> Array:
-    if storage is Storage.CLIPPED:
-        return clipped(patterns, clip or best_limit(patterns.shape[1]))
-    return {Storage.HEBB: hebb, Storage.STORKEY: storkey, Storage.PSEUDO_INVERSE: pseudo_inverse}[storage](
-        patterns
-    )
+class Sums(NamedTuple):
+    """What a rule made of `patterns`. Those that learn a pattern at a time can go on from it."""
+
+    rule: tuple[Storage, int | None]  # with its clip
+    patterns: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, rule: tuple[Storage, int | None], patterns: Array, earlier: "Sums | None") -> Self:
+        """`earlier`, if it is given, holds the first of the booleans `patterns`."""
+        (storage, clip), size = rule, patterns.shape[1]
+        if storage is Storage.PSEUDO_INVERSE:
+            return cls(rule, patterns, _projection(signs(patterns)))
+        if earlier is not None and earlier.rule == rule:
+            weights, new = earlier.weights.copy(), signs(patterns[len(earlier.patterns) :])
+        else:
+            weights, new = np.zeros((size, size), float if storage is Storage.STORKEY else np.int32), signs(patterns)
+
+        def add(rows: slice) -> None:
+            if storage is Storage.STORKEY:
+                _add_storkey(weights, new[rows].astype(np.float64), np.empty(size))
+            else:
+                _add_clipped(weights, new[rows], min(clip or best_limit(size), len(patterns)))
+
+        if storage is Storage.HEBB:
+            weights += correlations(new, new)
+        else:
+            in_slices("Storing", len(new), rows_per_slice(4 * size**2), add, n_jobs=1)
+        if storage is Storage.STORKEY and not np.abs(weights).max() < _DIVERGED:
+            raise InputError(f"Storkey's rule diverges on {len(patterns):,} patterns of {size} bits; store fewer")
+        return cls(rule, patterns, weights)
+
+    @property
+    def exact(self) -> Array:
+        """The weights, with a zero diagonal."""
+        whole = self.weights.dtype.kind == "i"
+        exact = self.weights.astype(narrowest_integer(len(self.patterns))) if whole else self.weights.round(_DECIMALS)
+        np.fill_diagonal(exact, 0)
+        return exact
 
 
 def correlations(left: Array, right: Array) -> Array:
@@ -38,40 +73,10 @@ def correlations(left: Array, right: Array) -> Array:
     return sums.astype(narrowest_integer(len(left)))
 
 
-def hebb(patterns: Array) -> Array:
-    return _without_diagonal(correlations(patterns, patterns))
-
-
-def pseudo_inverse(patterns: Array) -> Array:
-    """The projection onto the span of the patterns, which need not be independent."""
+def _projection(patterns: Array) -> Array:
+    """Onto the span of the patterns, which need not be independent."""
     basis = scipy.linalg.orth(patterns.T.astype(np.float64))
-    return _without_diagonal(np.round(basis @ basis.T, _DECIMALS))
-
-
-def storkey(patterns: Array) -> Array:
-    """Hebb's rule less what the weights already imply (Storkey, 1997)."""
-    count, size = patterns.shape
-    weights, half_step = np.zeros((size, size)), np.empty(size)
-
-    def add(rows: slice) -> None:
-        _add_storkey(weights, patterns[rows].astype(np.float64), half_step)
-
-    in_slices("Storing", count, rows_per_slice(4 * size**2), add, n_jobs=1)
-    if not np.abs(weights).max() < _DIVERGED:
-        raise InputError(f"Storkey's rule diverges on {count:,} patterns of {size} bits; store fewer")
-    return np.round(weights, _DECIMALS)
-
-
-def clipped(patterns: Array, limit: int) -> Array:
-    """Hebb's sums, held within `limit` after each pattern, so that new ones push out old (Parisi, 1986)."""
-    count, size = patterns.shape
-    weights = np.zeros((size, size), np.int32)
-
-    def add(rows: slice) -> None:
-        _add_clipped(weights, patterns[rows], min(limit, count))
-
-    in_slices("Storing", count, rows_per_slice(size**2), add, n_jobs=1)
-    return _without_diagonal(weights)
+    return np.asarray(basis @ basis.T)
 
 
 def best_limit(size: int) -> int:
@@ -79,13 +84,9 @@ def best_limit(size: int) -> int:
     return max(1, round(0.35 * math.sqrt(size)))
 
 
-def _without_diagonal(weights: Array) -> Array:
-    np.fill_diagonal(weights, 0)
-    return weights
-
-
 @kernel
 def _add_storkey(weights: Array, patterns: Array, half_step: Array) -> None:
+    """Hebb's rule less what the weights already imply (Storkey, 1997)."""
     size = len(weights)
     for pattern in patterns:
         for j in range(size):
@@ -102,6 +103,7 @@ def _add_storkey(weights: Array, patterns: Array, half_step: Array) -> None:
 
 @kernel
 def _add_clipped(weights: Array, patterns: Array, limit: int) -> None:
+    """Hebb's sums, held within `limit` after each pattern, so that new ones push out old (Parisi, 1986)."""
     top = np.int32(limit)
     for i in range(len(weights)):
         row = weights[i]

@@ -22,19 +22,13 @@ class WordLengths:
     `formats` maps a signal ("errors"), or that of one layer ("errors2"), to a format or a number of bits.
     """
 
-    def __init__(
-        self, format: Any, formats: Any, rounding: Any, signals: Iterable[str], depth: int = 0
-    ) -> None:
+    def __init__(self, format: Any, formats: Any, rounding: Any, signals: Iterable[str], depth: int = 0) -> None:
         if formats is not None and not isinstance(formats, Mapping):
             raise InputError(f"formats is {formats!r}; give a table, as in {{'errors': 's16/14'}}")
         self.float = isinstance(format, str) and format.strip().lower() == "float"
         self.chosen: dict[str, Fixed] = {}
         self._given, self._rounding, self.bits = dict(formats or {}), rounding, DEFAULT_BITS
-        known = [
-            f"{signal}{layer or ''}"
-            for signal in signals
-            for layer in range(depth * (signal != "inputs") + 1)
-        ]
+        known = [f"{signal}{layer or ''}" for signal in signals for layer in range(depth * (signal != "inputs") + 1)]
         for name in self._given:
             if name not in known:
                 raise unknown("signal in formats", name, known)
@@ -46,9 +40,7 @@ class WordLengths:
         elif format is not None and not self.float:
             self._given.setdefault("weights", format)
 
-    def choose(
-        self, signal: str, layer: int, reach: float, *, signed: bool = True, bits: int | None = None
-    ) -> Fixed:
+    def choose(self, signal: str, layer: int, reach: float, *, signed: bool = True, bits: int | None = None) -> Fixed:
         """The format that the user gave the signal, or else the finest that goes up to `reach`."""
         name = f"{signal}{layer or ''}"
         names = [name, signal, *([f"weights{layer}", "weights"] if signal == "biases" else [])]
@@ -60,9 +52,7 @@ class WordLengths:
             else:
                 format = optional_format(given) or Fixed(given)
             if signed and not format.signed and signal in _LEARNED:
-                raise InputError(
-                    f"{format} is unsigned, and this signal has both signs; use 's{str(format)[1:]}'"
-                )
+                raise InputError(f"{format} is unsigned, and this signal has both signs; use 's{str(format)[1:]}'")
         self.chosen[name] = Fixed(format, self._rounding) if signal in _LEARNED else format
         return self.chosen[name]
 

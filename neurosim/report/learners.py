@@ -89,13 +89,9 @@ def _decisions(axes: Axes, model: Any, points: Array, y: Any) -> None:
     places = {label: place % 10 for place, label in enumerate(model.classes_.tolist())}
     colours: dict[str, Any] = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5}
     regions = np.reshape([places[label] for label in labels.tolist()], (_PIXELS, _PIXELS))
-    axes.imshow(
-        regions, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto", alpha=0.3, **colours
-    )
+    axes.imshow(regions, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto", alpha=0.3, **colours)
     shown = model.predict(points) if y is None else np.ravel(y)
-    axes.scatter(
-        points[:, 0], points[:, 1], c=[places.get(label, np.nan) for label in shown.tolist()], s=12, **colours
-    )
+    axes.scatter(points[:, 0], points[:, 1], c=[places.get(label, np.nan) for label in shown.tolist()], s=12, **colours)
     axes.set(title="decisions", xlabel="feature 1", ylabel="feature 2")
 
 

@@ -21,9 +21,7 @@ def textbook(rows, vigilance, most):
     """One pass with sets and fractions, trying the categories one by one."""
     templates, labels = [], []
     for x in (set(np.flatnonzero(row)) for row in rows):
-        order = sorted(
-            range(len(templates)), key=lambda j: -Fraction(2 * len(x & templates[j]), 1 + len(templates[j]))
-        )
+        order = sorted(range(len(templates)), key=lambda j: -Fraction(2 * len(x & templates[j]), 1 + len(templates[j])))
         label = next((j for j in order if len(x & templates[j]) >= vigilance * len(x)), -1) if x else -1
         if label >= 0:
             templates[label] &= x
@@ -66,9 +64,7 @@ def test_a_pass_equals_the_textbook_search(seed, size, vigilance, most):
 )
 def test_the_pes_learn_and_predict_as_the_kernel_does(options):
     rows, probes = np.vstack([np.zeros((1, 10), bool), clusters(1, 14, 10)]), clusters(2, 8, 10)
-    fast, pes = (
-        ns.ART1(0.6, epochs=2, engine=engine, **options).fit(rows) for engine in ("compiled", "simpy")
-    )
+    fast, pes = (ns.ART1(0.6, epochs=2, engine=engine, **options).fit(rows) for engine in ("compiled", "simpy"))
     for name in ("labels_", "templates_", "top_down_"):
         assert np.array_equal(getattr(fast, name), getattr(pes, name))
     assert fast.counters_ == pes.counters_
@@ -85,9 +81,7 @@ def test_a_search_can_be_traced():
         (0, 1, False),
     ]
     assert (search.label, [step.choice for step in search.steps]) == (-1, [0.75, 0.5])
-    assert str(model.trace([1, 1, 1, 1, 0, 0])).endswith(
-        "category 1 wins with 0.75, and covers 3 of 4: resonance"
-    )
+    assert str(model.trace([1, 1, 1, 1, 0, 0])).endswith("category 1 wins with 0.75, and covers 3 of 4: resonance")
 
 
 def test_a_reset_lets_the_next_best_category_resonate():

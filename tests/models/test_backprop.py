@@ -14,6 +14,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neural_network import MLPClassifier
 
+from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.jit import OPTIONS
 from neurosim.models import feedforward
@@ -24,6 +25,7 @@ from neurosim.models.descent import kernel as descent
 from neurosim.models.features import Scaling
 from neurosim.models.layers import Chain, FloatDense
 from neurosim.models.separability import truth_table
+from neurosim.network.activations import activation as described_activation
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -70,10 +72,7 @@ class Toy:
 
     def descent(self, values, rows, kind="squared"):
         nudges = np.eye(len(values)) * 1e-6
-        return (
-            np.array([self.loss(values - h, rows, kind) - self.loss(values + h, rows, kind) for h in nudges])
-            / 2e-6
-        )
+        return np.array([self.loss(values - h, rows, kind) - self.loss(values + h, rows, kind) for h in nudges]) / 2e-6
 
     def learned(self, **options):
         chain = Chain(Scaling.identity(3), [FloatDense(*layer) for layer in self.layers(self.start)], "signs")
@@ -95,9 +94,7 @@ def test_float_gradients_against_finite_differences(activation, last, loss):
 
 
 @pytest.mark.parametrize("batch", [1, 2])
-@pytest.mark.parametrize(
-    ("form", "beta"), [("rumelhart", 0), ("rumelhart", 0.8), ("sejnowski-rosenberg", 0.8)]
-)
+@pytest.mark.parametrize(("form", "beta"), [("rumelhart", 0), ("rumelhart", 0.8), ("sejnowski-rosenberg", 0.8)])
 def test_both_forms_of_momentum(form, beta, batch):
     toy, alpha = Toy("tanh", "sigmoid"), 0.7
     values, memory = toy.start, 0
@@ -105,9 +102,7 @@ def test_both_forms_of_momentum(form, beta, batch):
         gradient = toy.descent(values, slice(first, first + batch))
         memory = (alpha if form == "rumelhart" else 1 - beta) * gradient + beta * memory
         values = values + (1 if form == "rumelhart" else alpha) * memory
-    assert_allclose(
-        toy.learned(rate=alpha, momentum=beta, momentum_form=form, batch=batch), values, atol=1e-7
-    )
+    assert_allclose(toy.learned(rate=alpha, momentum=beta, momentum_form=form, batch=batch), values, atol=1e-7)
 
 
 @pytest.mark.parametrize("activation", CURVES)
@@ -117,9 +112,7 @@ def test_both_forms_of_momentum(form, beta, batch):
 )
 def test_long_words_follow_the_float_baseline(activation, options):
     model = Backprop((5, 4), activation=activation, rate=1 / 16, epochs=1, **options)
-    baseline, start = (
-        flat(clone(model).set_params(format="float", **more).fit(*IRIS)) for more in ({}, {"rate": 0})
-    )
+    baseline, start = (flat(clone(model).set_params(format="float", **more).fit(*IRIS)) for more in ({}, {"rate": 0}))
     fixed = flat(model.set_params(format=20, formats={"nets": 14}).fit(*IRIS))
     assert np.abs(fixed - baseline).max() < 0.02 * np.abs(baseline - start).max()
 
@@ -127,9 +120,7 @@ def test_long_words_follow_the_float_baseline(activation, options):
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("hidden", [4, 32])
 def test_xor(hidden, seed):
-    model = Backprop(hidden, tolerance=0.02, random_state=seed).fit(
-        truth_table(2), ["no", "yes", "yes", "no"]
-    )
+    model = Backprop(hidden, tolerance=0.02, random_state=seed).fit(truth_table(2), ["no", "yes", "yes", "no"])
     assert model.converged_
     assert model.predict(truth_table(2)).tolist() == ["no", "yes", "yes", "no"]
 
@@ -178,9 +169,7 @@ def test_the_regressor_needs_no_scaling():
 
 def test_the_regressor_does_not_overfit_noisy_targets():
     X, y = load_diabetes(return_X_y=True)
-    ours, linear = (
-        cross_val_score(model, X, y).mean() for model in (BackpropRegressor(), LinearRegression())
-    )
+    ours, linear = (cross_val_score(model, X, y).mean() for model in (BackpropRegressor(), LinearRegression()))
     assert ours > linear - 0.05
 
 
@@ -196,9 +185,7 @@ def test_short_words_stall_under_round_to_nearest_and_learn_under_stochastic_rou
 def test_losses_are_counted_for_each_signal():
     # x = 1 and 1/16, and δ = y = 3: one weight and the bias saturate at 7/4, and one update is lost.
     formats = {"inputs": "s8/4", "activations": "s8/4", "errors": "s8/4"}
-    start = (
-        BackpropRegressor((), format="s4/2", formats=formats, scale="none", rate=0).fit([[1, 0]], [1]).chain_
-    )
+    start = BackpropRegressor((), format="s4/2", formats=formats, scale="none", rate=0).fit([[1, 0]], [1]).chain_
     layer = replace(start.layers[0], weights=[[6], [0]], biases=[6])
     model = BackpropRegressor(rate=0.5, formats=formats).start_from(replace(start, layers=[layer]))
     model.partial_fit([[1, 1 / 16]], [6])
@@ -227,9 +214,7 @@ def test_a_layer_known_only_by_its_table_learns_as_its_formula_does():
     named = Backprop(4, activation="tanh", epochs=1).fit(*IRIS).chain_
     bare = replace(named, layers=[replace(named.layers[0], transfer="table"), named.layers[1]])
     start = flat(Backprop().start_from(named, [0, 1, 2]))
-    expected, learned = (
-        flat(Backprop().start_from(chain, [0, 1, 2]).partial_fit(*IRIS)) for chain in (named, bare)
-    )
+    expected, learned = (flat(Backprop().start_from(chain, [0, 1, 2]).partial_fit(*IRIS)) for chain in (named, bare))
     assert np.abs(learned - expected).max() < 0.02 * np.abs(expected - start).max()
 
 
@@ -244,9 +229,7 @@ def test_sample_order_matters_to_the_per_sample_form_and_not_to_the_whole_set_fo
     start, (X, y) = Backprop(epochs=1).fit(*IRIS).chain_, IRIS
 
     def learned(batch, rows):
-        return flat(
-            Backprop(batch=batch, shuffle=False).start_from(start, [0, 1, 2]).partial_fit(X[rows], y[rows])
-        )
+        return flat(Backprop(batch=batch, shuffle=False).start_from(start, [0, 1, 2]).partial_fit(X[rows], y[rows]))
 
     forward, backward = slice(None), slice(None, None, -1)
     assert_array_equal(learned("all", forward), learned("all", backward))
@@ -286,12 +269,7 @@ def test_an_interrupted_fit_keeps_what_it_learned(monkeypatch):
 @pytest.mark.parametrize(("rounding", "checksum"), [("half-even", 2231977462), ("stochastic", 2596637509)])
 def test_seeded_weights_are_pinned(rounding, checksum):
     X, y = DIGITS
-    weights = (
-        Backprop(rounding=rounding, epochs=2, scale="none", rate=2**-6)
-        .fit(X / 16, y)
-        .chain_.layers[0]
-        .weights
-    )
+    weights = Backprop(rounding=rounding, epochs=2, scale="none", rate=2**-6).fit(X / 16, y).chain_.layers[0].weights
     assert zlib.crc32(weights.astype("<i8").tobytes()) == checksum
 
 
@@ -306,3 +284,16 @@ def test_the_fixed_point_kernels_hold_no_float_arithmetic():
         for signature in fixed:
             fresh = numba.njit(signature, **OPTIONS)(kernel.py_func)  # cached code cannot be inspected
             assert not re.findall(r"= (?:fadd|fsub|fmul|fdiv|sitofp|fptosi) ", fresh.inspect_llvm(signature))
+
+
+@pytest.mark.parametrize(
+    "activation",
+    ["gaussian", "extended-square", "ramp", {"type": "tanh", "gain": 0.5}, lambda net: np.logaddexp(0, net)],
+)
+def test_any_activation_learns_through_a_table(activation):
+    model = Backprop(8, activation=activation, epochs=60).fit(*IRIS)
+    assert model.score(*IRIS) > 0.95
+    layer, nets = model.chain_.layers[0], np.arange(-8, 8, 0.25)
+    assert layer.table(nets) == pytest.approx(described_activation(activation)(nets), abs=2e-3)
+    with pytest.raises(InputError, match="use a fixed-point format"):
+        Backprop(activation=activation, format="float").fit(*IRIS)

@@ -77,9 +77,7 @@ def test_the_competitive_form_leaves_on_only_the_best_matched_pe():
     memory = ns.BAM("competitive").fit(signs, y)
     means = np.array([signs[y == digit].mean(axis=0) for digit in range(10)])
     assert np.allclose(memory.weights_, means.T, atol=1e-3)
-    assert np.array_equal(
-        memory.settle(signs[:100])[1].high, np.eye(10)[(signs[:100] @ means.T).argmax(axis=1)]
-    )
+    assert np.array_equal(memory.settle(signs[:100])[1].high, np.eye(10)[(signs[:100] @ means.T).argmax(axis=1)])
 
 
 def test_adaptive_weights_are_a_moving_average_that_forgets():

@@ -60,9 +60,7 @@ def test_kernel_engines_and_network_agree(clock, tie, sweeps):
 
 
 @pytest.mark.parametrize("form", ["continuous", "statistical"])
-@pytest.mark.parametrize(
-    "options", [{}, {"storage": "pseudo-inverse", "format": "s6/2", "clock": "shuffled"}]
-)
+@pytest.mark.parametrize("options", [{}, {"storage": "pseudo-inverse", "format": "s6/2", "clock": "shuffled"}])
 def test_the_other_forms_recall_and_agree_on_both_engines(form, options):
     patterns = random_signs(4, 2, 24)
     memory, probes = ns.Hopfield(form=form, **options).fit(patterns), noisy(patterns, 0.1)

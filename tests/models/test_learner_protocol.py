@@ -54,9 +54,7 @@ def test_check_estimator_with_the_defaults(model):
 def test_grid_search_over_a_pipeline(model):
     grid = {f"{type(model).__name__.lower()}__format": [12, "float"]}
     folds = KFold(2, shuffle=True, random_state=0)
-    search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=folds, error_score="raise").fit(
-        X, Y
-    )
+    search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=folds, error_score="raise").fit(X, Y)
     fixed, baseline = search.cv_results_["mean_test_score"]
     assert fixed == pytest.approx(baseline, abs=0.15)
 
@@ -77,10 +75,7 @@ def test_a_loaded_model_goes_on_as_the_original_does(model, format, tmp_path):
 def test_the_units_of_the_features_do_not_matter(model, gain, offset):
     dyadic = np.round(X * 8) / 8
     moved = dyadic * gain + offset
-    assert (
-        np.mean(clone(model).fit(moved, Y).predict(moved) == clone(model).fit(dyadic, Y).predict(dyadic))
-        > 0.9
-    )
+    assert np.mean(clone(model).fit(moved, Y).predict(moved) == clone(model).fit(dyadic, Y).predict(dyadic)) > 0.9
 
 
 @each_model
@@ -162,9 +157,7 @@ def test_train_and_recall_from_the_command_line(kind, tmp_path, monkeypatch):
     table.assign(kind=np.array(list("abc"))[Y]).to_csv("iris.csv", index=False)
     train = ["train", kind, "iris.csv", "--target", "kind", "-o", "model.npz", "--set", "epochs=20", "--json"]
     score = json.loads(CliRunner().invoke(app, train, catch_exceptions=False).stdout)["score"]
-    recalled = CliRunner().invoke(
-        app, ["recall", "model.npz", "features.csv", "--json"], catch_exceptions=False
-    )
+    recalled = CliRunner().invoke(app, ["recall", "model.npz", "features.csv", "--json"], catch_exceptions=False)
     outputs = json.loads(recalled.stdout)["outputs"]
     if kind == "kohonen":
         assert outputs == Kohonen(epochs=20).fit(X).labels_.tolist()

@@ -22,9 +22,7 @@ from neurosim.models.statistical import Statistical
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ROUNDINGS = st.sampled_from([*Rounding, Rounding.STOCHASTIC])
-WORDS = st.builds(
-    Fixed, st.sampled_from(["s16/12", "s8/6", "s5/4", "s28/20"]), overflow=st.sampled_from(Overflow)
-)
+WORDS = st.builds(Fixed, st.sampled_from(["s16/12", "s8/6", "s5/4", "s28/20"]), overflow=st.sampled_from(Overflow))
 
 
 def problem(seed, features=3, count=11):
@@ -118,9 +116,7 @@ def test_slices_may_cut_a_batch(monkeypatch):
 @pytest.mark.parametrize("model", [Backprop(3, momentum=0.5), Counterprop(3, noise=0.1)])
 def test_the_float_baseline_differs_only_by_the_order_of_its_sums(model):
     X, y = problem(2)
-    fits = [
-        clone(model).set_params(engine=e, format="float", epochs=2).fit(X, y) for e in ("compiled", "simpy")
-    ]
+    fits = [clone(model).set_params(engine=e, format="float", epochs=2).fit(X, y) for e in ("compiled", "simpy")]
     assert_allclose(*(fit.chain_.layers[0].weights for fit in fits), atol=1e-12)
     assert_allclose(*(fit.predict(X) for fit in fits), atol=1e-12)
     with pytest.raises(InputError, match="other than 'float'"):

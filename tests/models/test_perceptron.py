@@ -77,9 +77,7 @@ def test_the_three_measures_of_error(error, expected):
         ("step", 1),
         ("sigmoid", 0.5),
     ):  # from zero weights, all three outputs miss by this
-        model = Perceptron(activation=activation, error=error, epochs=1, tolerance=None).fit(
-            [[1]], [[1, 1, 1]]
-        )
+        model = Perceptron(activation=activation, error=error, epochs=1, tolerance=None).fit([[1]], [[1, 1, 1]])
         assert model.history_["error"] == [pytest.approx(expected * miss ** (1 + (error == "squared")))]
 
 

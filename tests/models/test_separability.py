@@ -75,9 +75,7 @@ def test_a_point_in_both_classes_cannot_be_separated():
     assert not separable([[0.1], [0.1], [5]], ["a", "b", "b"])
 
 
-@pytest.mark.parametrize(
-    "given", [("011",), ("01x0",), ([[0], [1], [2]], [0, 1, 2]), ([[0], [1]], [0]), ([],)]
-)
+@pytest.mark.parametrize("given", [("011",), ("01x0",), ([[0], [1], [2]], [0, 1, 2]), ([[0], [1]], [0]), ([],)])
 def test_what_is_not_two_classes_is_refused(given):
     with pytest.raises(InputError):
         separable(*given)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 
 from neurosim.models.backprop import Backprop
 from neurosim.models.descent.walk import Walk
@@ -44,9 +44,7 @@ def test_steps_are_gaussian_or_cauchy_and_shrink_with_the_temperature():
 @pytest.mark.parametrize(("method", "climbs"), [("greedy", False), ("boltzmann", True)])
 def test_only_a_warm_walk_climbs(method, climbs, monkeypatch):
     energies, attempt = [], Walk.attempt
-    monkeypatch.setattr(
-        Walk, "attempt", lambda walk, *trial: (attempt(walk, *trial), energies.append(walk.energy))
-    )
+    monkeypatch.setattr(Walk, "attempt", lambda walk, *trial: (attempt(walk, *trial), energies.append(walk.energy)))
     Statistical(method=method, epochs=5).fit(*IRIS)
     assert (np.diff(energies) > 0).any() == climbs
 
@@ -63,12 +61,30 @@ def test_specific_heat_slows_cooling_just_after_it_jumps():
 def test_it_leaves_a_local_minimum_that_holds_backprop(options):
     tries = (Backprop(2, epochs=1500, halvings=0, random_state=seed).fit(ROWS, XOR) for seed in range(20))
     stuck = next(model for model in tries if model.history_["error"][-1] > 0.1)
-    assert (
-        min(Backprop(2, epochs=6000, halvings=0, random_state=stuck.seed_).fit(ROWS, XOR).history_["error"])
-        > 0.1
-    )
+    assert min(Backprop(2, epochs=6000, halvings=0, random_state=stuck.seed_).fit(ROWS, XOR).history_["error"]) > 0.1
     model = Statistical(2, trials=3000, **options).start_from(stuck.chain_, [0, 1])
     for _ in range(3):
         model.partial_fit(ROWS, XOR)
     assert model.history_["error"][-1] < 0.02
     assert model.predict(ROWS).tolist() == XOR
+
+
+@pytest.mark.parametrize("hidden", [(), 5, (4, 17, 3)])
+@pytest.mark.parametrize("error", ["squared", "absolute"])
+def test_a_trial_has_the_errors_of_a_whole_pass(hidden, error, monkeypatch):
+    attempt, differences = Walk.attempt, []
+
+    def checked(walk, *trial):
+        attempt(walk, *trial)
+        walk._learner.measure()
+        differences.append(walk._learner.errors.sum() - walk.energy)
+
+    monkeypatch.setattr(Walk, "attempt", checked)
+    Statistical(hidden, error=error, epochs=2, trials=150).fit(*IRIS)
+    assert differences == [0] * 300
+
+
+@pytest.mark.full
+def test_the_defaults_learn_digits():
+    X, y = load_digits(return_X_y=True)
+    assert Statistical().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.92

@@ -72,9 +72,7 @@ def test_clipped_storage_forgets_the_oldest_where_hebb_forgets_all():
 
 
 @pytest.mark.parametrize("storage", RULES)
-@pytest.mark.parametrize(
-    "format", [None, "s8/0", "s8/7", "s4/-2", ns.Fixed("s3/9", "stochastic", "wrap"), "s1/0"]
-)
+@pytest.mark.parametrize("format", [None, "s8/0", "s8/7", "s4/-2", ns.Fixed("s3/9", "stochastic", "wrap"), "s1/0"])
 def test_any_format_works_with_any_rule(storage, format):
     patterns = random_signs(6, 5, 120)
     memory = ns.Hopfield(storage, format=format).fit(patterns)
@@ -124,3 +122,14 @@ def test_real_handwriting_is_recalled_from_eight_bit_weights(data):
     images = np.fromfile(data / "mnist" / "t1k-images-idx3-ubyte", np.uint8, offset=16).reshape(-1, 784)[:50]
     memory = ns.Hopfield("pseudo-inverse", format="s8/0", binarize=127).fit(images)
     assert np.array_equal(memory.recall(noisy(np.where(images > 127, 1, -1), 0.1)) > 0, images > 127)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_stream_of_patterns_gives_the_weights_of_one_fit(rule):
+    patterns, memory = random_signs(7, 12, 40), ns.Hopfield("clipped", clip=1)
+    memory.fit(patterns[:2]).partial_fit(patterns[2:3]).set_params(storage=rule, clip=None)
+    for row in patterns[3:]:
+        memory.partial_fit([row])
+    assert np.array_equal(memory.weights_, ns.Hopfield(rule).fit(patterns).weights_)
+    memory.fit(patterns[8:]).partial_fit(patterns[:1])
+    assert np.array_equal(memory.weights_, ns.Hopfield(rule).fit(patterns[[8, 9, 10, 11, 0]]).weights_)

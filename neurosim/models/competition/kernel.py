@@ -79,9 +79,7 @@ def _teach(outstars: Outstars, how: Rounder | None, winners: Array, key: int, ti
         outstars.lessons[winner] += 1
         gain = outstar_gain(outstars, outstars.lessons[winner], how)
         for output, weight in enumerate(outstars.weights[winner]):
-            draw = roll(
-                Dice(key, WEIGHT_ROUNDING, len(outstars.lessons) + output, tick + sample), how, winner
-            )
+            draw = roll(Dice(key, WEIGHT_ROUNDING, len(outstars.lessons) + output, tick + sample), how, winner)
             change = (outstars.targets[sample, output] - weight) * gain
             outstars.weights[winner, output], over, lost = moved(weight, change, how, draw)
             outstars.counts[0] += over

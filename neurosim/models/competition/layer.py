@@ -77,7 +77,8 @@ class Competitive(Chained):
     def _scaling(self, samples: Array) -> Scaling:
         if self.normalize:
             return Scaling(np.zeros(samples.shape[1]), np.ones(samples.shape[1]), unit_length=True)
-        return Survey.of(samples).scaling(Scale(self.scale), length=1)
+        scale = Scale(self.scale)
+        return Survey.of(samples).trimmed(samples, scale).scaling(scale, length=1)
 
     def _passes(self, count: int) -> int:
         if is_auto(self.epochs):
@@ -125,6 +126,7 @@ class Competitive(Chained):
         features, stored = self.raw_weights_.shape[1], self._alignment.constant
         noise = stored(number(self.noise, "noise", 0) * math.sqrt(3 / features))
         centre = stored(self._centre(features)) if Start(self.start) is Start.CONVEX else None
+        whole_number(self.winners, "winners", 1)  # refused now, not at recall
         ends = (rates[0], min(rates)), (first, min(first, last))
         return Schedule(self.horizon_, *ends, noise, centre, fixed=bool(self.formats_))
 
@@ -187,9 +189,7 @@ class Competitive(Chained):
         alignment, features = self._alignment, self.raw_weights_.shape[1]
         weights = padded_rows(self.raw_weights_, alignment.word(features))
         counts, key = np.zeros(2, np.int64), seed_key(self.seed_)
-        return Instars(
-            weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key
-        )
+        return Instars(weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key)
 
     def _rounds(self, count: int, schedule: Schedule) -> Iterator[tuple[int, int]]:
         """The pieces of a pass. None of them crosses a step of the schedule."""
@@ -204,9 +204,7 @@ class Competitive(Chained):
         self._tally("inputs", clipped)
         return inputs
 
-    def _from_distances(
-        self, samples: Array, read: Callable[[Array], Array], chain: Chain[Any] | None = None
-    ) -> Array:
+    def _from_distances(self, samples: Array, read: Callable[[Array], Array], chain: Chain[Any] | None = None) -> Array:
         """What `read` makes of the squared distance from each sample to each unit, in aligned units."""
         squares = self._alignment.squared_distances
         return self._recall(samples, lambda inputs, last: read(squares(inputs, last.sums)), chain)

@@ -54,11 +54,7 @@ class Alignment(NamedTuple):
 
     def rounder(self) -> Rounder | None:
         """How a weight takes a gain times a gap."""
-        return (
-            self.weights.rounder(GAIN_FRACTION + self.fraction - self.weights.fraction)
-            if self.weights
-            else None
-        )
+        return self.weights.rounder(GAIN_FRACTION + self.fraction - self.weights.fraction) if self.weights else None
 
     def word(self, features: int) -> type:
         """The narrowest type in which the layer can learn."""
@@ -71,9 +67,7 @@ class Alignment(NamedTuple):
         if not how.wrap:
             lowest, highest = max(lowest, low - self.weight_lift), min(highest, high + self.weight_lift)
         gap = max(high - lowest, highest - low)
-        require_exact(
-            max(features * gap**2, 2 << how.shift), "a squared distance", "narrow the inputs or the weights"
-        )
+        require_exact(max(features * gap**2, 2 << how.shift), "a squared distance", "narrow the inputs or the weights")
         return np.int32 if fits_narrow(gap << GAIN_FRACTION, how) else np.int64
 
     def chain(self, scaling: Scaling, weights: Array) -> Chain[Any]:
@@ -85,9 +79,7 @@ class Alignment(NamedTuple):
         fraction = 2 * self.fraction
         weight_format = holding(magnitude(doubled), fraction - self.inputs.fraction)
         bias_format = holding(magnitude(biases), fraction)
-        sums = holding(
-            len(doubled) * reach(self.inputs) * reach(weight_format) + reach(bias_format), fraction
-        )
+        sums = holding(len(doubled) * reach(self.inputs) * reach(weight_format) + reach(bias_format), fraction)
         layer = Dense(doubled, biases, Transfer.LINEAR, self.inputs, weight_format, bias_format, sums)
         return Chain(scaling, (layer,), Readout.WINNER)
 
@@ -98,9 +90,7 @@ class Alignment(NamedTuple):
     def shares(self, squares: Array, winners: int) -> Array:
         """The outputs: the nearest `winners` units share 1, in inverse proportion to their distances."""
         nearest = (
-            np.argsort(squares, axis=1, kind="stable")[:, :winners]
-            if winners > 1
-            else squares.argmin(axis=1)[:, None]
+            np.argsort(squares, axis=1, kind="stable")[:, :winners] if winners > 1 else squares.argmin(axis=1)[:, None]
         )
         distances = np.sqrt(np.take_along_axis(squares, nearest, axis=1))
         if self.inputs:
@@ -108,9 +98,7 @@ class Alignment(NamedTuple):
             closeness = (whole[:, :1] << GAIN_FRACTION) // whole
             parts = (closeness << GAIN_FRACTION) // closeness.sum(axis=1, keepdims=True) / 2**GAIN_FRACTION
         else:
-            closeness = np.divide(
-                distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0
-            )
+            closeness = np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
             parts = closeness / closeness.sum(axis=1, keepdims=True)
         parts[:, 0] = 1 - parts[:, 1:].sum(axis=1)
         outputs = np.zeros(squares.shape)

@@ -62,9 +62,7 @@ class ArbiterPE(PE):
         self.verdicts: list[tuple[Any, int]] = []
 
     def fire(self) -> int:
-        self.verdicts.append(
-            min((gap, unit) for unit, gap in enumerate(self.inputs["units"]) if gap is not None)
-        )
+        self.verdicts.append(min((gap, unit) for unit, gap in enumerate(self.inputs["units"]) if gap is not None))
         return self.verdicts[-1][1]
 
 
@@ -93,9 +91,7 @@ def learn_on_pes(
     weights, ticks = layer.weights.reshape(units, -1), range(round.tick, round.tick + count)
     net = Phased(period=4)
     net.feed("x", round.samples.reshape(count, -1)[:, : layer.features])
-    net.stage(
-        "units", [KohonenPE(layer, round, wins, how, layer.key, ticks) for wins in layer.wins.tolist()], 2
-    )
+    net.stage("units", [KohonenPE(layer, round, wins, how, layer.key, ticks) for wins in layer.wins.tolist()], 2)
     net.stage("winner", [ArbiterPE()], 3)
     net.connect("x", "units", weights[:, : layer.features].T)
     net.connect("units", "winner", np.ones(units, int))
@@ -103,9 +99,7 @@ def learn_on_pes(
     if outstars:
         outputs = outstars.weights.shape[1]
         net.feed("target", outstars.targets)
-        net.stage(
-            "outstars", [GrossbergPE(outstars, outstar_how, layer.key, ticks) for _ in range(outputs)], 4
-        )
+        net.stage("outstars", [GrossbergPE(outstars, outstar_how, layer.key, ticks) for _ in range(outputs)], 4)
         net.connect("units", "outstars", outstars.weights)
         net.connect("winner", "outstars", np.ones(outputs, int))
         net.connect("target", "outstars", one_to_one(outputs))

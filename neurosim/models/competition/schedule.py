@@ -35,7 +35,7 @@ class Schedule(NamedTuple):
         rate = _between(self.rates, done)
         radius = _between((max(self.radii[0], _NO_NEIGHBOURS), max(self.radii[1], _NO_NEIGHBOURS)), done)
         rows, columns = (np.arange(min(side, math.floor(_RADII * radius) + 1)) for side in grid)
-        squares = (rows[:, None] ** 2 + columns**2) / radius**2
+        squares = (rows[:, None] ** 2 + columns**2) / (radius * radius)
         return self._factor(rate * np.exp(-squares / 2) * (squares <= _RADII**2))
 
     def disturbs(self, tick: int) -> bool:

@@ -26,13 +26,13 @@ class CompiledLearner:
 
     def __init__(self, plan: Plan, synapses: list[Array], momenta: list[Array], examples: Examples) -> None:
         rounders = [layer.rounders for layer in plan.layers]
-        self._rounders = np.array(rounders, np.int64) if rounders[0][0] else None
-        number = np.float64 if self._rounders is None else np.int64
+        self.rounders = np.array(rounders, np.int64) if rounders[0][0] else None
+        number = np.float64 if self.rounders is None else np.int64
         word = np.int32 if all(layer.narrow for layer in plan.layers) else number
         self._cells, self._places = [layer.cell for layer in plan.layers], _places(plan)
         last, rule = self._places[-1], plan.rule
         extent = last.biases + last.end - last.pes
-        self._memory = Memory(
+        self.memory = Memory(
             cells=np.array(self._cells, np.int64),
             places=np.array(self._places, np.int64),
             gains=np.array([layer.gains for layer in plan.layers], number),
@@ -50,12 +50,12 @@ class CompiledLearner:
             draws=aligned_zeros(last.end, word),
             counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
         )
-        self.synapses = self._views(self._memory.weights)
-        self.momenta = self._views(self._memory.momenta) if rule.momentum else []
+        self.synapses = self._views(self.memory.weights)
+        self.momenta = self._views(self.memory.momenta) if rule.momentum else []
         for view, given in zip(self.synapses + self.momenta, synapses + momenta, strict=True):
             view[:] = given
-        self.counts, self.errors = self._memory.counts, np.zeros(len(examples.inputs), number)
-        self._lesson = Lesson(
+        self.counts, self.errors = self.memory.counts, np.zeros(len(examples.inputs), number)
+        self.lesson = Lesson(
             padded_rows(examples.inputs, word),
             np.array(examples.targets, word, order="C"),
             np.arange(len(self.errors)),
@@ -69,11 +69,11 @@ class CompiledLearner:
 
     def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
         """Learn the samples `order[start:stop]` of a pass that began after `tick` samples."""
-        present(self._memory, self._rounders, self._lesson._replace(order=order, tick=tick), start, stop)
+        present(self.memory, self.rounders, self.lesson._replace(order=order, tick=tick), start, stop)
 
     def measure(self) -> None:
         """Set `errors` for the weights as they stand."""
-        present(self._memory, self._rounders, self._lesson._replace(batch=0), 0, len(self.errors))
+        present(self.memory, self.rounders, self.lesson._replace(batch=0), 0, len(self.errors))
 
     def _views(self, flat: Array) -> list[Array]:
         views = []

@@ -64,11 +64,11 @@ class Lesson(NamedTuple):
     tick: int  # the samples that were learned before this pass
 
 
-def _rounder(rounders: Array | None, layer: int, signal: int) -> Any:
+def rounder_of(rounders: Array | None, layer: int, signal: int) -> Any:
     """The rounder of a signal, or None in the float baseline. Only kernels call it."""
 
 
-@overload(_rounder, jit_options={"forceinline": True, **OPTIONS})
+@overload(rounder_of, jit_options={"forceinline": True, **OPTIONS})
 def _compiled_rounder(rounders, layer, signal):  # type: ignore[no-untyped-def]
     if rounders == types.none:
         return lambda rounders, layer, signal: None
@@ -76,14 +76,14 @@ def _compiled_rounder(rounders, layer, signal):  # type: ignore[no-untyped-def]
 
 
 @scalar
-def _layer(memory: Memory, layer: int) -> tuple[Cell, Place]:
+def layer_at(memory: Memory, layer: int) -> tuple[Cell, Place]:
     place = Place(*to_fixed_tuple(memory.places[layer], 5))
     return Cell(*to_fixed_tuple(memory.cells[layer], _CELL_FIELDS)), place
 
 
 @scalar
 def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
-    cell, place = _layer(memory, layer)
+    cell, place = layer_at(memory, layer)
     weights, outputs, width, overflows = memory.weights, memory.outputs, place.pes - place.inputs, 0
     sums = memory.sums[place.pes :]
     for pe in range(0, cell.size, 2):  # two PEs share each load of the inputs
@@ -105,13 +105,11 @@ def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
 @scalar
 def _compare(memory: Memory, lesson: Lesson, sample: int) -> bool:
     """Set the last layer's blames and the sample's error. Returns whether there is any."""
-    cell, place = _layer(memory, len(memory.cells) - 1)
+    cell, place = layer_at(memory, len(memory.cells) - 1)
     error = 0
     for index in range(cell.size):
         pe = place.pes + index
-        memory.blames[pe] = blame = miss(
-            lesson.targets[sample, index], memory.outputs[pe], memory.sums[pe], cell
-        )
+        memory.blames[pe] = blame = miss(lesson.targets[sample, index], memory.outputs[pe], memory.sums[pe], cell)
         error += blame * blame if lesson.squared else abs(blame)
     lesson.errors[sample] = error
     return error != 0
@@ -120,7 +118,7 @@ def _compare(memory: Memory, lesson: Lesson, sample: int) -> bool:
 @scalar
 def _find_deltas(memory: Memory, layer: int, how: Rounder | None, key: int, tick: int) -> int:
     """Store the layer's δ, and list the PEs at which it is not zero. Returns how many there are."""
-    cell, place = _layer(memory, layer)
+    cell, place = layer_at(memory, layer)
     active = overflows = losses = 0
     for index in range(cell.size):
         pe, draw = place.pes + index, roll(Dice(key, ERROR_ROUNDING, cell.first_row + index, tick), how, 0)
@@ -135,7 +133,7 @@ def _find_deltas(memory: Memory, layer: int, how: Rounder | None, key: int, tick
 @scalar
 def _send_back(memory: Memory, layer: int, active: int) -> None:
     """Blame each PE of the layer below with `Σ w·δ`."""
-    place = _layer(memory, layer)[1]
+    place = layer_at(memory, layer)[1]
     width = place.pes - place.inputs
     for block in range(0, width, LANES):
         blames = zeros(memory.blames)
@@ -170,10 +168,10 @@ def _move_row(
 
 @scalar
 def _learn_now(memory: Memory, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
-    cell, place = _layer(memory, layer)
+    cell, place = layer_at(memory, layer)
     width, how, gain = (
         place.pes - place.inputs,
-        _rounder(rounders, layer, WEIGHTS),
+        rounder_of(rounders, layer, WEIGHTS),
         memory.gains[layer, 0, STEP],
     )
     overflows = losses = zeros(memory.weights)
@@ -183,7 +181,7 @@ def _learn_now(memory: Memory, layer: int, active: int, rounders: Array | None, 
         over, lost = _move_row(memory, row, width, memory.outputs, place.inputs, step, how, dice)
         overflows, losses = overflows + over, losses + lost
     _count(memory, layer, WEIGHTS, total(overflows), total(losses))
-    width, how, gain = place.end - place.pes, _rounder(rounders, layer, BIASES), memory.gains[layer, 1, STEP]
+    width, how, gain = place.end - place.pes, rounder_of(rounders, layer, BIASES), memory.gains[layer, 1, STEP]
     dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + cell.size, tick)
     over, lost = _move_row(memory, place.biases, width, memory.deltas, place.pes, gain, how, dice)
     _count(memory, layer, BIASES, total(over), total(lost))
@@ -192,7 +190,7 @@ def _learn_now(memory: Memory, layer: int, active: int, rounders: Array | None, 
 @scalar
 def _gather(memory: Memory, layer: int, active: int) -> None:
     """Add `δ·x` to the batch's exact sums."""
-    place, gradients = _layer(memory, layer)[1], memory.gradients
+    place, gradients = layer_at(memory, layer)[1], memory.gradients
     width = place.pes - place.inputs
     for pe in memory.active[:active]:
         row, signal = place.weights + pe * width, memory.deltas[place.pes + pe]
@@ -203,17 +201,15 @@ def _gather(memory: Memory, layer: int, active: int) -> None:
 
 
 @scalar
-def _learn_batch(
-    memory: Memory, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int
-) -> None:
-    cell, place = _layer(memory, layer)
+def _learn_batch(memory: Memory, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int) -> None:
+    cell, place = layer_at(memory, layer)
     gradients, momenta, nothing = memory.gradients, memory.momenta, zeros(memory.weights)
     for pe in range(cell.size + 1):
         bank = int(pe == cell.size)  # the last row holds the biases
         row = place.weights + pe * (place.pes - place.inputs)
         width, gains = place.end - place.pes if bank else place.pes - place.inputs, memory.gains[layer, bank]
         if momentum:
-            how, overflows, losses = _rounder(rounders, layer, UPDATES + bank), nothing, nothing
+            how, overflows, losses = rounder_of(rounders, layer, UPDATES + bank), nothing, nothing
             if stochastic(how):
                 roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), memory.draws, width)
             for block in range(0, width, LANES):
@@ -223,12 +219,10 @@ def _learn_batch(
                 overflows, losses = overflows + over, losses + lost
             _count(memory, layer, UPDATES + bank, total(overflows), total(losses))
         how, dice = (
-            _rounder(rounders, layer, WEIGHTS + bank),
+            rounder_of(rounders, layer, WEIGHTS + bank),
             Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick),
         )
-        over, lost = _move_row(
-            memory, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice
-        )
+        over, lost = _move_row(memory, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice)
         _count(memory, layer, WEIGHTS + bank, total(over), total(lost))
         for block in range(0, width, LANES):
             store(gradients, row + block, nothing)
@@ -243,26 +237,22 @@ def _count(memory: Memory, layer: int, signal: int, overflows: Any, losses: Any)
 @kernel
 def present(memory: Memory, rounders: Array | None, lesson: Lesson, start: int, stop: int) -> None:
     """Show the chain the samples `lesson.order[start:stop]`."""
-    depth, width, direct = len(memory.cells), _layer(memory, 0)[1].pes, not len(memory.gradients)
+    depth, width, direct = len(memory.cells), layer_at(memory, 0)[1].pes, not len(memory.gradients)
     for position in range(start, stop):
         sample, tick = lesson.order[position], lesson.tick + position
         for block in range(0, width, LANES):
             store(memory.outputs, block, load(lesson.samples, sample * width + block))
         for layer in range(depth):
-            _forward(memory, layer, _rounder(rounders, layer, NETS))
+            _forward(memory, layer, rounder_of(rounders, layer, NETS))
         if _compare(memory, lesson, sample) and lesson.batch:
             for layer in range(depth - 1, -1, -1):
-                active = _find_deltas(memory, layer, _rounder(rounders, layer, ERRORS), lesson.key, tick)
+                active = _find_deltas(memory, layer, rounder_of(rounders, layer, ERRORS), lesson.key, tick)
                 if layer:
                     _send_back(memory, layer, active)
                 if direct:
                     _learn_now(memory, layer, active, rounders, lesson.key, tick)
                 else:
                     _gather(memory, layer, active)
-        if (
-            not direct
-            and lesson.batch
-            and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order))
-        ):
+        if not direct and lesson.batch and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order)):
             for layer in range(depth):
                 _learn_batch(memory, layer, lesson.momentum, rounders, lesson.key, tick)

@@ -56,9 +56,7 @@ class Synapse:
             change = self.momentum = self._store(0, blend, UPDATES, UPDATE_ROUNDING, owner, layer)
         return self._store(weight, change * gains.step, WEIGHTS, WEIGHT_ROUNDING, owner, layer)
 
-    def _store(
-        self, value: Any, change: Any, signal: int, purpose: int, owner: "LayerPE", layer: LayerPlan
-    ) -> Any:
+    def _store(self, value: Any, change: Any, signal: int, purpose: int, owner: "LayerPE", layer: LayerPlan) -> Any:
         how, dice = layer.rounders[signal + self.bank], owner.dice(purpose, layer.cell.first_row + self.row)
         stored, *losses = moved(value, change, how, roll(dice, how, self.index))
         if layer is owner.layer:  # a mirror's losses are those of its original, and count once
@@ -96,9 +94,7 @@ class NeuronPE(LayerPE):
             self.heard = [getattr(signal, "output", signal) for signal in self.inputs["below"]]
             total = sum(w * x for w, x in zip(self.weights["below"], self.heard, strict=True))
             total += self.bias * self.layer.cell.bias_lift
-            output, slope, overflowed = respond(
-                total, self.layer.cell, self.layer.rounders[NETS], *self.curves
-            )
+            output, slope, overflowed = respond(total, self.layer.cell, self.layer.rounders[NETS], *self.curves)
             self.count(NETS, overflowed)
             self.responses.append(Response(output, total, slope))
         return self.responses[-1]
@@ -154,12 +150,8 @@ class LearnerOnPEs:
         self.errors = np.zeros(len(examples.inputs), synapses[0].dtype)
 
     def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
-        ends = [
-            done % self._plan.rule.batch == 0 or done == len(order) for done in range(start + 1, stop + 1)
-        ]
-        timetable = Timetable(
-            list(range(tick + start, tick + stop)), ends, self._examples.key, self._plan.rule, True
-        )
+        ends = [done % self._plan.rule.batch == 0 or done == len(order) for done in range(start + 1, stop + 1)]
+        timetable = Timetable(list(range(tick + start, tick + stop)), ends, self._examples.key, self._plan.rule, True)
         pes = self.show(order[start:stop], timetable)
         blames = np.array([pe.blames for pe in pes[f"errors{len(self._state)}"]])
         self._score(order[start:stop], blames.T)
@@ -175,13 +167,9 @@ class LearnerOnPEs:
         """Each layer's response to the samples, with no learning."""
         before, samples = self.counts[:, NETS, 0].copy(), np.arange(len(self.errors))
         pes = self.show(samples, Timetable(samples.tolist(), [], 0, self._plan.rule, learning=False))
-        responses = (
-            np.array([pe.responses for pe in pes[f"layer{n + 1}"]]).T for n in range(len(self._state))
-        )
+        responses = (np.array([pe.responses for pe in pes[f"layer{n + 1}"]]).T for n in range(len(self._state)))
         overflows = (self.counts[:, NETS, 0] - before).tolist()
-        return tuple(
-            Signals(sums, out, over) for (out, sums, _), over in zip(responses, overflows, strict=True)
-        )
+        return tuple(Signals(sums, out, over) for (out, sums, _), over in zip(responses, overflows, strict=True))
 
     def show(self, samples: Array, timetable: Timetable) -> dict[str, list[Any]]:
         """Run a network over `samples`, and the firing that learns the last of them. Returns its PEs."""
@@ -196,9 +184,7 @@ class LearnerOnPEs:
                 self._add_errors(net, number, timetable)
         pes = net.show(len(samples) + timetable.learning)
         for number, counts in enumerate(self.counts, 1):
-            counts += np.sum(
-                [pe.counts for pe in pes[f"layer{number}"] + pes.get(f"errors{number}", [])], axis=0
-            )
+            counts += np.sum([pe.counts for pe in pes[f"layer{number}"] + pes.get(f"errors{number}", [])], axis=0)
         return pes
 
     def _add_neurons(self, net: Phased, number: int, timetable: Timetable) -> None:
@@ -215,9 +201,7 @@ class LearnerOnPEs:
         above, pes = self._plan.layers[number] if number < len(self._state) else None, []
         for pe in range(layer.cell.size):
             mirrors = (
-                [Synapse(above, to, pe, self._state[number][1:]) for to in range(above.cell.size)]
-                if above
-                else []
+                [Synapse(above, to, pe, self._state[number][1:]) for to in range(above.cell.size)] if above else []
             )
             pes.append(ErrorPE(above, layer, timetable, mirrors))
         net.stage(name, pes, phase=net.period + 1 - number)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array, magnitude
+from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode, Rounder
 from neurosim.models.descent.steps import Cell, slope_at
@@ -96,6 +97,8 @@ def lower(chain: Chain[Any], rule: Rule) -> Plan:
         cell = Cell(inputs, size, first_row, transfer, 1, 1, 1, 0, last and rule.flat, last and rule.strict)
         first_row += size + 1
         if isinstance(layer, FloatDense):
+            if layer.transfer is Transfer.TABLE:
+                raise InputError("this activation learns through a table; use a fixed-point format, not 'float'")
             gains = Gains(*map(float, _coefficients(rule)))
             plans.append(LayerPlan(cell, (gains, gains), (None,) * len(SIGNALS), narrow=False))
             continue
@@ -142,9 +145,7 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
     biases = _lower_bank(layer.bias_format, (errors.step, gradient_reach), number, rule)
     rounders = layer.net_rounder, error_rounder, weights.store, biases.store, weights.keep, biases.keep
     narrow = weights.narrow and biases.narrow and max(reach(layer.output_format), reach(errors)) <= NARROW
-    return LayerPlan(
-        cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow
-    ), slopes
+    return LayerPlan(cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow), slopes
 
 
 def _lower_bank(format: Fixed, gradient: tuple[Fraction, int], number: int, rule: Rule) -> _Bank:

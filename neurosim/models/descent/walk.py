@@ -5,9 +5,12 @@ from bisect import bisect
 from itertools import accumulate
 from typing import Any
 
+from neurosim.arrays import Array
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import confine
-from neurosim.models.descent.plan import WEIGHTS
+from neurosim.models.descent.compiled import CompiledLearner
+from neurosim.models.descent.plan import NETS, WEIGHTS
+from neurosim.models.descent.trials import Trials
 
 
 class Walk:
@@ -21,7 +24,9 @@ class Walk:
 
     def measure(self) -> None:
         """Go on from the weights as they stand."""
-        self._accept(self._energy())
+        self._learner.measure()
+        self._trials = Trials(self._learner) if isinstance(self._learner, CompiledLearner) else None
+        self._accept(_total(self._learner.errors))
 
     def attempt(self, number: int, change: float, slack: float) -> None:
         """Change one weight, and undo that unless the energy rises by less than `slack`."""
@@ -35,7 +40,9 @@ class Walk:
             stored = confine(before + step, format.rounder(0))
             self._learner.counts[bank // 2, WEIGHTS + bank % 2] += stored != before + step, step == 0
         weights.flat[index] = stored
-        if (energy := self._energy()) - self.energy < slack:
+        if (energy := self._energy(bank, index, stored - before)) - self.energy < slack:
+            if self._trials:
+                self._trials.accept()
             self._accept(energy)
         else:
             weights.flat[index] = before
@@ -44,12 +51,22 @@ class Walk:
         for weights, best in zip(self._learner.synapses, self._best, strict=True):
             weights[:] = best
 
-    def _energy(self) -> Any:
-        self._learner.measure()
-        return sum(self._learner.errors.tolist())
+    def _energy(self, bank: int, index: int, change: float) -> Any:
+        if self._trials:
+            self._trials.measure(bank, index, change)
+        else:  # the overflows of a mere trial do not count
+            overflows = self._learner.counts[:, NETS].copy()
+            self._learner.measure()
+            self._learner.counts[:, NETS] = overflows
+        return _total(self._learner.errors)
 
     def _accept(self, energy: Any) -> None:
         self.energy = energy
         if energy < self._least:
             self._least, self.best_errors = energy, self._learner.errors.copy()
             self._best = [weights.copy() for weights in self._learner.synapses]
+
+
+def _total(errors: Array) -> Any:
+    """The exact sum of stored errors, which may pass 64 bits."""
+    return errors.sum().item() if errors.max().item() * len(errors) < 2**63 else sum(errors.tolist())
