@@ -31,25 +31,36 @@ class Board:
     to_flash: tuple[str, ...]
 
 
-def _loaded_as(name: str) -> tuple[Tool, tuple[str, ...], tuple[str, ...]]:
-    return OPENFPGALOADER, ("-b", name), ("-b", name, "-f")
+def _ulx3s(size: int, chip: Chip) -> Board:
+    pins, cable = {"clk": "G2", "rx": "M1", "tx": "L4"}, ("-b", "ulx3s")
+    return Board(f"ulx3s-{size}f", f"ULX3S {size}F", chip, 25_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f"))
 
 
-_ULX3S = 25_000_000, {"clk": "G2", "rx": "M1", "tx": "L4"}, *_loaded_as("ulx3s")
-_ARTY = 100_000_000, {"clk": "E3", "rx": "A9", "tx": "D10"}
-_ICEBREAKER = 12_000_000, {"clk": "35", "rx": "6", "tx": "9"}, ICEPROG, None, ()
-_TANG_NANO = 27_000_000, {"clk": "52", "rx": "18", "tx": "17"}, *_loaded_as("tangnano9k")
+def _arty(size: int, chip: Chip) -> Board:
+    pins, cable = {"clk": "E3", "rx": "A9", "tx": "D10"}, ("-b", f"arty_a7_{size}t")
+    return Board(f"arty-a7-{size}", f"Arty A7-{size}T", chip, 100_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f"))
+
+
+def _tang_nano() -> Board:
+    pins, cable = {"clk": "52", "rx": "18", "tx": "17"}, ("-b", "tangnano9k")
+    return Board(
+        "tang-nano-9k", "Tang Nano 9K", chips.GW1NR_9C, 27_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f")
+    )
+
+
 BOARDS = {
     board.name: board
     for board in (
-        Board("icebreaker", "iCEBreaker", chips.UP5K, *_ICEBREAKER),
-        Board("ulx3s-12f", "ULX3S 12F", chips.ECP5_12F, *_ULX3S),
-        Board("ulx3s-25f", "ULX3S 25F", chips.ECP5_25F, *_ULX3S),
-        Board("ulx3s-45f", "ULX3S 45F", chips.ECP5_45F, *_ULX3S),
-        Board("ulx3s-85f", "ULX3S 85F", chips.ECP5_85F, *_ULX3S),
-        Board("tang-nano-9k", "Tang Nano 9K", chips.GW1NR_9C, *_TANG_NANO),
-        Board("arty-a7-35", "Arty A7-35T", chips.XC7A35T, *_ARTY, *_loaded_as("arty_a7_35t")),
-        Board("arty-a7-100", "Arty A7-100T", chips.XC7A100T, *_ARTY, *_loaded_as("arty_a7_100t")),
+        Board(
+            "icebreaker", "iCEBreaker", chips.UP5K, 12_000_000, {"clk": "35", "rx": "6", "tx": "9"}, ICEPROG, None, ()
+        ),
+        _ulx3s(12, chips.ECP5_12F),
+        _ulx3s(25, chips.ECP5_25F),
+        _ulx3s(45, chips.ECP5_45F),
+        _ulx3s(85, chips.ECP5_85F),
+        _tang_nano(),
+        _arty(35, chips.XC7A35T),
+        _arty(100, chips.XC7A100T),
     )
 }
 _SHORT_NAMES = {"ulx3s": "ulx3s-85f", "arty": "arty-a7-35", "arty-a7": "arty-a7-35"}
