@@ -1,11 +1,13 @@
-"""Learning speed of backprop, the perceptron and the Kohonen layer, each timed over a whole `fit`."""
+"""Learning speed of backprop, the perceptron and the Kohonen layer, each timed over a whole `fit`; then their other calls."""
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from minisom import MiniSom
 from sklearn import linear_model
+from sklearn.cluster import MiniBatchKMeans
 from sklearn.datasets import load_digits, make_classification
 from sklearn.neural_network import MLPClassifier
 
@@ -86,6 +88,16 @@ def kohonen(name, X, side, epochs, target):
     return Row(workload, "MiniSom", theirs, ours, target, quality=quality)
 
 
+def recall_and_more(name, ours, peer, X, y):
+    """`predict` and `partial_fit`, for one sample and for a million."""
+    ours.fit(X, y), peer.fit(X, y)
+    for rows, label in (np.zeros(1, int), "one sample"), (np.arange(10**6) % len(X), "a million samples"):
+        many, wanted, repeat = X[rows], y[rows], 50 if len(rows) == 1 else 1
+        for verb, given in ("predict", (many,)), ("partial_fit", (many, wanted)):
+            theirs, mine = (fastest(partial(getattr(model, verb), *given), repeat)[0] for model in (peer, ours))
+            yield Row(f"{name}: {verb}, {label}", "scikit-learn", theirs, mine, None)
+
+
 def measure() -> Iterator[Row]:
     small, large = digits(), synthetic()
     with warnings.catch_warnings(action="ignore"):  # both sides are stopped before they converge
@@ -98,6 +110,9 @@ def measure() -> Iterator[Row]:
         yield perceptron("synthetic", large, 10, target=2)
         yield kohonen("digits", small[0], 10, 10, target=10)
         yield kohonen("synthetic", large[0][:2000], 20, 2, target=2)
+        yield from recall_and_more("Backprop 64-32-10", ns.Backprop(), MLPClassifier(32, random_state=0), *small[:2])
+        yield from recall_and_more("Perceptron 64-10", ns.Perceptron(), linear_model.Perceptron(), *small[:2])
+        yield from recall_and_more("Kohonen 10×10", ns.Kohonen(), MiniBatchKMeans(100, random_state=0), *small[:2])
 
 
 if __name__ == "__main__":

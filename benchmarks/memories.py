@@ -1,5 +1,6 @@
 """The associative memories beside NumPy, written in its fastest way for each, and scikit-learn."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -98,6 +99,30 @@ def art1(count, size, density, vigilance, target, rng):
     )
 
 
+def numpy_storkey(patterns):
+    size = patterns.shape[1]
+    weights = np.zeros((size, size))
+    for pattern in patterns:
+        step = np.outer(pattern / 2 - weights @ pattern, pattern / size)
+        weights *= 1 + 2 / size
+        weights += step
+        weights += step.T
+        np.fill_diagonal(weights, 0)
+    return weights
+
+
+def storkey(name, patterns, batch):
+    def store():
+        memory = ns.Hopfield("storkey")
+        for start in range(0, len(patterns), batch):
+            memory.partial_fit(patterns[start : start + batch])
+        return memory.weights_
+
+    (theirs, exact), (ours, stored) = fastest(lambda: numpy_storkey(patterns), 2), fastest(store, 2)
+    quality = f"weights differ by at most {np.abs(exact - stored).max():.1e}"
+    return Row(f"Storkey storage: {name}, {batch} at a time", "NumPy, unchecked", theirs, ours, None, quality=quality)
+
+
 def measure() -> Iterator[Row]:
     rng, (grey, labels) = np.random.default_rng(1), load_digits(return_X_y=True)
     digits = np.where(grey > 7, 1, -1).astype(np.float32)
@@ -105,7 +130,7 @@ def measure() -> Iterator[Row]:
     def signs(*shape):
         return rng.choice(np.float32([-1, 1]), shape)
 
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # at these loads, not every pattern is stable
         patterns = signs(100, 1000)
         yield hopfield("1,000 PEs, 100 patterns", patterns, 1000, "hebb", 6, rng)
         yield hopfield("4,000 PEs, 200 patterns", signs(200, 4000), 200, "hebb", 2, rng)
@@ -129,6 +154,9 @@ def measure() -> Iterator[Row]:
             lambda: bam.recall(cues),
             2,
         )
+
+        yield storkey("1,000 PEs, 100 patterns", patterns, 100)
+        yield storkey("1,000 PEs, 100 patterns", patterns, 10)
 
         yield art1(5000, 784, 0.2, 0.6, 5, rng)
         yield art1(10_000, 100, 0.5, 0.95, 2, rng)

@@ -102,7 +102,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
         return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
 
     def _pairs(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
-        keys, values = self._examples(X, y, reset=reset, dtype=np.float64, multi_output=True, y_numeric=True)
+        keys, values = self._examples(X, y, reset=reset, dtype=np.float64, multi_output=True)
         return keys.copy(), real_targets(values, None).reshape(values.shape)
 
     def _store(self, keys: Array, values: Array) -> Self:

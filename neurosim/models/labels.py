@@ -7,7 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from neurosim.arrays import Array
-from neurosim.errors import InputError, at
+from neurosim.errors import InputError
 from neurosim.models.base import finite, one_line_errors
 
 
@@ -32,8 +32,10 @@ def checked_labels(y: Any) -> Array:
 
 def real_targets(y: Any, columns: int | None) -> Array:
     """A row of real numbers for each sample; `columns` long, if the model already knows how many."""
-    with at("y"), one_line_errors():
+    try:
         targets = np.atleast_1d(y.toarray() if hasattr(y, "toarray") else y).astype(float)
+    except ValueError:
+        raise InputError("y has text, and this model predicts numbers; give numbers, or use a classifier") from None
     targets = finite(targets[:, None] if targets.ndim == 1 else targets, "y")
     if targets.ndim != 2 or columns not in (None, targets.shape[1]):
         raise InputError(f"y has shape {targets.shape}; give {columns} columns, as at first")

@@ -146,6 +146,59 @@ def total(typing: Any, values: Any) -> Any:
     return values.dtype(values), emit
 
 
+@_intrinsic
+def look_up(typing: Any, table: Any, places: Any) -> Any:
+    """`table[place]` in each lane, unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entries = context.make_array(table)(context, builder, arguments[0]).data
+        found = context.get_value_type(signature.return_type)(None)
+        for lane in map(ir.IntType(32), range(found.type.count)):
+            place = builder.zext(builder.extract_element(arguments[1], lane), ir.IntType(64))
+            found = builder.insert_element(found, builder.load(builder.gep(entries, [place])), lane)
+        return found
+
+    return _Lanes(table.dtype)(table, places), emit
+
+
+@_intrinsic
+def like(typing: Any, array: Any, values: Any) -> Any:
+    """Whole `values` in the type of `array`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        widen = builder.sext if values.dtype.signed else builder.zext
+        convert = builder.trunc if array.dtype.bitwidth < values.dtype.bitwidth else widen
+        return convert(arguments[1], context.get_value_type(signature.return_type))
+
+    return _Lanes(array.dtype)(array, values), emit
+
+
+@_intrinsic
+def any_lane(typing: Any, values: Any) -> Any:
+    """Whether some lane is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        flags = builder.icmp_signed("!=", vector, vector.type(None))
+        mask = builder.bitcast(flags, ir.IntType(vector.type.count))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(values), emit
+
+
+@_intrinsic
+def paired_products(typing: Any, pairs: Any, pair: Any) -> Any:
+    """`a·c + b·d` in each lane, where the lanes' 32 bits hold `(a, b)` and those of `pair` hold `(c, d)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        both = arguments[0], _spread(context, builder, arguments[1], pair, pairs)
+        each = builder.mul(*(builder.sext(builder.bitcast(vector, halves), words) for vector in both))
+        return builder.add(*(_shuffled(builder, each, each, range(first, 2 * LANES, 2)) for first in (0, 1)))
+
+    return pairs(pairs, pair), emit
+
+
 def _instruction(builder: Any, name: str, real: bool, left: Any, right: Any) -> Any:
     compare = builder.fcmp_ordered if real else builder.icmp_signed
     if name in ("min", "max"):

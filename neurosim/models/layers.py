@@ -7,13 +7,14 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import expit
 
-from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude, numbers, whole_numbers
+from neurosim.arrays import Array, numbers, whole_numbers
 from neurosim.errors import InputError, LimitError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode, Rounder, Rounding, confine, round_off
 from neurosim.fixed.tables import Table
 from neurosim.jit import kernel
 from neurosim.models.features import Scaling
+from neurosim.models.sums import exact_sums
 
 BIT = Fixed("u1/0")
 SUM_BITS = 62  # a magnitude; with its sign and a rounding nudge it still fits 64 bits
@@ -245,12 +246,8 @@ class Dense:
 
     def sums(self, inputs: Array) -> Array:
         """The exact sums for a batch of stored inputs."""
-        exact_in_blas = len(self.weights) * reach(self.input_format) * magnitude(self.weights) < EXACT_IN_FLOAT
-        number = np.float64 if exact_in_blas else np.int64
-        products = np.asarray(inputs, number) @ np.asarray(self.weights, number)
-        sums = np.empty(products.shape, np.int64)
-        _add_biases(*np.atleast_2d(products, sums), self.biases << self.bias_shift)
-        return sums
+        sums = exact_sums(np.atleast_2d(inputs), self.weights, self.biases << self.bias_shift)
+        return sums.reshape(*np.shape(inputs)[:-1], len(self.biases))
 
     def apply(self, inputs: Array) -> Signals:
         """The layer's response to a batch of stored inputs."""
@@ -333,13 +330,6 @@ class Chain(Generic[Layer]):
 def _require_shapes(weights: Array, biases: Array) -> None:
     if weights.ndim != 2 or not weights.size or biases.shape != weights.shape[1:]:
         raise InputError(f"weights have shape {weights.shape} and biases {biases.shape}; give (inputs, PEs) and (PEs,)")
-
-
-@kernel
-def _add_biases(products: Array, sums: Array, biases: Array) -> None:
-    for row in range(len(sums)):
-        for pe in range(len(biases)):
-            sums[row, pe] = int(products[row, pe]) + biases[pe]
 
 
 @kernel

@@ -92,6 +92,7 @@ def plot_search(search: Search) -> Figure:
     axes.set(xlabel="category, in the order tried", ylabel=f"bits covered, of {search.ones}")
     axes.set(ylim=(0, 1.15 * search.ones + 0.1), title=f"ART1's search: {ending}")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.tick_params("x", labelrotation=90 * (len(steps) > 15), labelsize="small")
     axes.legend()
     return figure
 

@@ -13,8 +13,7 @@ from neurosim.fixed.bits import bit_length
 from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, draw16, words
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import chance_of_high
-from neurosim.models.annealing.vectors import any_lane, like, look_up
-from neurosim.models.lanes import LANES, aligned_zeros, load, store, wide, zeros
+from neurosim.models.lanes import LANES, aligned_zeros, any_lane, like, load, look_up, store, wide, zeros
 
 _CALLS = LANES // 4  # of the generator, for a draw in every lane
 _FOUR_TIMES = 0x0001_0001_0001_0001  # copies a draw into each quarter of a word

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,6 +149,7 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
     return LayerPlan(cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow), slopes
 
 
+@lru_cache(maxsize=64)  # each call of `partial_fit` asks for the same
 def _lower_bank(format: Fixed, gradient: tuple[Fraction, int], number: int, rule: Rule) -> _Bank:
     fresh, kept, step = map(coefficient, _coefficients(rule))
     unit, peak = gradient
