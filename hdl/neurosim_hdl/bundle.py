@@ -47,9 +47,7 @@ class Bundle:
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InputError(f"{path}: is damaged ({error}); export again, into a new folder") from None
         if manifest.neurosim_bundle != VERSION:
-            raise InputError(
-                f"{path}: is of version {manifest.neurosim_bundle}, not {VERSION}; upgrade neurosim"
-            )
+            raise InputError(f"{path}: is of version {manifest.neurosim_bundle}, not {VERSION}; upgrade neurosim")
         return cls(Path(folder), manifest)
 
     def __fspath__(self) -> str:
@@ -108,9 +106,7 @@ def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -
     homes = {home for name in files for home in Path(name).parents if not (folder / home).is_dir()}
     for name in (*files, *map(str, homes)):
         if name not in ours and (folder / name).exists():
-            raise InputError(
-                f"{folder / name}: was not written by an export; move it, or choose another folder"
-            )
+            raise InputError(f"{folder / name}: was not written by an export; move it, or choose another folder")
     text = json.dumps(msgspec.to_builtins(manifest), indent=2) + "\n"
     with ExitStack() as drafts:
         for name, content in {**files, MANIFEST: text.encode()}.items():  # the last is put in place first

@@ -45,9 +45,7 @@ def export(
     replaceable(Path(folder))
     texts = core_files(design)
     texts |= wrapper_files(design, texts[f"rtl/{design.top}.v"], target)
-    texts["README.md"] = render(
-        "README.md", design=design, host=source.describe(), target=target, sizes=Sizes(design)
-    )
+    texts["README.md"] = render("README.md", design=design, host=source.describe(), target=target, sizes=Sizes(design))
     files = {name: text.encode() for name, text in texts.items()} | {MODEL: _saved(thing)}
     manifest = Manifest(VERSION, design.top, options, sorted(files), target.board.name if target else None)
     return write_bundle(Path(folder), manifest, files)

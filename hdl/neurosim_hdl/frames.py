@@ -53,9 +53,7 @@ class Field:
         """Refuse integers that do not fit."""
         if values.size and (values.min() < self.low or values.max() > self.high):
             place = first_place((values < self.low) | (values > self.high))
-            raise InputError(
-                f"{self.name}{list(place)} is {values[place]}; the core takes {self.low} to {self.high}"
-            )
+            raise InputError(f"{self.name}{list(place)} is {values[place]}; the core takes {self.low} to {self.high}")
 
     def pack(self, values: Any) -> list[int]:
         """A word for every `count` integers."""

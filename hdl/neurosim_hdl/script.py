@@ -19,9 +19,7 @@ class Step:
     action: Action
     words: Sequence[int]
     expected: Mapping[str, Sequence[int]] = field(default_factory=dict)  # "response" and each probe
-    cycles: int = (
-        0  # for a request, the most that it may take; for an interruption, the wait before the reset
-    )
+    cycles: int = 0  # for a request, the most that it may take; for an interruption, the wait before the reset
     stream: str = "request"
     place: str = ""  # what a report calls this request, beside its number
 

@@ -23,9 +23,7 @@ def export(
     form: Annotated[
         str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric.")
     ] = None,
-    lanes: Annotated[
-        int | None, typer.Option(help="Weights used in a cycle: more is faster and larger.")
-    ] = None,
+    lanes: Annotated[int | None, typer.Option(help="Weights used in a cycle: more is faster and larger.")] = None,
     weight_bits: Annotated[int | None, typer.Option(help="Hopfield, BAM: room for later weights.")] = None,
     capacity: Annotated[int | None, typer.Option(help="ART1: the categories that the core can hold.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fabric: the seed of every draw.")] = None,

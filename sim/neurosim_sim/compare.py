@@ -76,9 +76,7 @@ def _check(
     else:
         field, index, due, actual = next(_fields(frame, expected[position], word, position % frame.beats))
         signal = f"{name}[{position}]{index}" if memory else f"{name}.{field}{index}"
-    return Check(
-        name, len(seen), len(wrong), Difference(tick, signal, due, actual, None if memory else request)
-    )
+    return Check(name, len(seen), len(wrong), Difference(tick, signal, due, actual, None if memory else request))
 
 
 def _fields(frame: Frame, expected: int, actual: int, beat: int) -> Iterator[tuple[str, str, str, str]]:

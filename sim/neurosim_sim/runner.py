@@ -60,9 +60,7 @@ def run_module(
     runner.log.disabled = True
     arguments, files = list(_ARGUMENTS[kind]), list(sources)
     if waves and kind is Simulator.ICARUS:
-        dump = (
-            f'module neurosim_dump; initial begin $dumpfile("{WAVES}"); $dumpvars(0, {top}); end endmodule\n'
-        )
+        dump = f'module neurosim_dump; initial begin $dumpfile("{WAVES}"); $dumpvars(0, {top}); end endmodule\n'
         (scratch / "dump.v").write_text(dump, encoding="ascii")
         arguments, files = [*arguments, "-s", "neurosim_dump"], [*files, scratch / "dump.v"]
     traced = waves and kind is Simulator.VERILATOR

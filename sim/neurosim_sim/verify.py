@@ -103,9 +103,7 @@ class Trial:
         typical = int(np.median([step.cycles for step in steps if step.action is Action.ASK])) + 1
         if exhaustive is None:
             pace = design.request.beats if design.pipelined else typical
-            exhaustive = (
-                design.input_bits <= EXHAUSTIVE_BITS and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
-            )
+            exhaustive = design.input_bits <= EXHAUSTIVE_BITS and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             if data is None:
@@ -119,11 +117,7 @@ class Trial:
         """`inside` and `memories` say what was watched, as for `play`."""
         checks = compare(self.bundle.design, self.steps, playback, inside, memories)
         result = Verification(self.bundle.top, tuple(checks), self.exhaustive)
-        return (
-            Verification(result.top, (*checks, self._answers(playback)), self.exhaustive)
-            if result
-            else result
-        )
+        return Verification(result.top, (*checks, self._answers(playback)), self.exhaustive) if result else result
 
     def _answers(self, playback: Playback) -> Check:
         """The responses matched the design's integers; this compares them with the model's own recall."""

@@ -12,9 +12,7 @@ from tests.hdl.checking import ROUNDINGS
 
 @pytest.mark.parametrize("mode", ROUNDINGS)
 def test_the_circuit_rounds_and_overflows_every_value_as_python_does(mode):
-    cases = product(
-        ["s3/0", "u3/0", "s1/0", "u1/0", "s8/0"], ["saturate", "wrap"], [0, 1, 2, 7], range(-16, 16)
-    )
+    cases = product(["s3/0", "u3/0", "s1/0", "u1/0", "s8/0"], ["saturate", "wrap"], [0, 1, 2, 7], range(-16, 16))
 
     async def compare(context):
         for format, overflow, shift, value in cases:

@@ -20,9 +20,7 @@ def categories(design, folder, inputs, learn):
 
 def search(templates, x, vigilance, capacity):
     """The textbook's search, with its resets, in fractions. It learns."""
-    for k in sorted(
-        range(len(templates)), key=lambda k: -Fraction(len(x & templates[k]), 1 + len(templates[k]))
-    ):
+    for k in sorted(range(len(templates)), key=lambda k: -Fraction(len(x & templates[k]), 1 + len(templates[k]))):
         if x and Fraction(len(x & templates[k]), len(x)) >= vigilance:
             templates[k] &= x
             return k
@@ -32,16 +30,12 @@ def search(templates, x, vigilance, capacity):
     return -1
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(s, marks=pytest.mark.full) for s in range(4, 16))]
-)
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(s, marks=pytest.mark.full) for s in range(4, 16))])
 def test_random_cores_match_under_stalls_resets_and_reloads(seed, tmp_path):
     rng = np.random.default_rng(seed)
     size, capacity = rng.choice([1, 5, 16, 70]), rng.choice([1, 2, 7, 16]).item()
     templates = rng.integers(0, 2, (rng.integers(capacity + 1), size))
-    vigilance = [Fraction(7, 10), Fraction(0), Fraction(1), Fraction(rng.integers(1000).item(), 1000)][
-        seed % 4
-    ]
+    vigilance = [Fraction(7, 10), Fraction(0), Fraction(1), Fraction(rng.integers(1000).item(), 1000)][seed % 4]
     design = ART1Design(templates, vigilance, capacity, learns=seed % 3 != 2)
     check(design, tmp_path, design.script(seed))
 
@@ -55,9 +49,7 @@ def test_the_worked_example_is_learned_on_chip(vigilance, expected, tmp_path):
 def test_learning_every_input_equals_the_search_with_resets(tmp_path):
     vigilance, templates = Fraction("0.61"), []
     design = ART1Design(np.zeros((0, 8)), vigilance, 12)
-    inputs = np.random.default_rng(0).permutation(
-        np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-    )
+    inputs = np.random.default_rng(0).permutation(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1))
     expected = [search(templates, set(np.flatnonzero(x)), vigilance, 12) for x in inputs]
     assert categories(design, tmp_path, inputs, learn=True) == expected
     assert expected.count(-1) > 1  # the memory filled up

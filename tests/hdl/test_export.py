@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import neurosim as ns
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.script import Step
+from neurosim_hdl.sources.choose import source_of
 from tests.hdl.checking import check, plain_bench, responses
 
 PATTERNS = [[1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 0]]
@@ -22,9 +24,7 @@ def memory():
 
 
 def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_bundle_has_its_parts_and_its_weights_can_be_read(memory, tmp_path):
@@ -35,6 +35,15 @@ def test_a_bundle_has_its_parts_and_its_weights_can_be_read(memory, tmp_path):
     assert b"weights[0] = {-3'sd2, 3'sd0, -3'sd2, 3'sd2, 3'sd0, 3'sd1};" in files["rtl/hopfield.v"]
     assert b"| `response` | out | 1 | 6:6 | `settled` |" in files["README.md"]
     assert ns.load(bundle.folder / "model.npz").recall(PATTERNS).tolist() == PATTERNS
+
+
+def test_the_readme_has_all_that_a_host_needs_to_scale_its_features():
+    model = ns.Perceptron().fit([[0, 0], [1, 1]], ["no", "yes"])
+    scaling = replace(model.chain_.input_scaling, offset=[1, 2], gain=[3, 4], bounds=np.array([[0, 0], [5, 6]]))
+    model.chain_ = replace(model.chain_, input_scaling=scaling)
+    text = source_of(model).describe()
+    for line in "offset = [1.0, 2.0]", "gain = [3.0, 4.0]", "upper bounds = [5", "['no', 'yes']":
+        assert line in text
 
 
 def test_the_bundle_checks_itself_without_neurosim(memory, tmp_path):
@@ -55,9 +64,7 @@ def test_the_bundle_checks_itself_without_neurosim(memory, tmp_path):
 def test_exporting_twice_gives_the_same_bytes_and_no_paths(memory, tmp_path):
     ns.export(memory, tmp_path / "here")
     again = "import neurosim as ns; ns.export(ns.load('here/model.npz'), 'there')"
-    subprocess.run(
-        [sys.executable, "-c", again], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True
-    )
+    subprocess.run([sys.executable, "-c", again], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "7"}, check=True)
     files = contents(tmp_path / "here")
     assert files == contents(tmp_path / "there")
     for path in tmp_path, Path(ns.__file__).parents[1], sys.prefix, "/home/":

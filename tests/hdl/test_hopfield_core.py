@@ -25,9 +25,7 @@ def random_design(seed):
     return HopfieldDesign(symmetric(rng, size, bits), bits, lanes, tie, rng.choice([1, 2, 1000]).item())
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.full) for s in range(6, 30))]
-)
+@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(s, marks=pytest.mark.full) for s in range(6, 30))])
 def test_random_cores_match_under_stalls_resets_and_reloads(seed, tmp_path):
     design = random_design(seed)
     check(design, tmp_path, steps := design.script(seed))

@@ -21,9 +21,7 @@ def outputs(layers, form, folder, inputs, readout="values"):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(s, marks=pytest.mark.full) for s in range(3, 15))]
-)
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(s, marks=pytest.mark.full) for s in range(3, 15))])
 def test_random_layers_match_under_stalls_resets_and_reloads(seed, form, tmp_path):
     rng = np.random.default_rng([seed, FORMS.index(form)])
     sizes = rng.integers(1, 8, rng.integers(2, 5)).tolist()
@@ -46,9 +44,7 @@ def test_every_input(form, inputs, format, tmp_path):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_results_come_as_fast_as_the_readme_says(form, tmp_path):
-    design = LayersDesign(
-        random_layers(np.random.default_rng(1), [6, 5, 4], ["table", "linear"]), "winner", form
-    )
+    design = LayersDesign(random_layers(np.random.default_rng(1), [6, 5, 4], ["table", "linear"]), "winner", form)
     steps = design.ask(design.vectors(np.random.default_rng(0)))
     seen = check(design, tmp_path, steps, stalls=False).seen
     ticks = [tick for _, tick in seen["response"]]

@@ -46,9 +46,7 @@ def test_a_matrix_of_zeros_exports(tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_integer_layers_equal_the_engine(seed):
     rng, net = np.random.default_rng(seed), ns.Network()
-    below = net.input(
-        "x", rng.integers(-3 * (seed % 2), 4, (5, 3)) / 10, format=[None, None, "s5/3"][seed % 3]
-    )
+    below = net.input("x", rng.integers(-3 * (seed % 2), 4, (5, 3)) / 10, format=[None, None, "s5/3"][seed % 3])
     for name in "abc"[: seed % 3 + 1]:
         levels, tie = [(0, 1), (-1, 1), (0.5, 2)][rng.integers(3)], rng.choice(["low", "high"])
         above = net.population(name, 3, ns.Threshold(rng.integers(-2, 3, 3) / 10, levels, tie), bias=0.1)

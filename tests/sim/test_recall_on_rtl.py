@@ -30,9 +30,7 @@ CASES = {
 QUICK = ["hopfield", "hopfield-one-sweep", "bam-labels", "art1", "perceptron", "two-classes", "backprop"]
 
 
-@pytest.mark.parametrize(
-    "name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.full) for n in CASES]
-)
+@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.full) for n in CASES])
 def test_the_verilog_answers_as_the_model_does(name):
     model, X = CASES[name]()
     expected, actual = model.predict(X), recall_on_rtl(model, X)

@@ -118,16 +118,14 @@ def test_the_report_has_both_values(copy):
 )
 def test_a_changed_operator_is_named_by_tick_and_signal(copy, name, operator, other, signal):
     edit(bundle := copy(name), operator, other)
-    assert re.search(
-        rf"at tick \d+, request \d+: {signal} is -?\d+, and the model has -?\d+", failure(bundle)
-    )
+    assert re.search(rf"at tick \d+, request \d+: {signal} is -?\d+, and the model has -?\d+", failure(bundle))
 
 
 @pytest.mark.parametrize(
     ("port", "value", "message"),
     [
         ("response_valid", "0", "response_valid is still 0 (the core hangs)"),
-        ("idle", "0", "is still 0 (the core hangs)"),
+        ("{request_ready, request_valid}", "0", "is still 0 (the core hangs)"),
         ("response_valid", "1", "response"),
         ("response_payload", "'bx", "response is undefined (x or z)"),
     ],
@@ -184,9 +182,7 @@ def test_junit_and_a_waveform_are_written_pass_or_fail(copy, tmp_path):
     assert ElementTree.parse(junit).find("testsuite").get("failures") == "0"
     edit(bundle, " >= ", " > ")
     failure(bundle, junit=junit, vcd=vcd)
-    assert "match.resonates" in ElementTree.parse(junit).find(".//testcase[@name='match']/failure").get(
-        "message"
-    )
+    assert "match.resonates" in ElementTree.parse(junit).find(".//testcase[@name='match']/failure").get("message")
     assert re.search(r"\$var \w+ 1 \S+ response_valid \$end", vcd.read_text())
 
 

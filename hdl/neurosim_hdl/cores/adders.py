@@ -33,17 +33,13 @@ class _Term:
 def solve(weights: Array, inputs: Field) -> Any:
     """da4ml's adder graph for `inputs @ weights`."""
     if not find_spec("da4ml"):
-        raise MissingToolError(
-            'the shared form needs da4ml; run `pip install ".[fpga]"` in a clone of neurosim'
-        )
+        raise MissingToolError('the shared form needs da4ml; run `pip install ".[fpga]"` in a clone of neurosim')
     if magnitude(weights) >> _WEIGHT_BITS:
         raise LimitError(f"the shared form takes weights of up to {_WEIGHT_BITS} bits; use form='pipelined'")
     from da4ml import cmvm
 
     ranges = [(inputs.low, inputs.high, 1.0)] * len(weights)
-    return cmvm.solve(
-        np.ascontiguousarray(weights, np.float32), qintervals=ranges, adder_size=1, carry_size=-1
-    )
+    return cmvm.solve(np.ascontiguousarray(weights, np.float32), qintervals=ranges, adder_size=1, carry_size=-1)
 
 
 def shared_products(
@@ -61,9 +57,7 @@ def shared_products(
             else:
                 nodes.append(graph.add(nodes[op.id0], _scaled(nodes[op.id1], op.data, op.opcode == 1)))
         ends = zip(part.out_idxs, part.out_shifts, part.out_negs, strict=True)
-        terms = [
-            _scaled(nodes[index], shift, negated) if index >= 0 else None for index, shift, negated in ends
-        ]
+        terms = [_scaled(nodes[index], shift, negated) if index >= 0 else None for index, shift, negated in ends]
 
     built = [t.sign * t.coefficients * 2.0**t.shift if t else np.zeros(len(inputs)) for t in terms]
     if not np.array_equal(np.transpose(built), weights):

@@ -23,16 +23,12 @@ def named(m: Module, value: Value, name: str) -> Signal:
     return wire
 
 
-def count_to(
-    m: Module, count: int, step: Value, name: str, restart: Value | None = None
-) -> tuple[Value, Value]:
+def count_to(m: Module, count: int, step: Value, name: str, restart: Value | None = None) -> tuple[Value, Value]:
     """A counter of steps from 0 to `count - 1`, and whether the next step takes it back to 0."""
     if count == 1:
         return Const(0), Const(1)
     counter = Signal(range(count), name=name)
-    last = named(
-        m, counter == count - 1 if restart is None else (counter == count - 1) | restart, f"{name}_last"
-    )
+    last = named(m, counter == count - 1 if restart is None else (counter == count - 1) | restart, f"{name}_last")
     with m.If(step):
         m.d.sync += counter.eq(Mux(last, 0, counter + 1 if count > 2 else 1))
     return counter, last

@@ -40,9 +40,7 @@ class Comparison(Component):
         m.d.comb += self.common.eq(self.x & self.template)
         for count, bits in (self.overlap, self.common), (self.size, self.template), (ones, self.x):
             m.d.sync += count.eq(total(list(bits)))
-        m.d.comb += self.resonates.eq(
-            self.overlap * self.vigilance.denominator >= ones * self.vigilance.numerator
-        )
+        m.d.comb += self.resonates.eq(self.overlap * self.vigilance.denominator >= ones * self.vigilance.numerator)
         return m
 
 

@@ -63,9 +63,7 @@ class FoldedLayers(Core["LayersDesign"]):
         lane, last_lane = count_to(m, stage.lanes, picking, f"{name}_lane", restart=last_pe)
         ring = Signal(stage.groups * stage.lanes * bits, name=f"{name}_ring")
         head = named(m, ring[: stage.lanes * bits], f"{name}_head")
-        sums = Cat(
-            (head.word_select(k, bits).as_signed() + product)[:bits] for k, product in enumerate(products)
-        )
+        sums = Cat((head.word_select(k, bits).as_signed() + product)[:bits] for k, product in enumerate(products))
         with m.If(adding | picking & last_lane):
             m.d.sync += ring.eq(Cat(ring[len(head) :], Mux(giving, 0, sums)))
         with m.If(reading & last_word):

@@ -137,12 +137,8 @@ class HopfieldCore(Core["HopfieldDesign"]):
         fields, signs = Signal(field.width, reset_less=True), Signal(field.count, reset_less=True)
         head = named(m, fields[: lanes * field.bits], "head")
         sums = [
-            named(
-                m, (Cat(1, old) + Cat(carry, operand))[1 : 1 + field.bits], f"sum_{lane}"
-            )  # with a carry in
-            for lane, (old, operand) in enumerate(
-                zip(replace(field, count=lanes).split(head), operands, strict=True)
-            )
+            named(m, (Cat(1, old) + Cat(carry, operand))[1 : 1 + field.bits], f"sum_{lane}")  # with a carry in
+            for lane, (old, operand) in enumerate(zip(replace(field, count=lanes).split(head), operands, strict=True))
         ]
         with m.If(self._started):
             m.d.sync += [fields.eq(0), signs.eq(0)]

@@ -37,9 +37,7 @@ class PipelinedLayers(Core["LayersDesign"]):
         values, valid = [named(m, x, f"x_{i}") for i, x in enumerate(inputs)], self.request.valid
         for stage in stages:
             if self.shared:
-                products, cycles = shared_products(
-                    m, stage.layer.weights, stage.inputs, values, go, stage.name
-                )
+                products, cycles = shared_products(m, stage.layer.weights, stage.inputs, values, go, stage.name)
             else:
                 products, cycles = [(1, product) for product in _products(m, stage, values)], 0
             sums = _sums(m, stage, products, go)
@@ -76,18 +74,14 @@ def _constant(m: Module, memory: Memory, address: int, name: str) -> Value:
 def _products(m: Module, stage: Stage, inputs: list[Value]) -> list[Value]:
     weights = stage.weights.place(m)
     rows = [
-        stage.weights.field.split(_constant(m, weights, i, f"{stage.name}_weights_from"))
-        for i in range(len(inputs))
+        stage.weights.field.split(_constant(m, weights, i, f"{stage.name}_weights_from")) for i in range(len(inputs))
     ]
     return [total([x * w for x, w in zip(inputs, column, strict=True)]) for column in zip(*rows, strict=True)]
 
 
 def _sums(m: Module, stage: Stage, products: list[tuple[int, Value]], go: Value) -> list[Value]:
     biases = stage.biases.place(m)
-    sums = [
-        Signal(stage.sums.shape, name=f"{stage.name}_pe{j}_sum", reset_less=True)
-        for j in range(len(products))
-    ]
+    sums = [Signal(stage.sums.shape, name=f"{stage.name}_pe{j}_sum", reset_less=True) for j in range(len(products))]
     for j, (sign, product) in enumerate(products):
         bias = stage.biases.field.split(_constant(m, biases, j, f"{stage.name}_bias"))[0].shift_left(
             stage.layer.bias_shift

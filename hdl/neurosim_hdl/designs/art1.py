@@ -32,9 +32,7 @@ class ART1Design(Design):
 
     def __post_init__(self) -> None:
         if self.capacity < len(self.templates):
-            raise InputError(
-                f"capacity is {self.capacity}; give at least {len(self.templates)}, which the model has"
-            )
+            raise InputError(f"capacity is {self.capacity}; give at least {len(self.templates)}, which the model has")
         # A match is a fraction whose denominator is at most the size, so the least of those that passes
         # makes the same test with smaller multipliers.
         least = min(Fraction(math.ceil(self.vigilance * ones), ones) for ones in range(1, self.size + 1))

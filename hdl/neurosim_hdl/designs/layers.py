@@ -86,8 +86,7 @@ class LayersDesign(Design):
     @property
     def stores(self) -> tuple[Store, ...]:
         held = [
-            (s.biases, s.table) if self.form is Form.SHARED else (s.weights, s.biases, s.table)
-            for s in self.stages
+            (s.biases, s.table) if self.form is Form.SHARED else (s.weights, s.biases, s.table) for s in self.stages
         ]
         return tuple(store for stores in held for store in stores if store)
 
@@ -106,17 +105,14 @@ class LayersDesign(Design):
     def describe(self) -> str:
         sizes = "-".join(map(str, (self.stages[0].inputs.count, *(s.sums.count for s in self.stages))))
         layers = "; ".join(
-            f"{s.name} has {s.layer.weight_format} weights and gives {s.transfer or 'its sums'}"
-            for s in self.stages
+            f"{s.name} has {s.layer.weight_format} weights and gives {s.transfer or 'its sums'}" for s in self.stages
         )
         answer = {
             Readout.WINNER: "`winner` is the index of the last layer's greatest sum, the lowest on a tie",
             Readout.SIGNS: "a bit of `y` is 1 if that PE's sum is above zero",
             Readout.VALUES: f"`y` is in {self.layers[-1].output_format}",
         }[self.readout]
-        pace = (
-            "Layers work side by side on successive requests" if self.folded else "It takes one every cycle"
-        )
+        pace = "Layers work side by side on successive requests" if self.folded else "It takes one every cycle"
         return (
             f"Layers of {sizes}, {self.form}: {layers}. `x` is in {self.layers[0].input_format}, "
             f"and {answer}. A request is answered within {self.worst_cycles} cycles. {pace}."
@@ -165,9 +161,7 @@ class LayersDesign(Design):
         if not self.folded:
             return []
         small = sum(layer.weights.size for layer in self.layers) <= _SMALL
-        choices = [
-            [stage.filled(rng, extreme) for stage in self.stages] for extreme in (False, True)[: 1 + small]
-        ]
+        choices = [[stage.filled(rng, extreme) for stage in self.stages] for extreme in (False, True)[: 1 + small]]
         return [replace(self, layers=tuple(layers)) for layers in choices]
 
     def reloaded(self, other: Design) -> Self:

@@ -92,9 +92,7 @@ def sum_bounds(layer: Dense) -> tuple[int, int]:
 def wiring(stage: Stage) -> dict[str, Any]:
     """All that a reload cannot change."""
     layer = stage.layer
-    formats = {
-        f"{part} format": str(getattr(layer, f"{part}_format")) for part in ("input", "weight", "bias")
-    }
+    formats = {f"{part} format": str(getattr(layer, f"{part}_format")) for part in ("input", "weight", "bias")}
     activation = stage.transfer, stage.transfer and layer.net_format, stage.table and stage.table.words
     return {"size": layer.weights.shape, **formats, "activation": activation}
 
@@ -105,9 +103,7 @@ def rare_cases(stage: Stage, signals: Signals, each_pe: bool) -> Iterator[Array]
     cases = [sums == 0, sums == 1, sums == -1, outputs == outputs.max(), outputs == outputs.min()]
     if (shift := stage.layer.net_shift) > 0:
         halfway = (sums % (1 << shift) == 1 << shift - 1) & ~cases[-1] & ~cases[-2]  # and not saturated
-        cases += [
-            halfway & ((sums < 0) == below) & (sums >> shift & 1 == odd) for below in (0, 1) for odd in (0, 1)
-        ]
+        cases += [halfway & ((sums < 0) == below) & (sums >> shift & 1 == odd) for below in (0, 1) for odd in (0, 1)]
     for case in cases:
         yield from case.T if each_pe else [case.any(axis=1)]
     yield (sums == sums.max(axis=1, keepdims=True)).sum(axis=1) > 1

@@ -71,11 +71,14 @@ class ChainSource(Layered):
     def describe(self) -> str:
         scaling, format = self.chain.input_scaling, self.layers[0].input_format
         first = "makes each sample one long, " * scaling.unit_length
+        first += "clips each feature to its bounds, " * (scaling.bounds is not None)
         lines = [
             f"The host {first}computes `(feature - offset) * gain`, and rounds it into {format} "
             f"({format.rounding}, {format.overflow}).\n",
             f"    offset = {scaling.offset.tolist()}\n    gain = {scaling.gain.tolist()}\n",
         ]
+        if scaling.bounds is not None:
+            lines.append("    lower bounds = {}\n    upper bounds = {}\n".format(*scaling.bounds.tolist()))
         if undone := self.chain.output_scaling:
             lines.append("An answer is `y / gain + offset`, with `y` as a real number.\n")
             lines.append(f"    offset = {undone.offset.tolist()}\n    gain = {undone.gain.tolist()}\n")

@@ -39,9 +39,7 @@ def source_of(thing: Any, form: str | None = None) -> Source:
         Chained: ChainSource,
     }
     if not (source := next((kinds[kind] for kind in kinds if isinstance(thing, kind)), None)):
-        raise InputError(
-            f"{name} has no core; export model.network(x), or see docs/hardware.md for what has one"
-        )
+        raise InputError(f"{name} has no core; export model.network(x), or see docs/hardware.md for what has one")
     try:
         check_is_fitted(thing)
     except NotFittedError:

@@ -30,9 +30,7 @@ def _noisy(patterns: Array, rng: np.random.Generator, count: int) -> Array:
 class _Associative(Source):
     def __init__(self, model: Any) -> None:
         if (form := str(model.form).strip().lower()) not in ("discrete", "adaptive"):
-            raise InputError(
-                f"the {form} form has no core; fit it with form='discrete', or export model.network(x)"
-            )
+            raise InputError(f"the {form} form has no core; fit it with form='discrete', or export model.network(x)")
         self.model = model
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,9 +47,7 @@ class _Associative(Source):
 
     def _states(self, responses: Values) -> Array:
         if len(rows := np.flatnonzero(responses["settled"] == 0)):
-            warnings.warn(
-                f"{len(rows):,} recalls did not settle, first row {rows[0]}; raise max_sweeps", stacklevel=4
-            )
+            warnings.warn(f"{len(rows):,} recalls did not settle, first row {rows[0]}; raise max_sweeps", stacklevel=4)
         return responses["state"].astype(bool)
 
     def _checked(self, options: Mapping[str, Any], size: int) -> tuple[Array, int, int]:
@@ -74,9 +70,7 @@ class HopfieldSource(_Associative):
 
     def design(self, options: Mapping[str, Any]) -> Design:
         model = self.model
-        return HopfieldDesign(
-            *self._checked(options, model.n_features_in_), Tie(model.tie), int(model.max_sweeps)
-        )
+        return HopfieldDesign(*self._checked(options, model.n_features_in_), Tie(model.tie), int(model.max_sweeps))
 
     def encode(self, X: Any) -> Values:
         return {"cue": self.model.bits(X).high}

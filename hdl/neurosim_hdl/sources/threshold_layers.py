@@ -65,9 +65,7 @@ class ThresholdLayers(Layered):
 
     def _layer(self, group: PopulationPlan) -> Dense:
         links = [link for link in self.plan.links if link.target is group]
-        matrices = [
-            with_values(link.connection.weights, link.weights.astype(np.int64) * link.scale) for link in links
-        ]
+        matrices = [with_values(link.connection.weights, link.weights.astype(np.int64) * link.scale) for link in links]
         weights = np.sum([m.toarray() if sparse.issparse(m) else m for m in matrices], axis=0)
         biases, inputs = group.bias - group.theta, _holding(self.low, self.high)
         if isinstance(below := links[0].source, PopulationPlan):  # it sends a bit, not its two levels
