@@ -21,9 +21,9 @@ def activity(mean: int, seed: int, size: int, ticks: int) -> float:
 
 
 def _wall(work):
-    """The least time of two calls, after a warm-up that starts the workers."""
+    """The least time of three calls, after a warm-up that starts the workers."""
     result, seconds = work(), []
-    for _ in range(2):
+    for _ in range(3):
         started = time.perf_counter()
         result = work()
         seconds.append(time.perf_counter() - started)
@@ -36,7 +36,7 @@ def _with_joblib(trial, means, seeds):
 
 def measure() -> Iterator[Row]:
     means = [2, 4, 8, 16]
-    for name, seeds, size, ticks in [("long", 12, 300, 20_000), ("short", 400, 20, 100)]:
+    for name, seeds, size, ticks in [("long", 30, 300, 20_000), ("short", 1000, 20, 100)]:
         trial, workload = partial(activity, size=size, ticks=ticks), f"{4 * seeds:,} {name} trials, on two cores"
         (one, expected), (two, table) = (
             _wall(partial(ns.sweep, trial, {"mean": means}, seeds, jobs=jobs)) for jobs in (1, 2)

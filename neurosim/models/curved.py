@@ -16,7 +16,7 @@ class Curved(FloatDense):
     values: Array
 
     def apply(self, inputs: Array) -> Signals:
-        sums = inputs @ self.weights + self.biases
+        sums = self.sums(inputs)
         return Signals(sums, self.curve(sums), 0)
 
     def curve(self, net: Array) -> Array:
