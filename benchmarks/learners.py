@@ -1,4 +1,4 @@
-"""Learning speed of backprop, the perceptron and the Kohonen layer, each timed over a whole `fit`; then their other calls."""
+"""Backprop, the perceptron and the Kohonen layer: a whole `fit`, then `predict` and `partial_fit`."""
 
 import warnings
 from collections.abc import Iterator

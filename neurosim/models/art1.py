@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ INPUT_BITS = limits.Limit(2**20, "bits in an ART1 input", "use fewer features") 
 _MOST_PASSES = 1000
 
 
+@dataclass(eq=False, repr=False)
 class ART1(TransformerMixin, ClusterMixin, BinaryModel):
     """Sorts bits into categories, and makes a new one when none is close enough.
 
@@ -43,28 +45,16 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
     epochs: the most passes that `fit` makes; None goes on until a pass changes nothing.
     """
 
-    def __init__(
-        self,
-        vigilance: Any = 0.7,
-        *,
-        rate: float = 1.0,
-        format: Any = None,
-        max_categories: int | None = None,
-        epochs: int | None = None,
-        binarize: Any = "auto",
-        engine: str = "compiled",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.vigilance = vigilance
-        self.rate = rate
-        self.format = format
-        self.max_categories = max_categories
-        self.epochs = epochs
-        self.binarize = binarize
-        self.engine = engine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    vigilance: Any = 0.7
+    _: KW_ONLY
+    rate: float = 1.0
+    format: Any = None
+    max_categories: int | None = None
+    epochs: int | None = None
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of `X` in order. `labels_` are those of the last pass."""

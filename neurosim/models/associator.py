@@ -1,6 +1,7 @@
 """The linear associator (Anderson, 1972; Kohonen, 1972)."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ _FLOAT_BITS = 53
 _SLICE = 1024  # keys, so that they stay in the cache
 
 
+@dataclass(eq=False, repr=False)
 class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
     """One linear layer that maps keys to values. A blend of keys recalls the same blend of their values.
 
@@ -36,18 +38,11 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
     format: of the weights, which must hold them: they are not scaled.
     """
 
-    def __init__(
-        self,
-        storage: str = "pseudo-inverse",
-        *,
-        format: Any = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.storage = storage
-        self.format = format
-        self.engine = engine
-        self.random_state = random_state
+    storage: str = "pseudo-inverse"
+    _: KW_ONLY
+    format: Any = None
+    engine: str = "compiled"
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         with self._all_or_nothing():

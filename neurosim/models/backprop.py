@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
@@ -33,53 +33,24 @@ class Loss(Mode):
     CROSS_ENTROPY = "cross-entropy"  # δ = y - o
 
 
+@dataclass(eq=False, repr=False)
 class Multilayer(FeedForward):
     """What the classifier and the regressor share."""
 
-    _last: Transfer
+    _last: ClassVar[Transfer]
 
-    def __init__(
-        self,
-        hidden: Any = (32,),
-        *,
-        activation: Any = "auto",
-        rate: Any = "auto",
-        halvings: int = 4,
-        batch: Any = 1,
-        momentum: float = 0.0,
-        momentum_form: str = "rumelhart",
-        loss: str = "squared",
-        epochs: Any = "auto",
-        tolerance: Any = None,
-        error: str = "squared",
-        report_every: int = 0,
-        shuffle: bool = True,
-        scale: str = "auto",
-        format: Any = None,
-        formats: Any = None,
-        rounding: str | None = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.rate = rate
-        self.halvings = halvings
-        self.batch = batch
-        self.momentum = momentum
-        self.momentum_form = momentum_form
-        self.loss = loss
-        self.epochs = epochs
-        self.tolerance = tolerance
-        self.error = error
-        self.report_every = report_every
-        self.shuffle = shuffle
-        self.scale = scale
-        self.format = format
-        self.formats = formats
-        self.rounding = rounding
-        self.engine = engine
-        self.random_state = random_state
+    hidden: Any = (32,)
+    _: KW_ONLY
+    activation: Any = "auto"
+    rate: Any = "auto"
+    halvings: int = 4
+    batch: Any = 1
+    momentum: float = 0.0
+    momentum_form: str = "rumelhart"
+    loss: str = "squared"
+    tolerance: Any = None
+    error: str = "squared"
+    report_every: int = 0
 
     def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
         sizes, seed = layer_sizes(samples.shape[1], self._hidden(outputs), outputs), self._new_seed()

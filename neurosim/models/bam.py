@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class Form(Mode):
     COMPETITIVE = "competitive"
 
 
+@dataclass(eq=False, repr=False)
 class BAM(Memory):
     """A hetero-associative memory: `fit` stores pairs, and either half of a pair recalls the other.
 
@@ -43,30 +45,17 @@ class BAM(Memory):
     format: of the weights, which are scaled to fit it.
     """
 
-    def __init__(
-        self,
-        form: str = "discrete",
-        *,
-        format: Any = None,
-        max_sweeps: int = 1000,
-        gain: float = 8.0,
-        tau: float = 2.0,
-        rate: float = 0.03125,
-        binarize: Any = "auto",
-        engine: str = "compiled",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.form = form
-        self.format = format
-        self.max_sweeps = max_sweeps
-        self.gain = gain
-        self.tau = tau
-        self.rate = rate
-        self.binarize = binarize
-        self.engine = engine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    form: str = "discrete"
+    _: KW_ONLY
+    format: Any = None
+    max_sweeps: int = 1000
+    gain: float = 8.0
+    tau: float = 2.0
+    rate: float = 0.03125
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Store the pairs. `stable_` says which of them are fixed points."""

@@ -4,8 +4,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -23,7 +21,7 @@ _PRINTED_ARRAY = re.compile(r":?\n(array=)?\[.*\]\.?\n", re.DOTALL)
 
 
 class Model(BaseEstimator):
-    """The base of the estimators. Each lists its own parameters in `__init__`, as scikit-learn asks."""
+    """The base of the estimators. Each is a dataclass, whose fields are its parameters."""
 
     engine: str
     random_state: Any
@@ -55,8 +53,9 @@ class Model(BaseEstimator):
         if not new_fit:
             check_is_fitted(self)
             return
-        for name in _flags(type(self)):  # any text would count as true
-            if not isinstance(value := getattr(self, name), Integral | np.bool_) or value not in (0, 1):
+        for name, value in vars(self).items():  # any text would count as true
+            switch = isinstance(getattr(type(self), name, None), bool) and not name.endswith("_")
+            if switch and not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
                 raise InputError(f"{name} is {value!r}; give true or false")
 
     def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
@@ -72,11 +71,6 @@ class Model(BaseEstimator):
         with one_line_errors():
             samples, targets = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)
         return finite(samples, "X"), targets
-
-
-@cache
-def _flags(kind: type) -> list[str]:
-    return [name for name, parameter in signature(kind).parameters.items() if isinstance(parameter.default, bool)]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The Boltzmann machine."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ class _Descent(NamedTuple):
     order: Array
 
 
+@dataclass(eq=False, repr=False)
 class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     """Stochastic PEs with symmetric weights, which learn a distribution, sample it and complete its patterns.
 
@@ -49,36 +51,20 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     format: of the weights and biases. None is s24/16 for those that learn, and "float" leaves them unrounded.
     """
 
-    def __init__(
-        self,
-        hidden: int = 16,
-        *,
-        connections: Any = "full",
-        rate: float | None = None,
-        noise: float = 0.0,
-        epochs: int | None = None,
-        batch_size: int = 32,
-        sweeps: int = 20,
-        recall_sweeps: int = 100,
-        format: Any = None,
-        binarize: Any = "auto",
-        engine: str = "compiled",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.connections = connections
-        self.rate = rate
-        self.noise = noise
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.sweeps = sweeps
-        self.recall_sweeps = recall_sweeps
-        self.format = format
-        self.binarize = binarize
-        self.engine = engine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    hidden: int = 16
+    _: KW_ONLY
+    connections: Any = "full"
+    rate: float | None = None
+    noise: float = 0.0
+    epochs: int | None = None
+    batch_size: int = 32
+    sweeps: int = 20
+    recall_sweeps: int = 100
+    format: Any = None
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     @classmethod
     def from_weights(

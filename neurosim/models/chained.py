@@ -1,6 +1,7 @@
 """Estimators whose recall is a chain of layers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,21 @@ from neurosim.progress import progress
 _IN_CACHE = 2**16  # the values of one signal in a slice of recall
 
 
-class Chained(Model):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Learner(Model):
+    """The parameters that every feed-forward model has. docs/feed-forward.md explains them."""
+
+    epochs: Any = "auto"
+    shuffle: bool = True
+    scale: str = "auto"
+    format: Any = None
+    formats: Any = None
+    rounding: str | None = None
+    engine: str = "compiled"
+    random_state: Any = 0
+
+
+class Chained(Learner):
     chain_: Chain[Any]
     formats_: dict[str, Fixed]  # empty in the float baseline
     counters_: dict[str, Counts]

@@ -1,5 +1,6 @@
 """Hecht-Nielsen's counterpropagation: a Kohonen layer, and a Grossberg layer that learns its answers."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, Self
 
@@ -18,58 +19,21 @@ from neurosim.models.layers import Chain
 from neurosim.models.word_lengths import WordLengths
 
 
+@dataclass(eq=False, repr=False)
 class Counterpropagation(Competitive):
     """What the regressor and the classifier share. docs/feed-forward.md explains the parameters."""
 
-    target_scaling_: Scaling
-    raw_outstars_: Array  # a row for each unit: its y, after its x in the full form
-    lessons_: Array  # the samples that each unit's outstar has learned
-    classes_: Array  # only if y holds labels
+    _: KW_ONLY
+    full: bool = False
+    outstar_rate: Any = "falling"
+    radius: Any = 1.0
+    final_radius: float = 0.0
+    scale: str = "auto"
 
-    def __init__(
-        self,
-        shape: Any = (10, 10),
-        *,
-        full: bool = False,
-        outstar_rate: Any = "falling",
-        start: str = "samples",
-        normalize: bool = False,
-        rate: float = 0.5,
-        final_rate: float = 0.02,
-        radius: Any = 1.0,
-        final_radius: float = 0.0,
-        noise: float = 0.0,
-        conscience: float = 0.0,
-        winners: int = 1,
-        epochs: Any = "auto",
-        shuffle: bool = True,
-        scale: str = "auto",
-        format: Any = None,
-        formats: Any = None,
-        rounding: str | None = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.shape = shape
-        self.full = full
-        self.outstar_rate = outstar_rate
-        self.start = start
-        self.normalize = normalize
-        self.rate = rate
-        self.final_rate = final_rate
-        self.radius = radius
-        self.final_radius = final_radius
-        self.noise = noise
-        self.conscience = conscience
-        self.winners = winners
-        self.epochs = epochs
-        self.shuffle = shuffle
-        self.scale = scale
-        self.format = format
-        self.formats = formats
-        self.rounding = rounding
-        self.engine = engine
-        self.random_state = random_state
+    target_scaling_: Scaling = field(init=False)
+    raw_outstars_: Array = field(init=False)  # a row for each unit; its y, after its x in the full form
+    lessons_: Array = field(init=False)  # the samples that each unit's outstar has learned
+    classes_: Array = field(init=False)  # only if y holds labels
 
     @property
     def outstars_(self) -> Array:

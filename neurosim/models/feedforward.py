@@ -31,7 +31,6 @@ class FeedForward(Chained):
     """A subclass says how to build the first chain, how to code its targets, and by what rule to learn."""
 
     error: str
-    shuffle: bool
 
     momenta_: list[Array]  # for each layer, of its weights and then of its biases
     converged_: bool  # whether the error came within `tolerance`

@@ -1,5 +1,6 @@
 """The Hamming network (Lippmann, 1987)."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,16 +22,17 @@ from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
 
 
+@dataclass(eq=False, repr=False)
 class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
     """A PE for each stored row counts the bits that it shares with a probe, and an arbiter picks the best.
 
     It holds any number of rows and has no false memories. Ties go to the row that was stored first.
     """
 
-    def __init__(self, *, binarize: Any = "auto", engine: str = "compiled", n_jobs: int | None = None) -> None:
-        self.binarize = binarize
-        self.engine = engine
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of `X`. Without `y`, a row's label is its number."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -45,6 +46,7 @@ class Form(Mode):
     STATISTICAL = "statistical"
 
 
+@dataclass(eq=False, repr=False)
 class Hopfield(TransformerMixin, Memory):
     """An auto-associative memory: `fit` stores rows of bits, and `recall` lets a probe fall to one of them.
 
@@ -55,41 +57,24 @@ class Hopfield(TransformerMixin, Memory):
         or one for each sweep. Gain and temperature are relative to the field that a stored pattern gives.
     """
 
-    _takes_sparse = False  # scikit-learn would then want one number a row from `predict`
-    _sums: Sums | None = None  # kept between calls of `partial_fit`, and never saved
+    storage: str = "hebb"
+    _: KW_ONLY
+    format: Any = None
+    clock: Any = "sequential"
+    tie: str = "hold"
+    max_sweeps: int = 1000
+    clip: int | None = None
+    form: str = "discrete"
+    gain: float = 8.0
+    tau: float = 2.0
+    temperature: Any = None
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        storage: str = "hebb",
-        *,
-        format: Any = None,
-        clock: Any = "sequential",
-        tie: str = "hold",
-        max_sweeps: int = 1000,
-        clip: int | None = None,
-        form: str = "discrete",
-        gain: float = 8.0,
-        tau: float = 2.0,
-        temperature: Any = None,
-        binarize: Any = "auto",
-        engine: str = "compiled",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.storage = storage
-        self.format = format
-        self.clock = clock
-        self.tie = tie
-        self.max_sweeps = max_sweeps
-        self.clip = clip
-        self.form = form
-        self.gain = gain
-        self.tau = tau
-        self.temperature = temperature
-        self.binarize = binarize
-        self.engine = engine
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _takes_sparse = False  # scikit-learn would then want one number a row from `predict`
+    _sums: Sums | None = field(default=None, init=False)  # kept between calls of `partial_fit`, and never saved
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of `X`. `stable_` says which of them are fixed points."""

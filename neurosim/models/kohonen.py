@@ -15,47 +15,6 @@ class Kohonen(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Competitive):
 
     labels_: Array
 
-    def __init__(
-        self,
-        shape: Any = (10, 10),
-        *,
-        start: str = "samples",
-        normalize: bool = False,
-        rate: float = 0.5,
-        final_rate: float = 0.02,
-        radius: Any = "auto",
-        final_radius: float = 0.5,
-        noise: float = 0.0,
-        conscience: float = 0.0,
-        winners: int = 1,
-        epochs: Any = "auto",
-        shuffle: bool = True,
-        scale: str = "shared",
-        format: Any = None,
-        formats: Any = None,
-        rounding: str | None = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.shape = shape
-        self.start = start
-        self.normalize = normalize
-        self.rate = rate
-        self.final_rate = final_rate
-        self.radius = radius
-        self.final_radius = final_radius
-        self.noise = noise
-        self.conscience = conscience
-        self.winners = winners
-        self.epochs = epochs
-        self.shuffle = shuffle
-        self.scale = scale
-        self.format = format
-        self.formats = formats
-        self.rounding = rounding
-        self.engine = engine
-        self.random_state = random_state
-
     @property
     def _n_features_out(self) -> int:
         return len(self.raw_weights_)

@@ -1,5 +1,6 @@
 """Rosenblatt's perceptron, discrete and continuous."""
 
+from dataclasses import KW_ONLY, dataclass
 from operator import itemgetter
 from typing import Any
 
@@ -32,41 +33,17 @@ class ZeroNet(Mode):
     MISTAKE = "mistake"  # whatever the target, as in scikit-learn
 
 
+@dataclass(eq=False, repr=False)
 class Perceptron(FeedForwardClassifier):
     """One layer that learns `w += rate·(y - o)·x` from zero. docs/feed-forward.md explains the parameters."""
 
-    def __init__(
-        self,
-        *,
-        activation: Any = "step",
-        rate: Any = "auto",
-        tie: str = "low",
-        epochs: Any = "auto",
-        tolerance: Any = "auto",
-        error: str = "absolute",
-        report_every: int = 0,
-        shuffle: bool = True,
-        scale: str = "auto",
-        format: Any = None,
-        formats: Any = None,
-        rounding: str | None = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.activation = activation
-        self.rate = rate
-        self.tie = tie
-        self.epochs = epochs
-        self.tolerance = tolerance
-        self.error = error
-        self.report_every = report_every
-        self.shuffle = shuffle
-        self.scale = scale
-        self.format = format
-        self.formats = formats
-        self.rounding = rounding
-        self.engine = engine
-        self.random_state = random_state
+    _: KW_ONLY
+    activation: Any = "step"
+    rate: Any = "auto"
+    tie: str = "low"
+    tolerance: Any = "auto"
+    error: str = "absolute"
+    report_every: int = 0
 
     @property
     def coef_(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,53 +39,27 @@ class Method(Mode):
         return np.asarray((self.cooling(time) or 1 / 4) * ndtri(chances))
 
 
+@dataclass(eq=False, repr=False)
 class Statistical(Backprop):
     """The network of `Backprop`, trained by trial and error. docs/feed-forward.md explains the parameters."""
 
-    batch, momentum, momentum_form, loss, halvings, shuffle = 1, 0.0, "rumelhart", "squared", 0, True
+    hidden: Any = "auto"
+    _: KW_ONLY
+    method: str = "cauchy"
+    temperature: Any = "auto"
+    step: Any = "auto"
+    trials: Any = "auto"
+    specific_heat: bool = False
+    backprop: bool = False
+    epochs: Any = 200
 
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        method: str = "cauchy",
-        temperature: Any = "auto",
-        step: Any = "auto",
-        trials: Any = "auto",
-        specific_heat: bool = False,
-        backprop: bool = False,
-        activation: Any = "auto",
-        rate: Any = "auto",
-        epochs: Any = 200,
-        tolerance: Any = None,
-        error: str = "squared",
-        report_every: int = 0,
-        scale: str = "auto",
-        format: Any = None,
-        formats: Any = None,
-        rounding: str | None = None,
-        engine: str = "compiled",
-        random_state: Any = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.method = method
-        self.temperature = temperature
-        self.step = step
-        self.trials = trials
-        self.specific_heat = specific_heat
-        self.backprop = backprop
-        self.activation = activation
-        self.rate = rate
-        self.epochs = epochs
-        self.tolerance = tolerance
-        self.error = error
-        self.report_every = report_every
-        self.scale = scale
-        self.format = format
-        self.formats = formats
-        self.rounding = rounding
-        self.engine = engine
-        self.random_state = random_state
+    # These parameters of `Backprop` are not this model's.
+    batch: Any = field(default=1, init=False)
+    momentum: float = field(default=0.0, init=False)
+    momentum_form: str = field(default="rumelhart", init=False)
+    loss: str = field(default="squared", init=False)
+    halvings: int = field(default=0, init=False)
+    shuffle: bool = field(default=True, init=False)
 
     def _hidden(self, outputs: int) -> Any:
         return (8 if outputs < 6 else 15) if is_auto(self.hidden) else self.hidden

@@ -22,7 +22,7 @@ def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
     if bound < 2**31 and max(peak, sizes.max()) < _SHORT:
         pairs = np.zeros((shorts.shape[1] // 2, padded(size), 2), np.int16)
         pairs[:, :size, 0], pairs[: sources // 2, :size, 1] = weights[::2], weights[1::2]
-        products = np.empty((len(shorts), padded(size)), np.int32)
+        products: Array = np.empty((len(shorts), padded(size)), np.int32)
         _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), products.reshape(-1))
     else:
         number = np.float64 if 2 * bound < EXACT_IN_FLOAT else np.int64  # floats go through BLAS

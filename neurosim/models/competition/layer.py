@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,27 +37,27 @@ class Start(Mode):
     CONVEX = "convex"  # equal weights, and inputs that grow away from them
 
 
+@dataclass(eq=False, repr=False)
 class Competitive(Chained):
-    """The parameters are those of `Kohonen`."""
+    """What `Kohonen` and counterpropagation share."""
 
-    shape: Any
-    start: str
-    normalize: bool
-    rate: float
-    final_rate: float
-    radius: Any
-    final_radius: float
-    noise: float
-    conscience: float
-    winners: int
-    epochs: Any
-    shuffle: bool
-    scale: str
+    shape: Any = (10, 10)
+    _: KW_ONLY
+    start: str = "samples"
+    normalize: bool = False
+    rate: float = 0.5
+    final_rate: float = 0.02
+    radius: Any = "auto"
+    final_radius: float = 0.5
+    noise: float = 0.0
+    conscience: float = 0.0
+    winners: int = 1
+    scale: str = "shared"
 
-    grid_: tuple[int, int]
-    raw_weights_: Array  # a row for each unit
-    wins_: Array
-    horizon_: int  # the samples over which the rate and the radius fall
+    grid_: tuple[int, int] = field(init=False)
+    raw_weights_: Array = field(init=False)  # a row for each unit
+    wins_: Array = field(init=False)
+    horizon_: int = field(init=False)  # the samples over which the rate and the radius fall
 
     @property
     def cluster_centers_(self) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.models.descent.kernel import Lesson, Memory, Place, present
+from neurosim.models.descent.kernel import Lesson, Place, Workspace, present
 from neurosim.models.descent.plan import SIGNALS, Plan
 from neurosim.models.lanes import aligned_zeros, padded, padded_rows
 
@@ -32,7 +32,7 @@ class CompiledLearner:
         self._cells, self._places = [layer.cell for layer in plan.layers], _places(plan)
         last, rule = self._places[-1], plan.rule
         extent = last.biases + last.end - last.pes
-        self.memory = Memory(
+        self.space = Workspace(
             cells=np.array(self._cells, np.int64),
             places=np.array(self._places, np.int64),
             gains=np.array([layer.gains for layer in plan.layers], number),
@@ -50,11 +50,11 @@ class CompiledLearner:
             draws=aligned_zeros(last.end, word),
             counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
         )
-        self.synapses = self._views(self.memory.weights)
-        self.momenta = self._views(self.memory.momenta) if rule.momentum else []
+        self.synapses = self._views(self.space.weights)
+        self.momenta = self._views(self.space.momenta) if rule.momentum else []
         for view, given in zip(self.synapses + self.momenta, synapses + momenta, strict=True):
             view[:] = given
-        self.counts, self.errors = self.memory.counts, np.zeros(len(examples.inputs), number)
+        self.counts, self.errors = self.space.counts, np.zeros(len(examples.inputs), number)
         self.lesson = Lesson(
             padded_rows(examples.inputs, word),
             np.array(examples.targets, word, order="C"),
@@ -69,11 +69,11 @@ class CompiledLearner:
 
     def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
         """Learn the samples `order[start:stop]` of a pass that began after `tick` samples."""
-        present(self.memory, self.rounders, self.lesson._replace(order=order, tick=tick), start, stop)
+        present(self.space, self.rounders, self.lesson._replace(order=order, tick=tick), start, stop)
 
     def measure(self) -> None:
         """Set `errors` for the weights as they stand."""
-        present(self.memory, self.rounders, self.lesson._replace(batch=0), 0, len(self.errors))
+        present(self.space, self.rounders, self.lesson._replace(batch=0), 0, len(self.errors))
 
     def _views(self, flat: Array) -> list[Array]:
         views = []

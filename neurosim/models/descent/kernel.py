@@ -29,7 +29,7 @@ class Place(NamedTuple):
     end: int
 
 
-class Memory(NamedTuple):
+class Workspace(NamedTuple):
     """Every layer's constants and state, in flat arrays."""
 
     cells: Array
@@ -76,16 +76,16 @@ def _compiled_rounder(rounders, layer, signal):  # type: ignore[no-untyped-def]
 
 
 @scalar
-def layer_at(memory: Memory, layer: int) -> tuple[Cell, Place]:
-    place = Place(*to_fixed_tuple(memory.places[layer], 5))
-    return Cell(*to_fixed_tuple(memory.cells[layer], _CELL_FIELDS)), place
+def layer_at(space: Workspace, layer: int) -> tuple[Cell, Place]:
+    place = Place(*to_fixed_tuple(space.places[layer], 5))
+    return Cell(*to_fixed_tuple(space.cells[layer], _CELL_FIELDS)), place
 
 
 @scalar
-def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
-    cell, place = layer_at(memory, layer)
-    weights, outputs, width, overflows = memory.weights, memory.outputs, place.pes - place.inputs, 0
-    sums = memory.sums[place.pes :]
+def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
+    cell, place = layer_at(space, layer)
+    weights, outputs, width, overflows = space.weights, space.outputs, place.pes - place.inputs, 0
+    sums = space.sums[place.pes :]
     for pe in range(0, cell.size, 2):  # two PEs share each load of the inputs
         other = min(pe + 1, cell.size - 1)
         first = second = wide(zeros(weights))
@@ -94,58 +94,58 @@ def _forward(memory: Memory, layer: int, how: Rounder | None) -> None:
             first += products(load(weights, place.weights + pe * width + block), inputs)
             second += products(load(weights, place.weights + other * width + block), inputs)
         sums[pe], sums[other] = total(first), total(second)
-    slopes, outputs, biases = memory.slopes[place.pes :], outputs[place.pes :], weights[place.biases :]
+    slopes, outputs, biases = space.slopes[place.pes :], outputs[place.pes :], weights[place.biases :]
     for pe in range(cell.size):
         sums[pe] += biases[pe] * cell.bias_lift
-        outputs[pe], slopes[pe], over = respond(sums[pe], cell, how, memory.values, memory.slope_table)
+        outputs[pe], slopes[pe], over = respond(sums[pe], cell, how, space.values, space.slope_table)
         overflows += over
-    memory.counts[layer, NETS, 0] += overflows
+    space.counts[layer, NETS, 0] += overflows
 
 
 @scalar
-def _compare(memory: Memory, lesson: Lesson, sample: int) -> bool:
+def _compare(space: Workspace, lesson: Lesson, sample: int) -> bool:
     """Set the last layer's blames and the sample's error. Returns whether there is any."""
-    cell, place = layer_at(memory, len(memory.cells) - 1)
+    cell, place = layer_at(space, len(space.cells) - 1)
     error = 0
     for index in range(cell.size):
         pe = place.pes + index
-        memory.blames[pe] = blame = miss(lesson.targets[sample, index], memory.outputs[pe], memory.sums[pe], cell)
+        space.blames[pe] = blame = miss(lesson.targets[sample, index], space.outputs[pe], space.sums[pe], cell)
         error += blame * blame if lesson.squared else abs(blame)
     lesson.errors[sample] = error
     return error != 0
 
 
 @scalar
-def _find_deltas(memory: Memory, layer: int, how: Rounder | None, key: int, tick: int) -> int:
+def _find_deltas(space: Workspace, layer: int, how: Rounder | None, key: int, tick: int) -> int:
     """Store the layer's δ, and list the PEs at which it is not zero. Returns how many there are."""
-    cell, place = layer_at(memory, layer)
+    cell, place = layer_at(space, layer)
     active = overflows = losses = 0
     for index in range(cell.size):
         pe, draw = place.pes + index, roll(Dice(key, ERROR_ROUNDING, cell.first_row + index, tick), how, 0)
-        memory.deltas[pe], over, lost = delta(memory.blames[pe], memory.slopes[pe], cell, how, draw)
-        memory.active[active] = index
-        active += memory.deltas[pe] != 0
+        space.deltas[pe], over, lost = delta(space.blames[pe], space.slopes[pe], cell, how, draw)
+        space.active[active] = index
+        active += space.deltas[pe] != 0
         overflows, losses = overflows + over, losses + lost
-    _count(memory, layer, ERRORS, overflows, losses)
+    _count(space, layer, ERRORS, overflows, losses)
     return active
 
 
 @scalar
-def _send_back(memory: Memory, layer: int, active: int) -> None:
+def _send_back(space: Workspace, layer: int, active: int) -> None:
     """Blame each PE of the layer below with `Σ w·δ`."""
-    place = layer_at(memory, layer)[1]
+    place = layer_at(space, layer)[1]
     width = place.pes - place.inputs
     for block in range(0, width, LANES):
-        blames = zeros(memory.blames)
-        for pe in memory.active[:active]:
-            weights = load(memory.weights, place.weights + pe * width + block)
-            blames += wide(weights) * memory.deltas[place.pes + pe]
-        store(memory.blames, place.inputs + block, blames)
+        blames = zeros(space.blames)
+        for pe in space.active[:active]:
+            weights = load(space.weights, place.weights + pe * width + block)
+            blames += wide(weights) * space.deltas[place.pes + pe]
+        store(space.blames, place.inputs + block, blames)
 
 
 @scalar
 def _move_row(
-    memory: Memory,
+    space: Workspace,
     row: int,
     width: int,
     sources: Array,
@@ -156,103 +156,103 @@ def _move_row(
 ) -> tuple[Any, Any]:
     """`w += step·source` along a row. Returns its overflows and its lost changes, in lanes."""
     if stochastic(how):
-        roll_row(dice, memory.draws, width)
-    overflows = losses = zeros(memory.weights)
+        roll_row(dice, space.draws, width)
+    overflows = losses = zeros(space.weights)
     for block in range(0, width, LANES):
-        change, draws = load(sources, start + block) * step, load(memory.draws, block)
-        weights, over, lost = moved(load(memory.weights, row + block), change, how, draws)
-        store(memory.weights, row + block, weights)
+        change, draws = load(sources, start + block) * step, load(space.draws, block)
+        weights, over, lost = moved(load(space.weights, row + block), change, how, draws)
+        store(space.weights, row + block, weights)
         overflows, losses = overflows + over, losses + lost
     return overflows, losses
 
 
 @scalar
-def _learn_now(memory: Memory, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
-    cell, place = layer_at(memory, layer)
+def _learn_now(space: Workspace, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
+    cell, place = layer_at(space, layer)
     width, how, gain = (
         place.pes - place.inputs,
         rounder_of(rounders, layer, WEIGHTS),
-        memory.gains[layer, 0, STEP],
+        space.gains[layer, 0, STEP],
     )
-    overflows = losses = zeros(memory.weights)
-    for pe in memory.active[:active]:
-        row, step = place.weights + pe * width, gain * memory.deltas[place.pes + pe]
+    overflows = losses = zeros(space.weights)
+    for pe in space.active[:active]:
+        row, step = place.weights + pe * width, gain * space.deltas[place.pes + pe]
         dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick)
-        over, lost = _move_row(memory, row, width, memory.outputs, place.inputs, step, how, dice)
+        over, lost = _move_row(space, row, width, space.outputs, place.inputs, step, how, dice)
         overflows, losses = overflows + over, losses + lost
-    _count(memory, layer, WEIGHTS, total(overflows), total(losses))
-    width, how, gain = place.end - place.pes, rounder_of(rounders, layer, BIASES), memory.gains[layer, 1, STEP]
+    _count(space, layer, WEIGHTS, total(overflows), total(losses))
+    width, how, gain = place.end - place.pes, rounder_of(rounders, layer, BIASES), space.gains[layer, 1, STEP]
     dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + cell.size, tick)
-    over, lost = _move_row(memory, place.biases, width, memory.deltas, place.pes, gain, how, dice)
-    _count(memory, layer, BIASES, total(over), total(lost))
+    over, lost = _move_row(space, place.biases, width, space.deltas, place.pes, gain, how, dice)
+    _count(space, layer, BIASES, total(over), total(lost))
 
 
 @scalar
-def _gather(memory: Memory, layer: int, active: int) -> None:
+def _gather(space: Workspace, layer: int, active: int) -> None:
     """Add `δ·x` to the batch's exact sums."""
-    place, gradients = layer_at(memory, layer)[1], memory.gradients
+    place, gradients = layer_at(space, layer)[1], space.gradients
     width = place.pes - place.inputs
-    for pe in memory.active[:active]:
-        row, signal = place.weights + pe * width, memory.deltas[place.pes + pe]
+    for pe in space.active[:active]:
+        row, signal = place.weights + pe * width, space.deltas[place.pes + pe]
         for block in range(0, width, LANES):
-            more = load(memory.outputs, place.inputs + block) * signal
+            more = load(space.outputs, place.inputs + block) * signal
             store(gradients, row + block, load(gradients, row + block) + more)
         gradients[place.biases + pe] += signal
 
 
 @scalar
-def _learn_batch(memory: Memory, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int) -> None:
-    cell, place = layer_at(memory, layer)
-    gradients, momenta, nothing = memory.gradients, memory.momenta, zeros(memory.weights)
+def _learn_batch(space: Workspace, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int) -> None:
+    cell, place = layer_at(space, layer)
+    gradients, momenta, nothing = space.gradients, space.momenta, zeros(space.weights)
     for pe in range(cell.size + 1):
         bank = int(pe == cell.size)  # the last row holds the biases
         row = place.weights + pe * (place.pes - place.inputs)
-        width, gains = place.end - place.pes if bank else place.pes - place.inputs, memory.gains[layer, bank]
+        width, gains = place.end - place.pes if bank else place.pes - place.inputs, space.gains[layer, bank]
         if momentum:
             how, overflows, losses = rounder_of(rounders, layer, UPDATES + bank), nothing, nothing
             if stochastic(how):
-                roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), memory.draws, width)
+                roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), space.draws, width)
             for block in range(0, width, LANES):
                 blend = load(gradients, row + block) * gains[FRESH] + load(momenta, row + block) * gains[KEPT]
-                kept, over, lost = moved(nothing, blend, how, load(memory.draws, block))
+                kept, over, lost = moved(nothing, blend, how, load(space.draws, block))
                 store(momenta, row + block, kept)
                 overflows, losses = overflows + over, losses + lost
-            _count(memory, layer, UPDATES + bank, total(overflows), total(losses))
+            _count(space, layer, UPDATES + bank, total(overflows), total(losses))
         how, dice = (
             rounder_of(rounders, layer, WEIGHTS + bank),
             Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick),
         )
-        over, lost = _move_row(memory, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice)
-        _count(memory, layer, WEIGHTS + bank, total(over), total(lost))
+        over, lost = _move_row(space, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice)
+        _count(space, layer, WEIGHTS + bank, total(over), total(lost))
         for block in range(0, width, LANES):
             store(gradients, row + block, nothing)
 
 
 @scalar
-def _count(memory: Memory, layer: int, signal: int, overflows: Any, losses: Any) -> None:
-    memory.counts[layer, signal, 0] += int(overflows)
-    memory.counts[layer, signal, 1] += int(losses)
+def _count(space: Workspace, layer: int, signal: int, overflows: Any, losses: Any) -> None:
+    space.counts[layer, signal, 0] += int(overflows)
+    space.counts[layer, signal, 1] += int(losses)
 
 
 @kernel
-def present(memory: Memory, rounders: Array | None, lesson: Lesson, start: int, stop: int) -> None:
+def present(space: Workspace, rounders: Array | None, lesson: Lesson, start: int, stop: int) -> None:
     """Show the chain the samples `lesson.order[start:stop]`."""
-    depth, width, direct = len(memory.cells), layer_at(memory, 0)[1].pes, not len(memory.gradients)
+    depth, width, direct = len(space.cells), layer_at(space, 0)[1].pes, not len(space.gradients)
     for position in range(start, stop):
         sample, tick = lesson.order[position], lesson.tick + position
         for block in range(0, width, LANES):
-            store(memory.outputs, block, load(lesson.samples, sample * width + block))
+            store(space.outputs, block, load(lesson.samples, sample * width + block))
         for layer in range(depth):
-            _forward(memory, layer, rounder_of(rounders, layer, NETS))
-        if _compare(memory, lesson, sample) and lesson.batch:
+            _forward(space, layer, rounder_of(rounders, layer, NETS))
+        if _compare(space, lesson, sample) and lesson.batch:
             for layer in range(depth - 1, -1, -1):
-                active = _find_deltas(memory, layer, rounder_of(rounders, layer, ERRORS), lesson.key, tick)
+                active = _find_deltas(space, layer, rounder_of(rounders, layer, ERRORS), lesson.key, tick)
                 if layer:
-                    _send_back(memory, layer, active)
+                    _send_back(space, layer, active)
                 if direct:
-                    _learn_now(memory, layer, active, rounders, lesson.key, tick)
+                    _learn_now(space, layer, active, rounders, lesson.key, tick)
                 else:
-                    _gather(memory, layer, active)
+                    _gather(space, layer, active)
         if not direct and lesson.batch and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order)):
             for layer in range(depth):
-                _learn_batch(memory, layer, lesson.momentum, rounders, lesson.key, tick)
+                _learn_batch(space, layer, lesson.momentum, rounders, lesson.key, tick)

@@ -17,7 +17,7 @@ from neurosim.models.layers import SUM_BITS, Chain, Dense, FloatDense, Transfer,
 from neurosim.models.synapses import NARROW, fits_narrow
 
 # A layer's signals, in the order of its rounders and of its counters.
-NETS, ERRORS, WEIGHTS, BIASES, UPDATES, BIAS_UPDATES = range(6)
+NETS, ERRORS, WEIGHTS, BIASES, UPDATES = range(5)  # the updates of the biases come last
 SIGNALS = ("nets", "errors", "weights", "biases", "updates", "updates")
 COEFFICIENT_BITS = 10  # the significant bits that a rate or a momentum keeps
 SLOPE_FRACTION, LEAST_SLOPE_FRACTION = 14, 6

@@ -7,7 +7,7 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.jit import kernel, scalar
 from neurosim.models.descent.compiled import CompiledLearner
-from neurosim.models.descent.kernel import Memory, layer_at, rounder_of
+from neurosim.models.descent.kernel import Workspace, layer_at, rounder_of
 from neurosim.models.descent.plan import NETS
 from neurosim.models.descent.steps import respond
 
@@ -24,11 +24,11 @@ class Trials:
     """Keeps the signals of a compiled learner's chain as they stand, beside those of the latest trial."""
 
     def __init__(self, learner: CompiledLearner) -> None:
-        memory, lesson, count = learner.memory, learner.lesson, len(learner.errors)
-        shape, number = (len(memory.sums), count), memory.sums.dtype
+        space, lesson, count = learner.space, learner.lesson, len(learner.errors)
+        shape, number = (len(space.sums), count), space.sums.dtype
         self._now = now = Sheet(np.zeros(shape, number), np.zeros(shape, number), learner.errors.copy())
         self._trial = Sheet(np.zeros(shape, number), np.zeros(shape, number), learner.errors)
-        self._chain = memory, learner.rounders
+        self._chain = space, learner.rounders
         self._goal = np.array(lesson.targets.T, number, order="C"), lesson.squared
         inputs = lesson.samples.reshape(count, -1).T
         now.outputs[: len(inputs)] = inputs
@@ -43,9 +43,9 @@ class Trials:
 
 
 @scalar
-def _respond(memory: Memory, rounders: Array | None, sheet: Sheet, layer: int, row: int) -> None:
-    cell, how = layer_at(memory, layer)[0], rounder_of(rounders, layer, NETS)
-    sums, outputs, values, slopes = sheet.sums[row], sheet.outputs[row], memory.values, memory.slope_table
+def _respond(space: Workspace, rounders: Array | None, sheet: Sheet, layer: int, row: int) -> None:
+    cell, how = layer_at(space, layer)[0], rounder_of(rounders, layer, NETS)
+    sums, outputs, values, slopes = sheet.sums[row], sheet.outputs[row], space.values, space.slope_table
     for sample in range(len(sums)):
         outputs[sample] = respond(sums[sample], cell, how, values, slopes)[0]
 
@@ -57,20 +57,20 @@ def _add(sums: Array, start: Array, weight: float, new: Array, old: Array | None
 
 
 @kernel
-def _fill(memory: Memory, rounders: Array | None, now: Sheet) -> None:
-    for layer in range(len(memory.cells)):
-        cell, place = layer_at(memory, layer)
+def _fill(space: Workspace, rounders: Array | None, now: Sheet) -> None:
+    for layer in range(len(space.cells)):
+        cell, place = layer_at(space, layer)
         for pe in range(cell.size):
-            sums, weights = now.sums[place.pes + pe], memory.weights[place.weights + pe * (place.pes - place.inputs) :]
-            sums.fill(memory.weights[place.biases + pe] * cell.bias_lift)
+            sums, weights = now.sums[place.pes + pe], space.weights[place.weights + pe * (place.pes - place.inputs) :]
+            sums.fill(space.weights[place.biases + pe] * cell.bias_lift)
             for source in range(cell.inputs):
                 _add(sums, sums, weights[source], now.outputs[place.inputs + source], None)
-            _respond(memory, rounders, now, layer, place.pes + pe)
+            _respond(space, rounders, now, layer, place.pes + pe)
 
 
 @kernel
 def _retry(
-    memory: Memory,
+    space: Workspace,
     rounders: Array | None,
     now: Sheet,
     trial: Sheet,
@@ -81,23 +81,23 @@ def _retry(
     change: float,
 ) -> tuple[int, int]:
     """Fill `trial` from the changed PE on. Returns that PE's layer and row."""
-    cell, place = layer_at(memory, bank // 2)
+    cell, place = layer_at(space, bank // 2)
     source, row = index // cell.size, place.pes + index % cell.size
     if bank % 2:
         for sample in range(len(now.errors)):
             trial.sums[row, sample] = now.sums[row, sample] + change * cell.bias_lift
     else:
         _add(trial.sums[row], now.sums[row], change, now.outputs[place.inputs + source], None)
-    _respond(memory, rounders, trial, bank // 2, row)
+    _respond(space, rounders, trial, bank // 2, row)
     first, last = row, row + 1  # the rows that have changed, in the latest layer
-    for layer in range(bank // 2 + 1, len(memory.cells)):
-        cell, place = layer_at(memory, layer)
+    for layer in range(bank // 2 + 1, len(space.cells)):
+        cell, place = layer_at(space, layer)
         for pe in range(place.pes, place.pes + cell.size):
-            weights = memory.weights[place.weights + (pe - place.pes) * (place.pes - place.inputs) :]
+            weights = space.weights[place.weights + (pe - place.pes) * (place.pes - place.inputs) :]
             for below in range(first, last):
                 start = now.sums[pe] if below == first else trial.sums[pe]
                 _add(trial.sums[pe], start, weights[below - place.inputs], trial.outputs[below], now.outputs[below])
-            _respond(memory, rounders, trial, layer, pe)
+            _respond(space, rounders, trial, layer, pe)
         first, last = place.pes, place.pes + cell.size
     trial.errors.fill(0)
     for pe in range(place.pes, place.pes + cell.size):
@@ -109,8 +109,8 @@ def _retry(
 
 
 @kernel
-def _copy(memory: Memory, trial: Sheet, now: Sheet, layer: int, changed: int) -> None:
-    above = layer_at(memory, layer)[1].end
+def _copy(space: Workspace, trial: Sheet, now: Sheet, layer: int, changed: int) -> None:
+    above = layer_at(space, layer)[1].end
     for row in range(changed, len(now.sums)):
         for sample in range(len(now.errors) if row == changed or row >= above else 0):
             now.sums[row, sample], now.outputs[row, sample] = trial.sums[row, sample], trial.outputs[row, sample]
