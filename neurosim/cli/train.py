@@ -22,13 +22,14 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Fit a model to data, and save it."""
+    from sklearn.base import is_classifier
     from sklearn.utils import get_tags
 
     from neurosim.files.datasets import read_dataset
     from neurosim.files.saved import save
 
     model = new_model(kind, settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
-    supervised = get_tags(model).target_tags.required
+    supervised = get_tags(model).target_tags.required or (target is not None and is_classifier(model))
     samples, labels, layout = read_dataset(data, target, supervised, header, size)
     given = (samples, labels) if supervised else (samples,)
     with at(data):

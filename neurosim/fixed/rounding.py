@@ -67,12 +67,17 @@ def rounder(rounding: Rounding, overflow: Overflow, shift: int, low: int, high: 
 
 
 @scalar
+def nudge(whole: Any, how: Rounder, draw: Any) -> Any:
+    """What to add before the low bits are dropped. `whole` is the value without them; `draw` has 16 bits."""
+    return how.add + (whole < 0) * how.negative + (whole & how.odd) + (draw << how.draw_up >> how.draw_down)
+
+
+@scalar
 def round_off(value: Any, how: Rounder | None, draw: int) -> Any:
-    """`value` without its low bits. `draw` has 16 bits. With `how=None` this is the float baseline."""
+    """`value` without its low bits. With `how=None` this is the float baseline."""
     if how is None:
         return value
-    nudge = how.add + (how.negative if value < 0 else 0) + (value >> how.shift & how.odd)
-    return (value + nudge + (draw << how.draw_up >> how.draw_down)) >> how.shift
+    return (value + nudge(value >> how.shift, how, draw)) >> how.shift
 
 
 @scalar
