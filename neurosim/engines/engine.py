@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
+from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.state import State
 from neurosim.fixed.draws import LARGEST_DRAW
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.plan import Plan
+from neurosim.network.network import Network
 
 Sink: TypeAlias = Callable[[Array, Array, Array], None]  # takes the ticks, PEs and values of some events
 
@@ -19,6 +21,11 @@ EXTREME_DRAWS = (0, LARGEST_DRAW)
 class Engine(Mode):
     COMPILED = "compiled"
     SIMPY = "simpy"
+
+
+def check_simpy_limits(network: Network) -> None:
+    limits.SIMPY_PES.check(network.size)
+    limits.SIMPY_SYNAPSES.check(network.synapse_count)
 
 
 class Trial(NamedTuple):

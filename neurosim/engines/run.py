@@ -169,11 +169,15 @@ class Run:
         return explain(self, population, index, tick)
 
     def summary(self) -> str:
-        events = f", {self.recorder.count():,} events recorded" if self.recorder.kept else ""
-        heading = f"{self.ticks:,} ticks on the {self.engine} engine, seed {self.seed}{events}: {self.outcome}"
+        events = f", {_some(self.recorder.count(), 'event')} recorded" if self.recorder.kept else ""
+        heading = f"{_some(self.ticks, 'tick')} on the {self.engine} engine, seed {self.seed}{events}: {self.outcome}"
         return "\n".join([heading, *describe(self.formats, self.counters)])
 
     __repr__ = summary
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":

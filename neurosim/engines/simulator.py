@@ -11,7 +11,7 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array, magnitude, number, numbers, per_pe, whole_number
-from neurosim.engines.engine import Engine, Execution, Start
+from neurosim.engines.engine import Engine, Execution, Start, check_simpy_limits
 from neurosim.engines.recorder import Events, Recorder
 from neurosim.engines.run import Run, event_table, plain_array
 from neurosim.engines.slices import slices
@@ -19,7 +19,7 @@ from neurosim.engines.state import State
 from neurosim.engines.verdicts import Judge, Outcome, is_quiet
 from neurosim.errors import InputError, at, unknown
 from neurosim.fixed.draws import seed_key
-from neurosim.lowering.lower import lower
+from neurosim.lowering.lower import lower, python_only
 from neurosim.lowering.outputs import encode_driven
 from neurosim.lowering.plan import InputPlan, Plan, PythonPlan
 from neurosim.lowering.ranges import input_peak
@@ -64,8 +64,8 @@ class Simulator:
     def __init__(self, network: Network, seed: int | None = 0, engine: str | None = None) -> None:
         seed = secrets.randbits(63) if seed is None else seed
         seed_key(seed)  # refused before the work of lowering
+        self.engine = _engine(engine, network)
         plan = lower(network)
-        self.engine = _engine(engine, plan)
         self._open = False  # whether outside processes take part
         self.restart(State.initial(plan), plan, seed=seed)
 
@@ -153,7 +153,7 @@ class Simulator:
         """An independent simulator at the same tick, with the same future, on this engine or another."""
         self.require_plain("copied")
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), engine=_engine(engine or self.engine, self.plan))
+        vars(twin).update(vars(self), engine=_engine(engine, self.network) if engine else self.engine)
         twin.restart(self._state, None if twin.engine is self.engine else self.plan, self.origin)
         return twin
 
@@ -162,6 +162,15 @@ class Simulator:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """An execution holds views and generators, which do not survive pickling. It is started afresh."""
+        self.require_plain("pickled")
+        return self.engine, self._state, self.plan, self.origin, self.seed
+
+    def __setstate__(self, parts: tuple[Any, ...]) -> None:
+        self.engine, self._open = parts[0], False
+        self.restart(*parts[1:])
 
     def require_plain(self, action: str) -> None:
         """Refuse `action` unless `state` is all there is to the run."""
@@ -267,10 +276,13 @@ class Simulator:
         self._state = replace(self._state, tick=stop)
 
 
-def _engine(name: str | None, plan: Plan) -> Engine:
-    engine = Engine(name or (Engine.SIMPY if plan.python_only else Engine.COMPILED))
-    if engine is Engine.COMPILED and plan.python_only:
-        raise InputError(f"the compiled engine cannot run this network: {plan.python_only[0]}; use engine='simpy'")
+def _engine(name: str | None, network: Network) -> Engine:
+    reasons = python_only(network)
+    engine = Engine(name or (Engine.SIMPY if reasons else Engine.COMPILED))
+    if engine is Engine.SIMPY:
+        check_simpy_limits(network)
+    elif reasons:
+        raise InputError(f"the compiled engine cannot run this network: {reasons[0]}; use engine='simpy'")
     return engine
 
 

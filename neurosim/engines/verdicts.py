@@ -99,20 +99,20 @@ class Judge:
         return execution.state()
 
     def _cycle(self, lap: int, on_cycle: State) -> Outcome:
-        """Find where the cycle begins, by moving two copies that are one `lap` apart until they first agree."""
-        behind = self._after(self.origin, self._earliest - self.origin.tick)
+        """Find the lap in which the cycle begins, then the first tick in it that agrees with the one a lap later."""
+        steady = self._after(self.origin, self._earliest - self.origin.tick)
+        _seek(replay := self.start(steady), on_cycle, on_cycle.tick + lap)
+        behind = self._after(steady, max(replay.tick - lap - steady.tick, 0))
         before = behind, self._after(behind, lap)
         entry = settled_at = behind.tick
         if not before[0].recurs(before[1], self.plan):
-            first, step = (on_cycle, on_cycle), 1
-            entry, growing = on_cycle.tick + 1, True
-            while entry - before[0].tick > 1:
-                step = min(step, entry - 1 - before[0].tick) if growing else (entry - before[0].tick) // 2
+            first, entry = (on_cycle, on_cycle), replay.tick + 1
+            while step := (entry - before[0].tick) // 2:
                 pair = self._after(before[0], step), self._after(before[1], step)
                 if pair[0].recurs(pair[1], self.plan):
-                    first, entry, growing = pair, pair[0].tick, False
+                    first, entry = pair, pair[0].tick
                 else:
-                    before, step = pair, 2 * step
+                    before = pair
             same_memory = before[0].same_memory(before[1])
             settled_at = max(_last_difference(*first), self.origin.tick) if same_memory else entry
         return Outcome(Verdict.LIMIT_CYCLE, self._period(lap, on_cycle), settled_at, entry + lap)

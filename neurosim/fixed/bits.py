@@ -1,9 +1,13 @@
-"""Word operations that mean the same on Python integers and in compiled code."""
+"""Operations on words and memory that mean the same in Python and in compiled code."""
 
+from collections import namedtuple
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import BaseTuple
 from numba.extending import intrinsic, overload
 
 from neurosim.jit import OPTIONS
@@ -36,8 +40,12 @@ def divide_to_odd(value: int, divisor: int, reciprocal: int) -> int:
 
 
 def in_registers(record: Value) -> Value:
-    """A private copy of a record. A loop that writes to arrays cannot change it, so reads it once and vectorises."""
+    """A record's fields, read once. A loop that writes to arrays would read them again and again, and not vectorise."""
     return record
+
+
+def prefetch(array: Any, index: int) -> None:
+    """Start to bring an entry into the cache. One that lies outside the array does no harm."""
 
 
 @overload(u32, jit_options={"forceinline": True, **OPTIONS})
@@ -74,16 +82,40 @@ def _divide_to_odd(value, divisor, reciprocal):  # type: ignore[no-untyped-def]
     return by_multiplying
 
 
+@cache
+def _tuple_like(kind: Any) -> Any:
+    """The type of a named tuple that is laid out as a record is. Each field is an int64, or another such record."""
+    if not isinstance(kind, types.Record):
+        return kind
+    names, members = zip(*kind.members, strict=True)
+    return BaseTuple.from_types([_tuple_like(member) for member in members], namedtuple("Fields", names))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def _on_stack(typing_context: Any, record: Any) -> Any:
+def _load_whole(typing_context: Any, record: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        copy = cgutils.alloca_once(builder, arguments[0].type.pointee)
-        cgutils.raw_memcpy(builder, copy, arguments[0], context.get_constant(types.intp, 1), record.size)
-        return copy
+        return builder.load(builder.bitcast(arguments[0], context.get_value_type(signature.return_type).as_pointer()))
 
-    return record(record), emit
+    return _tuple_like(record)(record), emit
 
 
-@overload(in_registers, inline="always")
+@overload(in_registers, jit_options={"forceinline": True, **OPTIONS})
 def _in_registers(record):  # type: ignore[no-untyped-def]
-    return lambda record: _on_stack(record)
+    return lambda record: _load_whole(record)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _fetch_early(typing_context: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        hints = map(cgutils.int32_t, (0, 3, 1))  # for reading; keep it close; it is data
+        builder.call(function, [builder.bitcast(entry, cgutils.voidptr_t), *hints])
+
+    return types.void(array, types.int64), emit
+
+
+@overload(prefetch, jit_options={"forceinline": True, **OPTIONS})
+def _prefetch(array, index):  # type: ignore[no-untyped-def]
+    return lambda array, index: _fetch_early(array, index)

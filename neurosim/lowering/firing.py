@@ -1,8 +1,9 @@
 """What each neuron computes when it fires, on stored integers. Both engines call these steps."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from neurosim.fixed.draws import DRAW_BITS, NOISE, SIGNAL_ROUNDING
+from neurosim.fixed.rounding import confine
 from neurosim.jit import scalar
 from neurosim.lowering.store import WIDEST, Dice, Store, confined, roll, rounded
 
@@ -10,6 +11,11 @@ THRESHOLD, ACTIVATED, LEAKY, SPIKING, STOCHASTIC, ARBITER = range(6)
 CERTAIN = 1 << DRAW_BITS  # a probability of 1
 COLDNESS_FRACTION = 32  # fraction bits of the gain in a row of a temperature schedule
 NET_DRAW, STATE_DRAW, OUTPUT_DRAW = range(3)  # which rounding draw each stored signal takes
+
+Kept: TypeAlias = tuple[int, int, int]  # a PE's output, its state (u, or its chance of going high), and strikes to rest
+Losses: TypeAlias = tuple[
+    int, int, int
+]  # overflows of the state, its updates that were lost, and overflows of the output
 
 
 class Narrowing(NamedTuple):
@@ -71,24 +77,53 @@ def narrow(how: Narrowing, net: int, dice: Dice, tally: Any) -> int:
 
 
 @scalar
-def integrate(how: Leak, state: int, drive: int, dice: Dice, tally: Any) -> int:
-    """One Euler step of `tau du/dt = drive - u`."""
+def integrate(how: Leak, state: int, drive: int, dice: Dice) -> tuple[int, int, int]:
+    """One Euler step of `tau du/dt = drive - u`; 1 if it overflowed; and 1 if it was lost."""
     exact = how.keep * state + how.take * drive
     moved = rounded(exact, how.store, dice, SIGNAL_ROUNDING, STATE_DRAW)
-    if how.counts_lost and moved == state and exact != how.whole * state:
-        tally[how.store.counter + 1] += 1
-    return confined(moved, how.store, tally)
+    stored = confine(moved, how.store.rounder)
+    return stored, int(stored != moved), how.counts_lost & (moved == state) & (exact != how.whole * state)
 
 
 @scalar
-def activate(how: Transfer, table: Any, value: int, dice: Dice, tally: Any) -> int:
-    if value <= how.lower:
-        return confined(how.bottom, how.store, tally)
-    if value >= how.upper:
-        return confined(how.top, how.store, tally)
-    scaled = rounded(how.gain * value + how.offset, how.store, dice, SIGNAL_ROUNDING, OUTPUT_DRAW)
-    stored = confined(scaled, how.store, tally)
+def activate(how: Transfer, value: int, dice: Dice) -> tuple[int, int]:
+    """What `look_up` makes an output of, and 1 if it overflowed."""
+    sloped = rounded(how.gain * value + how.offset, how.store, dice, SIGNAL_ROUNDING, OUTPUT_DRAW)
+    scaled = how.bottom if value <= how.lower else how.top if value >= how.upper else sloped
+    stored = confine(scaled, how.store.rounder)
+    return stored, int(stored != scaled)
+
+
+@scalar
+def look_up(how: Transfer, table: Any, stored: int) -> int:
     return table[stored - how.store.rounder.low] if how.tabled else stored
+
+
+@scalar
+def respond(cell: Cell, net: int, theta: int, state: int, rest: int, dice: Dice) -> tuple[Kept, Losses]:
+    """An activated, leaky or spiking PE, up to `look_up`. It touches no array, so that many can fire side by side."""
+    if rest > 0:
+        return (cell.low, state, rest - 1), (0, 0, 0)
+    value, overflowed, lost = net if cell.kind == SPIKING else net - theta, 0, 0
+    if cell.kind != ACTIVATED:
+        value, overflowed, lost = integrate(cell.leak, state, value, dice)
+        state = value
+    if cell.kind == SPIKING:
+        return (cell.high, cell.reset, cell.refractory) if state > theta else (cell.low, state, 0), (
+            overflowed,
+            lost,
+            0,
+        )
+    output, clipped = activate(cell.transfer, value, dice)
+    return (output, state, 0), (overflowed, lost, clipped)
+
+
+@scalar
+def count_losses(cell: Cell, losses: Losses, tally: Any) -> None:
+    if losses[0] | losses[1] | losses[2]:
+        tally[cell.leak.store.counter] += losses[0]
+        tally[cell.leak.store.counter + 1] += losses[1]
+        tally[cell.transfer.store.counter] += losses[2]
 
 
 @scalar
@@ -103,34 +138,33 @@ def chance_of_high(drive: int, coldness: Any, table: Any) -> int:
 
 
 @scalar
+def schedule_row(cell: Cell, schedule: Any, tick: int) -> int:
+    return min((tick - 1) // cell.hold, len(schedule) - 1)
+
+
+@scalar
+def gamble(cell: Cell, table: Any, coldness: Any, drive: int, draw: int) -> Kept:
+    """A stochastic PE."""
+    chance = chance_of_high(drive, coldness, table)
+    return cell.high if draw < chance else cell.low, chance, 0
+
+
+@scalar
 def fire(
-    cell: Cell,
-    tables: tuple[Any, Any],
-    net: int,
-    theta: int,
-    grip: int,
-    memory: tuple[int, int, int],
-    dice: Dice,
-    tally: Any,
-) -> tuple[int, int, int]:
-    """A PE's next `memory`: its output, its state (u, or its chance of going high), and strikes left to rest."""
+    cell: Cell, tables: tuple[Any, Any], net: int, theta: int, grip: int, memory: Kept, dice: Dice, tally: Any
+) -> Kept:
+    """A PE's next `memory`."""
     output, state, rest = memory
     table, schedule = tables
     net = narrow(cell.narrowing, net, dice, tally)
     if cell.kind == THRESHOLD:
         return cell.high if goes_high(net, theta, grip, output == cell.high) else cell.low, 0, 0
     if cell.kind == STOCHASTIC:
-        coldness = schedule[min((dice[2] - 1) // cell.hold, len(schedule) - 1)]
-        chance = chance_of_high(net - theta, coldness, table)
-        return cell.high if roll(dice, NOISE, cell.replica) < chance else cell.low, chance, 0
-    if rest > 0:
-        return cell.low, state, rest - 1
-    value = net if cell.kind == SPIKING else net - theta
-    if cell.kind != ACTIVATED:
-        state = value = integrate(cell.leak, state, value, dice, tally)
-    if cell.kind == SPIKING:
-        return (cell.high, cell.reset, cell.refractory) if state > theta else (cell.low, state, 0)
-    return activate(cell.transfer, table, value, dice, tally), state, 0
+        coldness = schedule[schedule_row(cell, schedule, dice[2])]
+        return gamble(cell, table, coldness, net - theta, roll(dice, NOISE, cell.replica))
+    (output, state, rest), losses = respond(cell, net, theta, state, rest, dice)
+    count_losses(cell, losses, tally)
+    return look_up(cell.transfer, table, output), state, rest
 
 
 @scalar

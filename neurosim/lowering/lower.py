@@ -35,11 +35,19 @@ _WIDTHS = (FINEST, 40, 36, WIDEST_SIGNAL, 28, 26, 24, 22, 20, 18, 16, 14, 12)
 Result = TypeVar("Result")
 
 
-def lower(description: Network) -> Plan:
-    if not isinstance(description, Network):
-        raise InputError(f"expected a Network, not {type(description).__name__}; a model has one in .network(x)")
-    if not description.populations:
+def python_only(network: Network) -> list[str]:
+    """Why the compiled engine cannot run a network, if it cannot. What no engine can run is refused."""
+    if not isinstance(network, Network):
+        raise InputError(f"expected a Network, not {type(network).__name__}; a model has one in .network(x)")
+    if not network.populations:
         raise InputError("the network has nothing to run; add a population")
+    reasons = [f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python]
+    opaque = (link.name for link in network.connections if link.rule and trace(link.rule.increment) is None)
+    return reasons + [f"the rule of {name!r} is not plain arithmetic" for name in opaque]
+
+
+def lower(description: Network) -> Plan:
+    reasons = python_only(description)
     network = copy(description)
     network.groups = {name: _exactly(group) for name, group in network.groups.items()}
     incoming: dict[str, list[Weights]] = {name: [] for name in network.groups}
@@ -49,14 +57,8 @@ def lower(description: Network) -> Plan:
     context, sized = _choose_widths(network, incoming)
     groups = {group.name: group for group in _group_plans(network, context, sized)}
     links = list(_links(all_weights, groups, sized))
-    python_only = [
-        f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python
-    ]
-    python_only += [
-        f"the rule of {name!r} is not plain arithmetic" for name, tree in context.trees.items() if tree is None
-    ]
-    rhythm = NEVER if python_only else _rhythm(groups, links)
-    return Plan(copy(description), groups, links, context.ledger, rhythm, _steady_from(groups), python_only)
+    rhythm = NEVER if reasons else _rhythm(groups, links)
+    return Plan(copy(description), groups, links, context.ledger, rhythm, _steady_from(groups), reasons)
 
 
 def _exactly(group: Group) -> Group:

@@ -41,7 +41,7 @@ class Word(NamedTuple):
         odd = self.unit.denominator // (self.unit.denominator & -self.unit.denominator)
         twos = (self.unit.denominator // odd).bit_length() - 1
         step = self.unit if twos < 16 else f"2^-{twos}" + (f"/{odd}" if odd > 1 else "")
-        return f"{self.peak.bit_length() + 1} bits in steps of {step}"
+        return f"{self.peak.bit_length() + 1} {'bits' if self.peak else 'bit'} in steps of {step}"
 
 
 @dataclass(eq=False)

@@ -205,5 +205,6 @@ class Sized:
         if self.kind != firing.LEAKY:
             return np.array(self.cell.low)
         states, which = np.unique(state, return_inverse=True)
-        dice, tally = (0, 0, 0, LARGEST_DRAW // 2), [0] * self.context.ledger.size
-        return np.array([firing.activate(self.cell.transfer, table, u, dice, tally) for u in states.tolist()])[which]
+        transfer, dice = self.cell.transfer, (0, 0, 0, LARGEST_DRAW // 2)
+        stored = (firing.activate(transfer, u, dice)[0] for u in states.tolist())
+        return np.array([firing.look_up(transfer, table, value) for value in stored])[which]

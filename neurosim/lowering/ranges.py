@@ -1,19 +1,19 @@
 """How large each real signal can get. Formats that the user left open are sized from this."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurosim.arrays import magnitude
+from neurosim.arrays import Array, magnitude
 from neurosim.errors import at
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Overflow
 from neurosim.fixed.tables import Table, evaluate
 from neurosim.lowering.weights import Weights
 from neurosim.network.activations import Activation, Pieces
-from neurosim.network.connections import NET
+from neurosim.network.connections import NET, with_values
 from neurosim.network.network import Network
 from neurosim.network.neurons import WinnerTakeAll
 from neurosim.network.populations import Group, Input, Population
@@ -21,6 +21,9 @@ from neurosim.network.populations import Group, Input, Population
 # Feedback and learning have no bound that can be known beforehand. They get room, and saturations are counted.
 _FEEDBACK_ROOM = 256
 _LEARNING_ROOM = 16
+# Through many layers the worst case outgrows every signal, and would leave it no bits. So it is capped, too.
+_TYPICAL_ROOM = 1024
+_PROBE_NOISE = 1 / 64  # keeps a layer that the probes happen to silence from hiding the next
 _FLAT = 2e-5  # the share of its range by which a function may still move beyond the ends of its table
 
 
@@ -32,7 +35,28 @@ class Ranges(NamedTuple):
 def ranges(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> Ranges:
     outputs = {name: _fixed_peak(group, network, incoming) for name, group in network.groups.items()}
     known = {name: peak for name, peak in outputs.items() if peak is not None}
-    waiting = {group.name: group for group in network.populations if group.name not in known}
+    typical, responses = dict(known), dict[str, Array]()
+
+    def drive(group: Population) -> float:
+        return min(_drive(group, incoming, known), _TYPICAL_ROOM * _drive(group, incoming, typical))
+
+    open_ended = {group.name: group for group in network.populations if group.name not in known}
+    for group, is_cut in _sources_first(open_ended, incoming):
+        largest = drive(group) * (_FEEDBACK_ROOM if is_cut else 1)
+        known[group.name] = typical[group.name] = peak = _activated_peak(group, largest)
+        if not is_cut and _activated_peak(group, 2 * largest) > 1.5 * peak:  # its outputs grow with its drive
+            probed = _probed_drive(group, incoming[group.name], responses, known).clip(-largest, largest)
+            typical[group.name] = min(peak, _activated_peak(group, max(magnitude(probed), _start(group)) or largest))
+            response = evaluate(group.neuron.activation, probed.ravel()).reshape(probed.shape)
+            responses[group.name] = response + _PROBE_NOISE * typical[group.name] * _probes(group.size)
+    return Ranges(known, {group.name: drive(group) for group in network.populations if not group.is_python})
+
+
+def _sources_first(
+    groups: Mapping[str, Population], incoming: Mapping[str, Sequence[Weights]]
+) -> Iterator[tuple[Population, bool]]:
+    """Each of `groups` after those of them that it hears, and whether a loop had to be cut there."""
+    waiting = dict(groups)
     unknown_sources = {name: {w.connection.source for w in _net(incoming[name])} & waiting.keys() for name in waiting}
     listeners = defaultdict(list)
     for name, sources in unknown_sources.items():
@@ -40,15 +64,12 @@ def ranges(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> Range
             listeners[source].append(name)
     ready = [name for name, sources in unknown_sources.items() if not sources]
     while waiting:
-        room = 1 if ready else _FEEDBACK_ROOM  # if only loops are left, cut one
-        group = waiting.pop(ready.pop() if ready else next(iter(waiting)))
-        known[group.name] = _activated_peak(group, room * _drive(group, incoming, known))
+        is_cut = not ready
+        yield (group := waiting.pop(next(iter(waiting)) if is_cut else ready.pop())), is_cut
         for name in listeners[group.name]:
             unknown_sources[name].remove(group.name)
             if name in waiting and not unknown_sources[name]:
                 ready.append(name)
-    built_in = [group for group in network.populations if not group.is_python]
-    return Ranges(known, {group.name: _drive(group, incoming, known) for group in built_in})
 
 
 def input_peak(group: Input) -> float:
@@ -93,8 +114,34 @@ def _fixed_peak(group: Group, network: Network, incoming: Mapping[str, Sequence[
     return None
 
 
+def _start(group: Population) -> float:
+    given = group.initial, group.initial_state
+    return float(max(magnitude(np.asarray(0 if values is None else values)) for values in given))
+
+
+def _probes(size: int) -> Array:
+    """Rows of outputs to try a network on: equal, positive, and of either sign."""
+    scattered = np.cos(np.outer([1, 2, 3], np.arange(1.0, size + 1) ** 2))
+    return np.vstack([np.ones(size), np.abs(scattered[0]), scattered[1:]])
+
+
+def _probed_drive(
+    group: Population, incoming: Sequence[Weights], responses: Mapping[str, Array], known: Mapping[str, float]
+) -> Array:
+    """`net - theta`, in floats, for each probe. Sources that have no `responses` send the probes themselves."""
+    total = np.zeros_like(_probes(group.size)) + group.bias - group.neuron.thetas
+    for weights in _net(incoming):
+        connection, source = weights.connection, weights.connection.source
+        heard = responses[source] if source in responses else known[source] * _probes(connection.weights.shape[0])
+        if connection.rule is None:
+            total += heard @ with_values(connection.weights, weights.measured.values)
+        else:
+            total += _column_peak(weights) * magnitude(heard) * _probes(group.size)
+    return np.asarray(total)
+
+
 def _drive(group: Population, incoming: Mapping[str, Sequence[Weights]], known: Mapping[str, float]) -> float:
-    start = max(magnitude(np.asarray(0 if given is None else given)) for given in (group.initial, group.initial_state))
+    start = _start(group)
     total = magnitude(np.asarray(group.bias)) + magnitude(group.neuron.thetas)
     for weights in _net(incoming[group.name]):
         total += _column_peak(weights) * known.get(weights.connection.source, max(start, 1))

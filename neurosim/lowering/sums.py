@@ -9,8 +9,9 @@ from neurosim.fixed.exact import common_unit
 from neurosim.fixed.format import Fixed
 from neurosim.lowering.plan import Word
 from neurosim.lowering.store import require_fit
-from neurosim.lowering.weights import Measured, Weights
+from neurosim.lowering.weights import FINEST, Measured, Weights
 
+_EVERYDAY = Fraction(1, 63 * 10**6)  # holds six decimal places, and fractions up to tenths
 _FLOAT_SLACK = 1 + Fraction(1, 2**40)  # covers the rounding in a measured sum
 
 
@@ -45,6 +46,9 @@ def size_sum(
     rounds = None in units or None in offset_units
     if rounds and compared is not None:
         offset_units.append(compared.exact_unit(bits // 3))
+        if bits == FINEST:  # short values that stand beside others keep their ties
+            rounded_with = [source.unit for source, exact in zip(sources, units, strict=True) if exact is None]
+            offset_units += [_EVERYDAY * unit for unit in (Fraction(1), *rounded_with)]
     products = [(unit or 1) * source.unit for unit, source in zip(units, sources, strict=True)]
     unit = common_unit([*products, *filter(None, offset_units), *also])
 

@@ -1,6 +1,7 @@
 """The two engines agree in every bit, and with a brute-force oracle wherever nothing is random."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -160,6 +161,34 @@ def test_populations_that_the_kernel_merges_equal_numpy():
         np.testing.assert_array_equal(list(simulator.step().final.values()), outputs)
 
 
+@pytest.mark.parametrize(
+    "neuron",
+    [
+        ns.McCullochPitts("relu", format="u6/4"),
+        ns.McCullochPitts("tanh", argument_format="s8/6"),
+        ns.Leaky(7, "sigmoid", state_format=ns.Fixed("s6/4", "half-away", "wrap")),
+        ns.IntegrateAndFire(3, 0.5, refractory=2, state_format="s5/3"),
+        ns.Stochastic([2, 1, 0.3], hold=4),
+    ],
+    ids=lambda neuron: type(neuron).__name__,
+)
+@pytest.mark.parametrize("stuck", [[], [10, 50]])
+def test_firing_in_whole_vectors_equals_firing_one_by_one(neuron, stuck):
+    rng, net, size, runs = np.random.default_rng(2), ns.Network(), 75, []
+    net.input("x", rng.integers(-8, 9, (12, 3)) / 4)
+    net.connect("x", net.population("o", size, neuron), rng.normal(size=(3, size)))
+    net.connect("o", "o", rng.normal(size=(size, size)) / 9)
+    for engine in "compiled", "simpy":
+        simulator = ns.Simulator(net, engine=engine)
+        simulator.restart(replace(simulator.state, stuck=np.isin(range(net.size), stuck)))
+        runs.append(simulator.run(15))
+    assert Wired(simulator.plan).groups[-1].together
+    assert rows(runs[0].events) == rows(runs[1].events)
+    assert runs[0].after.same_memory(runs[1].after)
+    assert runs[0].counters == runs[1].counters
+    assert isinstance(neuron, ns.Stochastic) or any(map(any, runs[0].counters.values()))
+
+
 @pytest.mark.parametrize("rounding", ["half-even", "stochastic"])
 @pytest.mark.parametrize("overflow", ["saturate", "wrap"])
 def test_learning_in_whole_vectors_equals_learning_one_by_one(rounding, overflow):
@@ -175,3 +204,16 @@ def test_learning_in_whole_vectors_equals_learning_one_by_one(rounding, overflow
     assert ours.after.same_memory(definition.after)
     assert ours.counters == definition.counters
     assert ours.counters["o->o"].lost > 0 < sum(ours.counters["o->o"][:2])
+
+
+def test_engines_go_on_alike_from_a_verdict_with_many_delays_and_slow_clocks():
+    """The search for a cycle may stop on an idle tick, with sums still waiting in the ring of the future."""
+    for seed in range(40):
+        rng, net, futures = np.random.default_rng(seed), ns.Network(), []
+        net.population("o", 2, ns.Threshold(levels=[-1, 1]), ns.Periodic(12, seed % 12), initial=[-1, 1])
+        net.connect("o", "o", [[0, 1], [1, 0]], delay=rng.integers(1, 4, (2, 2)))
+        for engine in "simpy", "compiled":
+            simulator = ns.Simulator(net, engine=engine)
+            futures.append((simulator.run(until="settled").outcome, rows(simulator.run(24).events)))
+        assert futures[0] == futures[1], seed
+        assert len(futures[0][1]) == 4, seed

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,9 +44,7 @@ def test_watching_a_run_cannot_change_it(seed):
         run = ns.simulate(network, 60, seed, **options)
         assert run.events.empty
         assert run.after.recurs(recorded.after, run.plan)
-    assert (
-        pd.concat([recorded.events[:0], *tables]).to_numpy().tolist() == recorded.events.to_numpy().tolist()
-    )
+    assert pd.concat([recorded.events[:0], *tables]).to_numpy().tolist() == recorded.events.to_numpy().tolist()
 
 
 def test_a_run_that_fails_leaves_the_simulator_where_it_was(net, monkeypatch, engine):
@@ -64,3 +64,20 @@ def test_a_simulator_ignores_later_edits_to_its_network(net):
     weights[0, 0] = -1
     net.connect("x", "p", [[-5]])
     assert simulator.step().final["p"].tolist() == [1]
+
+
+def test_a_pickled_simulator_has_the_same_future(net, engine):
+    simulator = ns.Simulator(net, 5, engine)
+    simulator.run(2)
+    twin = pickle.loads(pickle.dumps(simulator))
+    assert (twin.tick, twin.seed, twin.engine) == (2, 5, engine)
+    np.testing.assert_array_equal(twin.run(3).trace("u")[:, 0], [6, 7, 3.5, 1.75])
+
+
+def test_a_summary_counts_in_good_english():
+    net = ns.Network()
+    net.population("o", 1, bias=1)
+    net.population("idle", 1)
+    summary = ns.simulate(net, 1).summary()
+    assert summary.startswith("1 tick on the compiled engine, seed 0, 1 event recorded")
+    assert "1 bit in" in summary

@@ -5,7 +5,10 @@ from typing import Any
 from neurosim.arrays import Array
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule
 from neurosim.engines.compiled.layout import ABSENT, SPREAD, Memory, Wiring
+from neurosim.fixed.bits import prefetch
 from neurosim.jit import scalar
+
+BATCH = 64  # arrivals that are found before any is added; the last event may bring more
 
 
 @scalar
@@ -19,25 +22,44 @@ def set_out(memory: Memory) -> int:
 
 
 @scalar
-def deliver(wiring: Wiring, memory: Memory, calendar: Calendar, item: int, now: int) -> None:
-    """Bring an event to every bundle that it has reached by `now`, and send it on toward the next."""
-    event = memory.events[item - len(memory.outputs)]
-    first, change = wiring.first_bundle[event.pe], event.value - event.previous
-    for number in range(first + event.passed, wiring.first_bundle[event.pe + 1]):
-        bundle = wiring.bundles[number]
-        if event.tick + bundle.delay > now:
-            event.passed = number - first
-            schedule(calendar, item, event.tick + bundle.delay, DELIVERY)
-            return
-        base = bundle.base
-        if bundle.delay == SPREAD:
-            base += _open_row(memory.sums, memory.status[0].future, event.tick)
-        _push(wiring, memory.sums[base:], bundle, bundle.gain * change)
+def deliver(wiring: Wiring, memory: Memory, calendar: Calendar, count: int, now: int) -> None:
+    """Bring the first `count` events of `memory.items` to every bundle that they have reached by `now`.
+
+    Finding bundles is kept apart from adding them, so that no look-up waits behind a loop of unforeseeable length.
+    """
+    item = 0
+    while item < count:
+        found = 0
+        while item < count and found < BATCH:
+            item, found = item + 1, _find_arrivals(wiring, memory, calendar, memory.items[item], now, found)
+        for number in range(found):
+            _push(wiring, memory, memory.arrivals[number])
 
 
 @scalar
-def _push(wiring: Wiring, sums: Array, bundle: Any, change: int) -> None:
-    targets, weights = wiring.targets[bundle.targets :], wiring.weights[bundle.weights :]
+def _find_arrivals(wiring: Wiring, memory: Memory, calendar: Calendar, item: int, now: int, found: int) -> int:
+    """Add to the `found` in `memory.arrivals`, and send the event on toward its next bundle."""
+    event = memory.events[item - len(memory.outputs)]
+    first, change = wiring.first_bundle[event.pe], event.value - event.previous
+    for number in range(first + event.passed, wiring.first_bundle[event.pe + 1]):
+        bundle, arrival = wiring.bundles[number], memory.arrivals[found]
+        if event.tick + bundle.delay > now:
+            event.passed = number - first
+            schedule(calendar, item, event.tick + bundle.delay, DELIVERY)
+            break
+        arrival.bundle, arrival.change, arrival.tick = bundle, bundle.gain * change, event.tick
+        prefetch(wiring.targets, bundle.targets)
+        prefetch(wiring.weights, bundle.weights)
+        found += 1
+    return found
+
+
+@scalar
+def _push(wiring: Wiring, memory: Memory, arrival: Any) -> None:
+    bundle, change, base = arrival.bundle, arrival.change, arrival.bundle.base
+    if bundle.delay == SPREAD:
+        base += _open_row(memory.sums, memory.status[0].future, arrival.tick)
+    sums, targets, weights = memory.sums[base:], wiring.targets[bundle.targets :], wiring.weights[bundle.weights :]
     if bundle.targets == ABSENT and bundle.weights == ABSENT:
         sums[0] += change
     elif bundle.targets == ABSENT:

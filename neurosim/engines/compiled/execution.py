@@ -6,12 +6,13 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.calendar import Calendar
+from neurosim.engines.compiled.delivery import BATCH
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.kernel import advance, flight_age, wind
-from neurosim.engines.compiled.layout import EVENT, INPUT, LONG_AGO, Extras, Memory, Status, Watch, records
+from neurosim.engines.compiled.kernel import advance, wind
+from neurosim.engines.compiled.layout import ARRIVAL, EVENT, INPUT, LONG_AGO, Extras, Memory, Status, Watch, records
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
-from neurosim.engines.state import State
+from neurosim.engines.state import TICK, State
 from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 
@@ -51,6 +52,7 @@ class CompiledExecution(Execution):
             events=events,
             items=np.empty(len(events), np.uint32),
             results=np.empty(pes, np.int64),
+            arrivals=np.empty(BATCH + self._wired.most_bundles, ARRIVAL),
         )
         self._status, self._extras = self._memory.status[0], None if self._wired.plain else self._wired.extras(state)
         self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
@@ -66,11 +68,10 @@ class CompiledExecution(Execution):
             self._run(stop, sink, _NO_WATCH)
 
     def seek(self, mark: State, stop: int, sink: Sink | None = None) -> bool:
-        if mark.tick == self.tick:
-            self._mark_age = int(flight_age(self._wired.wiring, self._memory))
+        flight = int((mark.tick + 1 - mark.in_flight(self.plan, 1)[:, TICK]).sum())
         while self.tick < stop:
             first = self.next_in_phase(mark)
-            watch = Watch(first, self.plan.rhythm, self._mark_age, mark.outputs, mark.states, mark.weights)
+            watch = Watch(first, self.plan.rhythm, flight, mark.outputs, mark.states, mark.weights)
             if self._run(stop, sink, watch) and self.state().recurs(mark, self.plan):
                 return True
         return False

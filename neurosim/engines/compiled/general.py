@@ -6,8 +6,10 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, Extras, Memory
+from neurosim.engines.compiled.together import gamble_together, respond_together
+from neurosim.fixed.bits import in_registers
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.firing import ARBITER, fire, winner
+from neurosim.lowering.firing import ARBITER, STOCHASTIC, fire, winner
 from neurosim.lowering.learning import find_steps, surroundings, take_steps
 from neurosim.lowering.store import SEEDED, Dice
 
@@ -18,12 +20,16 @@ def fire_general(group: Any, memory: Memory, extras: Extras, count: int, tick: i
 
     Returns whether a state or a weight changed.
     """
-    cell, key, changed = group.cell, memory.status[0].key, False
+    cell, key, changed = in_registers(group.cell), memory.status[0].key, False
     if cell.kind == ARBITER:
         memory.results[0] = winner(memory.sums[group.scores.start : group.scores.stop])
         return False
     table = extras.tables[group.table.start : group.table.stop]
     tables = table, extras.schedules[group.schedule.start : group.schedule.stop]
+    if group.together and cell.kind == STOCHASTIC:
+        return gamble_together(group, memory, extras, tables, count, tick, forced)
+    if group.together and not _any(memory.stuck[group.first : group.first + group.size]):
+        return respond_together(group, memory, extras, table)
     for item in range(count):
         pe = memory.items[item]
         if memory.stuck[pe]:
@@ -38,6 +44,14 @@ def fire_general(group: Any, memory: Memory, extras: Extras, count: int, tick: i
         for rule in range(group.rules.start, group.rules.stop):
             changed |= _learn(extras, memory.sums, group, extras.rules[rule], before, after, dice)
     return changed
+
+
+@scalar
+def _any(flags: Array) -> bool:
+    found = False
+    for index in range(len(flags)):
+        found |= flags[index]
+    return found
 
 
 @scalar

@@ -47,23 +47,19 @@ def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Cal
         tick, task = upcoming(calendar)
         ended = tick > status.tick
         if ended and status.sent == status.written:
-            while check_at < tick and check_at <= stop:
+            found, room = False, status.written + len(memory.outputs) <= status.kept + len(memory.events)
+            while not found and check_at < tick and check_at <= stop:
                 status.tick, check_at = check_at, check_at + watch.rhythm
-                if _resembles(wiring, memory, extras, watch):
-                    return True
-            if tick > stop:
-                status.tick = stop
-                drain(memory.sums, status.future, stop)
-                return False
-            if status.written + len(memory.outputs) > status.kept + len(memory.events):
-                return False
-            status.tick = tick
-            drain(memory.sums, status.future, tick)
+                found = _resembles(wiring, memory, extras, watch)
+            if not found and (room or tick > stop):
+                status.tick = min(tick, stop)
+            drain(memory.sums, status.future, status.tick)  # however it stops, the sums are those of its tick
+            if status.tick < tick:
+                return found
         elif ended or task == DELIVERY:
             # Once every PE has fired, the tick's events can be brought to the next: most never enter the calendar.
             count = set_out(memory) if ended else take(calendar, memory.items)
-            for item in range(count):
-                deliver(wiring, memory, calendar, memory.items[item], status.tick + ended)
+            deliver(wiring, memory, calendar, count, status.tick + ended)
         else:
             count = _strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
             _fire(wiring, memory, extras, task - 1, count)
@@ -148,15 +144,15 @@ def _broadcast(memory: Memory, count: int) -> None:
 
 
 @scalar
-def flight_age(wiring: Wiring, memory: Memory) -> int:
+def _flight_age(wiring: Wiring, memory: Memory) -> int:
     """The total age of the events that will still be on their way after the next tick."""
     status, total = memory.status[0], 0
-    for number in range(status["written"] - 1, status["kept"] - 1, -1):
+    for number in range(status.written - 1, status.kept - 1, -1):
         event = memory.events[number & (len(memory.events) - 1)]
-        age = status["tick"] + 1 - event["tick"]
-        if age >= status["reach"]:
+        age = status.tick + 1 - event.tick
+        if age >= status.reach:
             break
-        if age < wiring.reaches[event["pe"]]:
+        if age < wiring.reaches[event.pe]:
             total += age
     return total
 
@@ -169,7 +165,7 @@ def _resembles(wiring: Wiring, memory: Memory, extras: Extras | None, watch: Wat
     if extras is not None:  # noqa: SIM102
         if not (_equal(extras.states, watch.states) and _equal(extras.weights, watch.weights)):
             return False
-    return flight_age(wiring, memory) == watch.flight
+    return _flight_age(wiring, memory) == watch.flight
 
 
 @scalar

@@ -29,6 +29,7 @@ class Group(NamedTuple):
     timers: Span = Span()
     changes: Span = Span()  # of an input
     plain: int = 0  # 1 for threshold PEs that need none of `Extras`
+    together: int = 0  # 1 if its PEs can fire in loops that vectorise
     cell: Cell = Cell()
     table: Span = Span()
     schedule: Span = Span()
@@ -55,6 +56,7 @@ BUNDLE = np.dtype(
 )
 # The `delay` of a bundle whose synapses each have their own. Its targets lie in the rows of `Future`.
 SPREAD = 0
+ARRIVAL = np.dtype([("bundle", BUNDLE), ("change", np.int64), ("tick", np.int64)], align=True)  # of an event
 # `passed` counts the bundles that the event has reached.
 EVENT = np.dtype(
     [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)],
@@ -117,6 +119,7 @@ class Memory(NamedTuple):
     events: Array  # a ring
     items: Array  # scratch: the PEs or events in hand
     results: Array  # scratch, beside `items`
+    arrivals: Array  # scratch
 
 
 class Extras(NamedTuple):
@@ -144,7 +147,7 @@ class Watch(NamedTuple):
 
     first: int
     rhythm: int
-    flight: int  # its `flight_age`
+    flight: int  # the total age of its events in flight
     outputs: Array
     states: Array
     weights: Array

@@ -20,6 +20,7 @@ from neurosim.engines.compiled.layout import (
     Wiring,
     records,
 )
+from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
 from neurosim.lowering import firing
 from neurosim.lowering.clocks import SYNCHRONOUS
@@ -58,6 +59,7 @@ class Wired:
         sums, weights, targets = self._types()
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
+        self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
         self._constants = self._constant_extras()
         del self._bundler, self._sums, self._taps
 
@@ -153,6 +155,7 @@ class Wired:
             group.timing.kind,
             timers=self._timers.add(group.timing.timers),
             plain=int(plain),
+            together=int(rules.start == rules.stop and can_fire_together(group)),
             cell=group.cell,
             table=self._table(group.table),
             schedule=self._schedules.add(group.schedule),

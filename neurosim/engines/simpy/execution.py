@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import simpy
 
-from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
 from neurosim.engines.simpy.clocks import Process, Strikes
@@ -24,8 +23,6 @@ from neurosim.network.pe import PE
 
 class SimpyExecution(Execution):
     def __init__(self, plan: Plan, key: int, state: State) -> None:
-        limits.SIMPY_PES.check(plan.size)
-        limits.SIMPY_SYNAPSES.check(plan.network.synapse_count)
         self.plan, self.tick, self._key = plan, state.tick, key
         self.env = simpy.Environment(state.tick)
         self._log: list[tuple[int, int, Any, Any]] = []

@@ -8,13 +8,11 @@ import numpy as np
 
 from neurosim.arrays import number
 from neurosim.engines.simpy.element import Element, Inbox
-from neurosim.lowering.firing import ARBITER, fire, winner
+from neurosim.lowering.firing import ARBITER, Kept, fire, winner
 from neurosim.lowering.learning import Learning, find_steps, surroundings, take_steps
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.lowering.store import SEEDED, Dice
 from neurosim.network.polynomial import Signals
-
-Memory = tuple[int, int, int]  # the output, the inner state, and the strikes left to rest
 
 
 class Constants(NamedTuple):
@@ -53,7 +51,7 @@ class Neuron(Element):
                 self.changed_at = tick
         return output
 
-    def _learn(self, inbox: Inbox, rule: Learning, before: Memory, after: Memory, dice: Dice) -> bool:
+    def _learn(self, inbox: Inbox, rule: Learning, before: Kept, after: Kept, dice: Dice) -> bool:
         """Change the weights of one inbox, and say whether anything in it changed."""
         (_, _, tick, forced), (population, _, programs, _) = dice, self.constants
         inputs, (output, state, _), changed = inbox.latched.tolist(), after, False
