@@ -161,7 +161,7 @@ def many_populations(rng: np.random.Generator, count: int = 500, size: int = 8, 
 
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    for size, degree, ticks in (30, None, 2000), (1500, None, 200), (20_000, 50, 100):
+    for size, degree, ticks in (30, None, 2000), (1500, None, 200), (20_000, 50, 100), (20_000, 5, 100):
         yield from neurons(rng, size, degree, ticks)
     yield from clocks(rng)
     for size, ticks in (10, 3000), (300, 200):

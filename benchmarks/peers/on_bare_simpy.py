@@ -13,7 +13,7 @@ for target, row in enumerate(w.sources().tolist()):
     for source in row:
         listeners[source].append(target)
 env, fields, flips = simpy.Environment(), [0] * w.SIZE, []
-random.seed(0)
+random.seed(w.SEED)
 
 
 def arrive(event):

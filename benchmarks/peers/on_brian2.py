@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.peers import workload as w
 
 b.set_device("cpp_standalone", build_on_run=False)
-b.seed(0)
+b.seed(w.SEED)
 wait = f"int(log(1 - rand()) / log({1 - 1 / w.MEAN}))"
 strikes = "next_strike <= t_in_timesteps"
 cells = b.NeuronGroup(

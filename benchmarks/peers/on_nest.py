@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.peers import workload as w
 
 nest.verbosity = nest.VerbosityLevel.ERROR
-nest.set(resolution=1.0, local_num_threads=1, rng_seed=1)
+nest.set(resolution=1.0, local_num_threads=1, rng_seed=w.SEED + 1)
 cells = nest.Create("mcculloch_pitts_neuron", w.SIZE, {"tau_m": float(w.MEAN), "theta": w.THETA})
 pools = (
     (cells[: w.EXCITATORY], w.FROM_EXCITATORY, 1.0),

@@ -12,7 +12,7 @@ starts = np.arange(0, len(sources) + 1, w.IN_DEGREE, dtype=np.int32)
 net = ns.Network()
 cells = net.population("cells", w.SIZE, ns.Threshold(w.THETA), ns.Poisson(w.MEAN))
 net.connect(cells, cells, sparse.csc_array((w.STRENGTHS.astype(np.int8)[sources], sources, starts)))
-simulator = ns.Simulator(net, engine=sys.argv[2])
+simulator = ns.Simulator(net, w.SEED, engine=sys.argv[3])
 started = time.process_time()
 run = simulator.run(w.TICKS)
 seconds = time.process_time() - started

@@ -9,7 +9,7 @@ import numpy as np
 
 SIZE, EXCITATORY, TICKS, MEAN = 10_000, 8_000, 10_000, 100
 INHIBITION = -6
-IN_DEGREE = int(sys.argv[1])
+IN_DEGREE, SEED = map(int, sys.argv[1:3])
 FROM_EXCITATORY = IN_DEGREE * EXCITATORY // SIZE
 THETA = -IN_DEGREE / 10
 STRENGTHS = np.where(np.arange(SIZE) < EXCITATORY, 1, INHIBITION)
