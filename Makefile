@@ -1,9 +1,12 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
-TOOLS := $(CURDIR)/.tools
-export PATH := $(BIN):$(PATH):$(TOOLS)/icarus/bin:$(TOOLS)/verilator/bin
+BIN := .venv/bin
+PEERS := .tools/peers
+# Not in the clone: the simulators fail if their own path has a space in it.
+SIMULATORS ?= $(HOME)/.cache/neurosim
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(SIMULATORS)/verilator/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-CONDA := $(firstword $(shell command -v micromamba mamba conda) $(shell command -v mamba) $(shell command -v conda))
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+FROM_CONDA_FORGE := "$(CONDA)" create --yes --quiet --override-channels --channel conda-forge --prefix
 SUDO := $(shell [ "$$(id -u)" = 0 ] || echo sudo)
 
 .PHONY: help demo test test-full lint bench pin icarus verilator
@@ -26,7 +29,7 @@ lint: .venv/.developer  ## ruff, mypy and the order of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.developer $(TOOLS)/peers/.ready  ## Time every workload beside its peers
+bench: .venv/.developer $(PEERS)/.ready  ## Time every workload beside its peers
 	$(INSTALL) --constraint constraints.txt --group bench
 	$(BIN)/python -m benchmarks
 
@@ -46,9 +49,11 @@ pin: .venv/bin/uv  ## Write today's newest versions to constraints.txt
 	$(INSTALL) --constraint constraints.txt --editable '.[cluster,dimod,fpga,onnx]' --group dev
 	touch $@
 
-icarus:
+icarus: | .venv/bin/uv
 	@if command -v iverilog >/dev/null; then :; \
-	elif [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(TOOLS)/icarus" --override-channels -c conda-forge iverilog; \
+	elif [ -n "$(CONDA)" ]; then \
+		{ [ -x "$(SIMULATORS)/icarus/bin/iverilog" ] || $(FROM_CONDA_FORGE) "$(SIMULATORS)/icarus" iverilog; } && \
+		ln -sf "$(SIMULATORS)/icarus/bin/iverilog" "$(SIMULATORS)/icarus/bin/vvp" $(BIN); \
 	elif command -v apt-get >/dev/null; then $(SUDO) apt-get update && $(SUDO) apt-get install --yes iverilog; \
 	elif command -v brew >/dev/null; then brew install icarus-verilog; \
 	else echo "Icarus Verilog is needed: put iverilog on the PATH, or install conda, apt or Homebrew." >&2; exit 1; fi
@@ -56,13 +61,13 @@ icarus:
 # cocotb 2 needs Verilator 5.036, which is newer than some distributions ship.
 verilator:
 	@if command -v verilator >/dev/null; then :; \
-	elif [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(TOOLS)/verilator" --override-channels -c conda-forge verilator; \
+	elif [ -n "$(CONDA)" ]; then $(FROM_CONDA_FORGE) "$(SIMULATORS)/verilator" verilator; \
 	elif command -v brew >/dev/null; then brew install verilator; \
 	else echo "Verilator 5.036 or later is needed: put it on the PATH, or install conda or Homebrew." >&2; exit 1; fi
 
 # Brian2 needs a newer Python than neurosim does, so it and NEST live apart.
-$(TOOLS)/peers/.ready: | .venv/bin/uv
-	if [ -n "$(CONDA)" ]; then $(CONDA) create --yes --quiet --prefix "$(@D)" --override-channels -c conda-forge python=3.13; \
+$(PEERS)/.ready: | .venv/bin/uv
+	if [ -n "$(CONDA)" ]; then $(FROM_CONDA_FORGE) ./$(@D) python=3.13; \
 	else $(BIN)/uv venv --python 3.13 "$(@D)"; fi
 	$(BIN)/uv pip install --quiet --python "$(@D)/bin/python" brian2 nest-simulator scipy
 	touch $@
