@@ -54,10 +54,10 @@ def draw(wiring, summary, seeds):
     size = len(wiring[2])
     matrix.set(xlabel="target cell", ylabel="source cell", xlim=(0, size), ylim=(size, 0))
     matrix.legend(markerscale=6, fontsize="small", loc="lower left", handletextpad=0)
-    for timing, marker in zip(TIMINGS, "osD", strict=True):
+    for timing, marker, nudge in zip(TIMINGS, "osD", (-0.004, 0, 0.004), strict=True):
         rows = summary[summary.timing == timing]
         errors = rows.rests - rows.rests_low, rows.rests_high - rows.rests
-        rest.errorbar(rows.inhibitory, rows.rests, errors, marker=marker, ms=3, lw=1.1, elinewidth=0.7, capsize=1.5)
+        rest.errorbar(rows.inhibitory + nudge, rows.rests, errors, marker=marker, ms=3, lw=1.1, elinewidth=0.7)
         spread = ns.damage_spreading(worm(wiring, 0.5, timing, seed=0), 40, flips=5, trials=4 * seeds)
         ns.plot(spread, label=timing, on=damage)
     rest.set(xlabel="share of inhibitory cells", ylabel="share at rest within 200 sweeps")

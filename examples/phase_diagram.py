@@ -19,18 +19,18 @@ SWEEP = 32  # ticks
 def trial(asynchrony, delay, seed):
     """A fresh memory from a random start."""
     bits = ns.random_patterns(PATTERNS + 1, SIZE, seed=seed)
-    start, patterns = bits[0], bits[1:]
+    start, patterns = bits[0], bits[1:].astype(float)  # NumPy multiplies floats far faster than integers
     clock = ns.Periodic(SWEEP, jitter=min(round(asynchrony * SWEEP), SWEEP - 1))
     net = ns.Network()
     net.population("memory", SIZE, ns.Threshold(levels=(-1, 1), tie="hold"), clock, initial=start)
-    net.connect("memory", "memory", patterns.T @ patterns - PATTERNS * np.eye(SIZE, dtype=int), ns.Sweeps(delay))
+    net.connect("memory", "memory", patterns.T @ patterns - PATTERNS * np.eye(SIZE), ns.Sweeps(delay))
     return ns.settling(ns.simulate(net, sweeps=200, until="settled", seed=seed, record=False))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--output", default="phase_diagram.pdf")
-    parser.add_argument("--seeds", type=int, default=48, help="trials at each point")
+    parser.add_argument("--seeds", type=int, default=64, help="trials at each point")
     parser.add_argument("--steps", type=int, default=8, choices=[4, 8, 16, 32], help="points in a sweep")
     parser.add_argument("--jobs", type=int, help="processes; by default one per core")
     options = parser.parse_args()

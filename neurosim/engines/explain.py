@@ -20,6 +20,7 @@ from neurosim.lowering.firing import ARBITER, narrow
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.lowering.store import SEEDED
 from neurosim.network.connections import NET
+from neurosim.network.labels import numbered
 
 _COLUMNS = ["connection", "port", "source", "delay", "input", "weight", "product"]
 
@@ -57,11 +58,11 @@ class Explanation(Tabled):
         return f"{self.population}[{self.index}] {action} at tick {self.tick}: {'; '.join(parts)}"
 
 
-def explain(run: Run, population: Any, index: int, tick: int) -> Explanation:
+def explain(run: Run, population: Any, index: int | str, tick: int) -> Explanation:
     """What PE `index` of `population` had latched in `tick`, and what it made of it."""
     description = run.network[population]
     group = run.plan.groups[description.name]
-    index, tick = whole_number(index, "index", 0), whole_number(tick, "tick")
+    index, tick = whole_number(numbered(description, index), "index", 0), whole_number(tick, "tick")
     if not isinstance(group, PopulationPlan):
         raise InputError(f"{group.name!r} has no built-in neuron to explain; name a population of them")
     if index >= group.size:

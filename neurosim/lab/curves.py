@@ -18,6 +18,7 @@ class Curve(Tabled):
     y_name: str
     x: Array
     values: Array  # a row per trial and a column for each x; NaN where a run did not settle
+    least: float = 0  # no value is below this or above 1, and so no interval is
 
     @property
     def mean(self) -> Array:
@@ -25,12 +26,12 @@ class Curve(Tabled):
 
     @property
     def heading(self) -> str:
-        return f"{self.y_name} against {self.x_name}: means of {len(self.values):,} trials, with 95% intervals"
+        return f"{self.y_name} against {self.x_name}: means with 95% intervals; trials: {len(self.values):,}"
 
     @cached_property
     def table(self) -> pd.DataFrame:
         trials = pd.DataFrame(self.values)
-        low, high = student(trials.mean(), trials.std(), trials.count())
+        low, high = np.clip(student(trials.mean(), trials.std(), trials.count()), self.least, 1)
         table = pd.DataFrame({self.x_name: self.x, self.y_name: trials.mean(), "low": low, "high": high})
         return table.assign(unsettled=trials.isna().sum()) if np.isnan(self.values).any() else table
 

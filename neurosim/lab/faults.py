@@ -18,6 +18,7 @@ from neurosim.lab.starts import choose, with_outputs
 from neurosim.lowering.outputs import encode_driven
 from neurosim.lowering.plan import Link, Plan
 from neurosim.network.connections import stored, with_values
+from neurosim.network.labels import numbered
 
 Stream = tuple[int, int]  # a key, and the fault's place among those injected together
 
@@ -44,7 +45,7 @@ class Stuck(Fault):
         if levels is not None and value not in (*levels, 0):
             raise InputError(f"value is {value}; use one of the levels, {list(levels)}")
         group = plan.groups[description.name]
-        victims = _victims(self.pes, self.fraction, group.size, stream, "pes")
+        victims = _victims(numbered(description, self.pes), self.fraction, group.size, stream, "pes")
         if (outside := victims >= group.size).any():
             raise InputError(f"there is no PE {victims[outside][0]}; they are numbered 0 to {group.size - 1}")
         pes, stuck = group.first + np.unique(victims), state.stuck.copy()
@@ -76,7 +77,7 @@ class Cut(Fault):
 
     def strike(self, plan: Plan, state: State, stream: Stream) -> tuple[Plan, State]:
         link = _link(plan, self.connection)
-        connection, (sources, targets, places, _) = link.connection, _places(link)
+        connection, (sources, targets, _, _), places = link.connection, link.synapses, _places(link)
         cut = _synapses(link, self.synapses, self.fraction, stream)
         values = stored(connection.weights).copy()
         if link.learning is None:
@@ -116,7 +117,7 @@ class FlippedBits(Fault):
             weights[link.learned] = raw
             return plan, replace(state, weights=weights)
         values = link.weights.astype(np.int64)
-        values.flat[_places(link).weights] = raw
+        values.flat[_places(link)] = raw
         matrix = with_values(link.connection.weights, link.word.real(values))
         return rewired(plan, state, replace(link.connection, weights=matrix))
 
@@ -155,7 +156,8 @@ def _victims(named: Any, fraction: float | None, total: int, stream: Stream, wha
     if (named is None) == (fraction is None):
         raise InputError(f"give either {what} or fraction")
     if named is None:
-        return choose(round(shares(number(fraction, "fraction"), "fraction")[0] * total), total, *stream)
+        count = round(shares(number(fraction, "fraction"), "fraction")[0] * total)
+        return np.flatnonzero(choose(count, total, *stream))
     victims = np.atleast_1d(whole_numbers(named, what, 0))
     return np.argwhere(victims) if np.asarray(named).dtype == bool else victims
 
@@ -167,9 +169,11 @@ def _link(plan: Plan, connection: Any) -> Link:
     return links[name]
 
 
-def _places(link: Link) -> Any:
-    """The synapses, with each one's place among the stored weights instead of its weight."""
-    return link.connection.synapses(np.arange(link.weights.size).reshape(link.weights.shape))
+def _places(link: Link) -> Array:
+    """Where each of `link.synapses` is among the stored weights."""
+    if link.weights.ndim == 2:
+        return np.asarray(link.synapses.sources * link.target.size + link.synapses.targets)
+    return link.connection.synapses(np.arange(link.weights.size)).weights
 
 
 def _synapses(link: Link, named: Any, fraction: float | None, stream: Stream) -> Array:

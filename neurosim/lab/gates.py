@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,9 @@ from scipy import sparse
 
 from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
 from neurosim.engines.state import State
-from neurosim.errors import InputError
 from neurosim.lowering.firing import THRESHOLD, goes_high
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
-from neurosim.network.connections import NET
+from neurosim.network.connections import NET, stored, with_values
 
 
 def obstacle(plan: Plan) -> str | None:
@@ -35,71 +35,81 @@ class Gates:
     """
 
     plan: Plan
-    weights: Any  # a CSR array with no stored zeros
+    links: list[Link]  # those that carry one PE's output into another's sum
+    weights: Any  # an array, or a CSR array if most are zero
     grip: Array
     cut: Array
-    sources: Array  # these three have an entry for each synapse between two PEs that has a weight
-    targets: Array
-    delays: Array
 
     @classmethod
-    def of(cls, plan: Plan) -> Self:
-        if (reason := obstacle(plan)) is not None:
-            raise InputError(reason)
-        own = plan.mask({group.name for group in plan.populations})
-        numbers, resting, gaps = own.cumsum() - 1, _resting_outputs(plan), np.zeros(plan.size, np.int64)
-        for group in plan.populations:
-            gaps[group.pes] = group.cell.high - group.cell.low
-        empty = np.zeros((4, 0), np.int64)
-        sources, targets, weights, delays = np.hstack([empty, *map(_synapses, plan.links)])
+    def of(cls, plan: Plan) -> Self | None:
+        """None if there is an `obstacle`."""
+        if obstacle(plan) is not None:
+            return None
+        places, resting, links, blocks = _places(plan), _resting_outputs(plan), [], []
         cut = np.concatenate([group.theta - group.bias for group in plan.populations])
-        np.subtract.at(cut, numbers[targets], weights * resting[sources])
-        inner = own[sources]
-        places = numbers[sources[inner]], numbers[targets[inner]]
-        matrix = sparse.csr_array(((weights * gaps[sources])[inner], places), (len(cut),) * 2)
-        matrix.eliminate_zeros()
-        grip = np.concatenate([group.grip for group in plan.populations]).astype(np.int64)
-        return cls(plan, matrix, grip, cut, *places, delays[inner])
+        for link in (link for link in plan.links if link.connection.port == NET):
+            matrix = with_values(link.connection.weights, link.weights * np.int64(link.scale))
+            cut[places[link.target.name]] -= resting[link.source.pes] @ matrix
+            if isinstance(link.source, PopulationPlan):
+                links.append(link)
+                matrix *= link.source.cell.high - link.source.cell.low
+                blocks.append((places[link.source.name], places[link.target.name], matrix))
+        grip = np.concatenate([group.grip for group in plan.populations]).astype(bool)
+        return cls(plan, links, _assembled(blocks, len(cut)), grip, cut)
 
     @property
     def size(self) -> int:
         return len(self.cut)
+
+    @property
+    def is_dense(self) -> bool:
+        return not sparse.issparse(self.weights)
 
     @cached_property
     def peak(self) -> int:
         """No sum or cut is larger."""
         return int(max(magnitude(abs(self.weights).sum(axis=0)) + 1, magnitude(self.cut)))
 
-    @property
-    def is_dense(self) -> bool:
-        """Whether whole rows are quicker to work with than lists of synapses."""
-        return bool(self.weights.nnz > self.size**2 / 10)
+    @cached_property
+    def longest_delay(self) -> int:
+        delays = (np.max(link.connection.delay * (link.weights != 0), initial=1) for link in self.links)
+        return int(max(delays, default=1))
 
     @property
     def is_prompt(self) -> bool:
         """Whether, from tick 0, the outputs are all that a run remembers."""
-        return self.plan.steady_from == 0 and not (self.delays > 1).any()
+        return self.plan.steady_from == 0 and self.longest_delay == 1
+
+    @cached_property
+    def wires(self) -> Array:
+        """Three rows: the source, target and delay of each synapse between two PEs that has a weight."""
+        places, parts = _places(self.plan), [np.zeros((3, 0), np.int32)]
+        for link in self.links:
+            sources, targets, weights, delays = link.synapses
+            rows = sources + places[link.source.name].start, targets + places[link.target.name].start, delays
+            parts.append(np.array(rows, np.int32).compress(weights != 0, axis=1))
+        return np.hstack(parts)
 
     def step(self, bits: Array) -> Array:
         """The state after each row of `bits`, if all PEs fire together."""
-        return np.asarray(goes_high(bits @ self._quickest, self.cut, self.grip, bits))
+        weights, cut = self._quickest
+        return np.asarray(goes_high(bits.astype(cut.dtype) @ weights, cut, self.grip, bits))
 
     @cached_property
-    def _quickest(self) -> Any:
-        if not self.is_dense or self.peak >= EXACT_IN_FLOAT:
-            return self.weights
-        return self.weights.toarray().astype(np.float32 if self.peak < 2**24 else float)
+    def _quickest(self) -> tuple[Any, Array]:
+        kind = np.float32 if self.peak < 2**24 else np.float64 if self.peak < EXACT_IN_FLOAT else np.int64
+        return self.weights.astype(kind), self.cut.astype(kind)
 
     @cached_property
     def dense(self) -> Array:
         """The weights, with each `grip` as a weight from a PE to itself."""
-        return np.asarray(self.weights.toarray() + np.diag(self.grip))
+        return np.asarray(self.weights + np.diag(self.grip))
 
     @property
     def is_self_dual(self) -> bool:
         """Whether opposite states surely have opposite successors: no sum lies between a cut and its mirror image."""
-        common = np.maximum(np.gcd.reduce(self.weights.toarray()), 1)
-        mirror = self.weights.sum(axis=0) + self.grip - 1 - self.cut
+        common = np.maximum(np.gcd.reduce(self.dense - np.diag(self.grip)), 1)
+        mirror = self.dense.sum(axis=0) - 1 - self.cut
         return all(np.array_equal((self.cut - own) // common, (mirror - own) // common) for own in (0, self.grip))
 
 
@@ -117,25 +127,34 @@ def levels(plan: Plan) -> Array:
     return np.repeat(np.hstack(pairs), [group.size for group in plan.populations], axis=1)
 
 
-def last_inputs(plan: Plan) -> Array:
-    """The stored output of every PE: the last for an input, and the first for the others."""
+def _places(plan: Plan) -> dict[str, slice]:
+    """Where each population is in a state."""
+    ends = pairwise(accumulate((group.size for group in plan.populations), initial=0))
+    return {group.name: slice(*pair) for group, pair in zip(plan.populations, ends, strict=True)}
+
+
+def _resting_outputs(plan: Plan) -> Array:
+    """The last outputs of the inputs, and the low ones of the rest."""
     outputs = State.initial(plan).outputs
     for group in plan.groups.values():
         if isinstance(group, InputPlan):
             pes, latest = np.unique(group.indices[::-1], return_index=True)
             outputs[group.first + pes] = group.values[::-1][latest]
-    return outputs
-
-
-def _resting_outputs(plan: Plan) -> Array:
-    outputs = last_inputs(plan)
     for group in plan.populations:
         outputs[group.pes] = group.cell.low
     return outputs
 
 
-def _synapses(link: Link) -> Array:
-    """Four rows: sources, targets, weights in the units of the target's sum, and delays."""
-    sources, targets, weights, delays = link.synapses
-    rows = sources + link.source.first, targets + link.target.first, weights * np.int64(link.scale), delays
-    return np.array([row[(weights != 0) & (link.connection.port == NET)] for row in rows], np.int64)
+def _assembled(blocks: list[tuple[slice, slice, Any]], size: int) -> Any:
+    """The sum of matrices that each fill some rows and columns, in the form that is quicker to work with."""
+    if sum(np.count_nonzero(stored(matrix)) for _, _, matrix in blocks) > size**2 / 10:
+        whole = np.zeros((size, size), np.int64)
+        for rows, columns, matrix in blocks:
+            whole[rows, columns] += matrix
+        return whole
+    entries = [np.zeros((3, 0), np.int64)]
+    for rows, columns, matrix in blocks:
+        block = sparse.coo_array(matrix)
+        entries.append(np.array([block.row + rows.start, block.col + columns.start, block.data]))
+    sources, targets, weights = np.hstack(entries)
+    return sparse.csr_array((weights, (sources, targets)), (size, size))

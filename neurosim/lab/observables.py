@@ -1,7 +1,7 @@
 """Activity, overlap and energy over a run. Each has an entry for each of `run.trace_ticks`."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,22 +11,19 @@ from neurosim.arrays import Array, numbers
 from neurosim.engines.run import Run
 from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
-from neurosim.lowering.firing import STOCHASTIC, THRESHOLD
+from neurosim.jit import kernel
+from neurosim.lowering.firing import STOCHASTIC, THRESHOLD, Cell
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, PopulationPlan, PythonPlan
 from neurosim.network.connections import NET, with_values
 from neurosim.progress import progress
 
-_CHUNK = 1 << 20  # outputs at a time
+_CHUNK = 1 << 19  # outputs at a time
 
 
-class _History(NamedTuple):
-    """A signal of each PE: its first values, and a sparse row of changes for each row of a trace."""
-
-    first: Array
-    changes: Any
-
-    def weighted(self, weights: Array) -> Array:
-        return np.asarray(self.first @ weights + np.cumsum(self.changes @ weights, axis=0))
+def checked_run(run: Any) -> Run:
+    if not isinstance(run, Run):
+        raise InputError(f"expected a run, not {type(run).__name__}; use ns.simulate, or a memory's .trace(probe).run")
+    return run
 
 
 def settling(run: Run) -> dict[str, Any]:
@@ -34,6 +31,7 @@ def settling(run: Run) -> dict[str, Any]:
 
     The transient ends where the attractor begins. Only a run at a fixed point has a settling time.
     """
+    checked_run(run)
     rest = run.settled_at if run.verdict is Verdict.FIXED_POINT else None
     result: dict[str, Any] = {"verdict": str(run.verdict)}
     for name, ticks in (("settling", rest), ("transient", run.settled_at), ("period", run.period)):
@@ -44,20 +42,20 @@ def settling(run: Run) -> dict[str, Any]:
 
 def activity(run: Run, population: Any = None) -> Array:
     """The share of PEs that are high, in one population or all. PEs with no levels count by their outputs."""
-    history = _history(run, _groups(run, population), lambda group, raw: _graded(group, raw, low=0))
-    return history.weighted(np.ones(len(history.first))) / len(history.first)
+    changes = _changes(run, _groups(run, population), low=0)
+    return np.asarray(np.cumsum(changes @ np.ones(changes.shape[1])) / changes.shape[1])
 
 
 def overlap(run: Run, patterns: Any, population: Any = None) -> Array:
     """The mean of pattern times output, with low as -1 and high as +1. Each pattern has a column."""
-    history = _history(run, _groups(run, population), lambda group, raw: _graded(group, raw, low=-1))
-    given, size = numbers(patterns, "patterns"), len(history.first)
+    changes = _changes(run, _groups(run, population), low=-1)
+    given, (rows, size) = numbers(patterns, "patterns"), changes.shape
     if given.ndim not in (1, 2) or given.shape[-1] != size:
         raise InputError(f"patterns has shape {given.shape}; give {size} values for each pattern")
     if not (np.isin(given, (0, 1)).all() or np.isin(given, (-1, 1)).all()):
         raise InputError("patterns must be 0/1 or -1/+1; compare other data with a threshold first")
-    limits.SAMPLES.check(history.changes.shape[0] * given.size // size)
-    return history.weighted(np.where(given > 0, 1.0, -1.0).T) / size
+    limits.SAMPLES.check(rows * given.size // size)
+    return np.asarray(np.cumsum(changes @ np.where(given > 0, 1.0, -1.0).T, axis=0) / size)
 
 
 def energy(run: Run) -> Array:
@@ -65,7 +63,7 @@ def energy(run: Run) -> Array:
 
     It is taken of the outputs as they are, whatever is still in flight.
     """
-    plan, linear = run.plan, np.zeros(run.plan.size)
+    plan, linear = checked_run(run).plan, np.zeros(run.plan.size)
     links = [link for link in plan.links if link.connection.port == NET]
     for description in run.network.populations:
         group = plan.groups[description.name]
@@ -75,17 +73,15 @@ def energy(run: Run) -> Array:
     for link in plan.learners:
         if link.connection.name not in run.recorder.samples:
             raise InputError(f"{link.connection.name!r} learns; record its weights as well as every group")
-    first, changes = _history(run, plan.groups.values(), lambda _, raw: raw)
-    moved = np.diff(changes.indptr) > 0
-    moved[slice(None) if plan.learners else 0] = True
+    changes, latest = _changes(run, list(plan.groups.values()), low=None), np.zeros(plan.size)
+    moved = (np.diff(changes.indptr) > 0) | bool(plan.learners)
     rows, step = np.flatnonzero(moved), max(_CHUNK // plan.size, 1)
     couplings, energies = [_coupling(run, link) for link in links], np.empty(len(rows))
     with progress("summing the energy", len(rows)) as report:
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
-            outputs = first + changes[chunk].toarray().cumsum(axis=0)
+            _add_up(latest, outputs := changes[chunk].toarray())
             energies[start : start + step] = -outputs @ linear - sum(each(outputs, chunk) for each in couplings)
-            first = outputs[-1]
             report(start + step)
     return np.asarray(energies[moved.cumsum() - 1])
 
@@ -94,12 +90,13 @@ def _coupling(run: Run, link: Link) -> Callable[[Array, Array], Array]:
     """One connection's part of the energy. Integers are summed first, so that equal energies stay equal."""
     unit = link.word.unit * link.source.output.unit * link.target.output.unit
     top, bottom = (unit if isinstance(link.source, InputPlan) else unit / 2).as_integer_ratio()
-    matrix = with_values(link.connection.weights, link.weights.astype(float))
+    kind = np.float32 if link.source.size * link.word.peak * link.source.output.peak < 2**24 else float
+    matrix = with_values(link.connection.weights, link.weights.astype(kind))
 
     def term(outputs: Array, rows: Array) -> Array:
         senders, receivers = outputs[:, link.source.pes], outputs[:, link.target.pes]
         if link.learning is None:
-            totals = np.einsum("tj,tj->t", senders @ matrix, receivers)
+            totals = np.einsum("tj,tj->t", senders.astype(kind) @ matrix, receivers)
         else:
             (sources, targets, _, _), weights = link.synapses, run.recorder.samples[link.connection.name]
             pairs = zip(senders, receivers, rows, strict=True)
@@ -110,32 +107,54 @@ def _coupling(run: Run, link: Link) -> Callable[[Array, Array], Array]:
 
 
 def _groups(run: Run, population: Any) -> list[GroupPlan]:
-    described = run.network.populations if population is None else [run.network[population]]
+    network = checked_run(run).network
+    described = network.populations if population is None else [network[population]]
     return [run.plan.groups[group.name] for group in described]
 
 
-def _graded(group: GroupPlan, raw: Array, low: int) -> Array:
-    if not isinstance(group, PopulationPlan) or group.cell.low == group.cell.high:
-        return group.output.real(raw)
-    return np.select([raw == group.cell.high, raw == group.cell.low], [1, low])  # a dead PE may be neither
+def _changes(run: Run, groups: list[GroupPlan], low: int | None) -> Any:
+    """A sparse row for each row of a trace: the first outputs, and then what each changed by.
 
-
-def _history(run: Run, groups: Iterable[GroupPlan], signal: Callable[[GroupPlan, Array], Array]) -> _History:
-    """Built from the events, so that a long run of a large network needs no table of all its outputs."""
-    every, events = run.recorder.every, run.raw_events
+    With a `low`, the two levels count as that and 1, and other outputs are real. Without, all are as stored.
+    """
+    every, plan = run.recorder.every, run.plan
     limits.SAMPLES.check(rows := run.ticks // every + 1)
-    firsts, blocks = [], []
     for group in groups:
         if isinstance(group, PythonPlan):
             raise InputError(f"{group.name!r} is made of Python PEs; work from run.trace({group.name!r})")
         if group.name not in run.recorder.kept:
             raise InputError(f"{group.name!r} was not recorded; run with record=True, or name it there")
-        pes, row = events.pes - group.first, -((run.start - events.ticks) // every)
-        own = np.flatnonzero((pes >= 0) & (pes < group.size) & (row < rows))
-        own = own[np.argsort(pes[own], kind="stable")]
-        first = signal(group, run.before.outputs[group.pes]).astype(float)
-        pes, values = pes[own], signal(group, events.values[own].astype(np.int64))
-        previous = np.where(np.diff(pes, prepend=-1) == 0, np.roll(values, 1), first[pes])
-        firsts.append(first)
-        blocks.append(sparse.csr_array((values - previous, (row[own], pes)), (rows, group.size)))
-    return _History(np.concatenate(firsts), sparse.hstack(blocks, format="csr"))
+    chosen, (ticks, pes, values) = plan.mask({group.name for group in groups}), run.raw_events
+    if not chosen.all():
+        own = chosen[pes]
+        ticks, pes, values = ticks[own], (chosen.cumsum(dtype=np.int32) - 1)[pes[own]], values[own].astype(np.int64)
+    size, stops = np.count_nonzero(chosen), ticks.searchsorted(run.trace_ticks.astype(ticks.dtype), "right")
+    pes, values = np.r_[np.arange(size, dtype=np.int32), pes], np.r_[run.before.outputs[chosen], values]
+    scales = np.repeat([_scale(group, low) for group in groups], [group.size for group in groups], axis=0)
+    _differences(pes, values, scales, low or 0, np.zeros(size), changes := np.empty(len(pes)))
+    return sparse.csr_array((changes, pes, np.r_[0, size + stops].astype(np.int32)), (rows, size))
+
+
+def _scale(group: GroupPlan, low: int | None) -> tuple[float, float, float]:
+    """The two stored levels to count by, or zeros; and the worth of a stored unit."""
+    if low is None:
+        return 0.0, 0.0, 1.0
+    cell = group.cell if isinstance(group, PopulationPlan) else Cell()
+    return cell.low, cell.high, float(group.output.unit)
+
+
+@kernel
+def _differences(pes: Array, values: Array, scales: Array, low: int, latest: Array, changes: Array) -> None:
+    for event in range(len(pes)):
+        pe, raw = np.uint32(pes[event]), values[event]
+        bottom, top, unit = scales[pe, 0], scales[pe, 1], scales[pe, 2]
+        value = raw * unit if bottom == top else (raw == top) + low * (raw == bottom)  # a dead PE may be neither
+        changes[event], latest[pe] = value - latest[pe], value
+
+
+@kernel
+def _add_up(latest: Array, rows: Array) -> None:
+    """Turn rows of changes into the values after each, starting from `latest` and leaving it up to date."""
+    for row in range(len(rows)):
+        for pe in range(len(latest)):
+            rows[row, pe] = latest[pe] = latest[pe] + rows[row, pe]

@@ -69,4 +69,4 @@ def recall_against_damage(
                     agreement = (np.sign(run.after.outputs) * wanted[trial % len(cues)])[~run.after.stuck]
                     row[column] = agreement.sum() / max(len(agreement), 1)
             report(trial + 1)
-    return Curve("damage", "overlap", amounts, overlaps)
+    return Curve("damage", "overlap", amounts, overlaps, least=-1)

@@ -1,6 +1,6 @@
 """How a small difference between two copies of a network grows or heals."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +8,18 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array, number, whole_number
+from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.gates import Gates, obstacle
+from neurosim.lab.gates import Gates
 from neurosim.lab.landscapes.exact import Update
-from neurosim.lab.starts import Ensemble, ranks
+from neurosim.lab.starts import Ensemble, choose
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
-_BATCH = 1 << 24  # starts times synapses
+_BATCH = 1 << 19  # outputs at a time
 
 
 class Noise(Mode):
@@ -47,18 +48,17 @@ def damage_spreading(
     ticks, lead = (Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up")))
     every, trials = Sweeps(1).ticks(sweep), whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // every + 1))
-    distances = np.empty((trials, ticks // every + 1))
-    with progress("spreading damage", trials) as report:
-        for trial in range(trials):
-            own_seed, twin_seed = ensemble.seed(trial), ensemble.seed(trial, twin=int(not shared))
-            state = ensemble.start(ensemble.bits(ensemble.initial), own_seed).run(lead, record=False).after
-            own = _trajectory(ensemble, ticks, every)
-            if not shared:
-                state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn
-            flipped = ranks(ensemble.size, ensemble.key, np.array([trial]))[0] < flips
-            ensemble.start(ensemble.bits(state) ^ flipped, twin_seed, state)
-            distances[trial] = (own != _trajectory(ensemble, ticks, every)).mean(axis=1)
-            report(trial + 1)
+    gates, distances = _in_step(ensemble), np.empty((trials, ticks // every + 1))
+    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if gates is None else trials):
+        flipped = choose(flips, ensemble.size, ensemble.key, batch)[:, 0]
+        if gates is None:
+            distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0], shared, lead, ticks)
+            continue
+        own = _stepped(gates, ensemble.bits(ensemble.initial), lead)
+        states = np.vstack([own, own ^ flipped])
+        for tick in range(ticks + 1):
+            states = _stepped(gates, states, min(tick, 1))
+            distances[batch, tick] = (states[1:] != states[0]).mean(axis=1)
     return Curve("sweeps", "distance", np.arange(0, ticks + 1, every) / sweep, distances)
 
 
@@ -72,43 +72,51 @@ def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trial
         distances = np.r_[1 / ensemble.size, np.linspace(0, 0.5, 11)]
     counts = np.unique(np.rint(shares(distances, "distances") * ensemble.size).astype(int))
     limits.SAMPLES.check(trials * len(counts))
-
-    advance, after = _stepper(ensemble, sweeps), np.empty((trials, len(counts)))
-    batch = max(_BATCH // ((ensemble.size + network.synapse_count) * len(counts)), 1)
-    with progress("comparing pairs", trials) as report:
-        for first in range(0, trials, batch):
-            numbers = np.arange(first, min(first + batch, trials))
-            flips = ranks(ensemble.size, ensemble.key, numbers)[:, None] < np.r_[0, counts][:, None]
-            ends = advance(ensemble.random_starts(first, len(numbers))[:, None] ^ flips, numbers)
-            after[numbers] = (ends[:, 1:] != ends[:, :1]).mean(axis=2)
-            report(first + batch)
+    ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
+    gates, after = _in_step(ensemble), np.empty((trials, len(counts)))
+    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if gates is None else trials):
+        flipped = choose(np.r_[0, counts], ensemble.size, ensemble.key, batch)
+        starts = (ensemble.random_starts(int(batch[0]), len(batch))[:, None] ^ flipped).reshape(-1, ensemble.size)
+        if gates is None:
+            runs = (ensemble.start(bits, ensemble.seed(int(batch[0]))).run(ticks, record=False) for bits in starts)
+            ends = np.array([[ensemble.bits(run.after) for run in runs]])
+        else:
+            ends = _stepped(gates, starts, ticks).reshape(flipped.shape)
+        after[batch] = np.bitwise_count(np.packbits(ends[:, 1:] != ends[:, :1], axis=2)).sum(axis=2) / ensemble.size
     return Curve("distance before", "distance after", counts / ensemble.size, after)
 
 
-def _stepper(ensemble: Ensemble, sweeps: float) -> Callable[[Array, Array], Array]:
-    """A function from each trial's starts, and the trials' numbers, to the states after `sweeps`."""
-    plan = ensemble.plan
-    ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(plan.network.sweep)
-
-    def on_the_engine(starts: Array, trials: Array) -> Array:
-        ends = np.empty_like(starts)
-        for row, twin in np.ndindex(starts.shape[:2]):
-            simulator = ensemble.start(starts[row, twin], ensemble.seed(int(trials[row])))
-            ends[row, twin] = ensemble.bits(simulator.run(ticks, record=False).after)
-        return ends
-
-    if obstacle(plan) or Update.of(plan) is Update.ASYNCHRONOUS or not (gates := Gates.of(plan)).is_prompt:
-        return on_the_engine
-
-    def all_at_once(starts: Array, trials: Array) -> Array:
-        bits = starts.reshape(-1, ensemble.size)
-        for _ in range(ticks):
-            bits = gates.step(bits)
-        return bits.reshape(starts.shape)
-
-    return all_at_once
+def _batches(trials: int, outputs: int, description: str, most: int) -> Iterator[Array]:
+    """The trials' numbers, a few at a time, where each has so many `outputs`."""
+    step = min(max(_BATCH // outputs, 1), most)
+    with progress(description, trials) as report:
+        for first in range(0, trials, step):
+            yield np.arange(first, min(first + step, trials))
+            report(first + step)
 
 
-def _trajectory(ensemble: Ensemble, ticks: int, every: int) -> Array:
-    run = ensemble.simulator.run(ticks, record=ensemble.names, every=every)
-    return np.hstack([run.trace(name) for name in ensemble.names])
+def _in_step(ensemble: Ensemble) -> Gates | None:
+    """The network as gates, if a product of matrices can take many of its states through a tick at once."""
+    gates = Gates.of(ensemble.plan) if Update.of(ensemble.plan) is Update.SYNCHRONOUS else None
+    return gates if gates is not None and gates.is_prompt else None
+
+
+def _stepped(gates: Gates, bits: Array, ticks: int) -> Array:
+    for _ in range(ticks):
+        bits = gates.step(bits)
+    return bits
+
+
+def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, lead: int, ticks: int) -> Array:
+    """One trial of `damage_spreading`, on the engine."""
+
+    def trajectory(simulator: Simulator) -> Array:
+        run = simulator.run(ticks, record=ensemble.names, every=Sweeps(1).ticks(simulator.network.sweep))
+        return np.hstack([run.trace(name) for name in ensemble.names])
+
+    simulator = ensemble.start(ensemble.bits(ensemble.initial), ensemble.seed(trial))
+    state, own = simulator.run(lead, record=False).after, trajectory(simulator)
+    if not shared:
+        state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn
+    twin = ensemble.start(ensemble.bits(state) ^ flipped, ensemble.seed(trial, twin=int(not shared)), state)
+    return np.asarray((own != trajectory(twin)).mean(axis=1))

@@ -61,9 +61,9 @@ def stability(network: Network, *, tries: int = 16, seed: int = 0) -> Stability:
     few, and else by running `tries` of them.
     """
     plan, tries = lower(network), whole_number(tries, "tries", 0)
-    if (reason := obstacle(plan)) is not None:
-        return Stability(None, f"the theorems are about threshold PEs with fixed weights, and {reason}")
-    conditions = Conditions(Gates.of(plan))
+    if (gates := Gates.of(plan)) is None:
+        return Stability(None, f"the theorems are about threshold PEs with fixed weights, and {obstacle(plan)}")
+    conditions = Conditions(gates)
     theorem, start = conditions.theorem(), None
     if theorem is None or theorem.periods != (1,):
         ensemble = Ensemble(network, seed)
@@ -72,19 +72,12 @@ def stability(network: Network, *, tries: int = 16, seed: int = 0) -> Stability:
         if plan.steady_from > 0 and start is not None and not _cycles(ensemble, start):
             start = None  # the inputs' earlier rows lead away from it
         if start is None and plan.deterministic and (theorem is None or theorem.periods != (1,)):
-            candidates = _candidates(ensemble, conditions.gates, tries)
+            candidates = _candidates(ensemble, gates, tries)
             start = next((bits for bits in candidates if _cycles(ensemble, bits)), None)
         start = None if start is None else ensemble.outputs(start)
-    facts = {
-        "weights": "symmetric" if conditions.symmetric else
-        "antisymmetric" if conditions.antisymmetric else "asymmetric",
-        "diagonal": conditions.diagonal,
-        "longest delay": conditions.longest_delay,
-        "updates": "in turn" if conditions.in_turn else "together" if conditions.step else "overlapping",
-    }  # fmt: skip
     if theorem is None:
-        return Stability(None, _what_is_missing(conditions), None, start, facts)
-    return Stability(theorem.name, theorem.promise, theorem.periods, start, facts)
+        return Stability(None, conditions.shortfall(), None, start, conditions.facts)
+    return Stability(theorem.name, theorem.promise, theorem.periods, start, conditions.facts)
 
 
 def _search(conditions: Conditions) -> tuple[Theorem | None, Array | None]:
@@ -92,7 +85,7 @@ def _search(conditions: Conditions) -> tuple[Theorem | None, Array | None]:
     gates = conditions.gates
     if gates.size > _SEARCHED_PES:
         return None, None
-    together = Update.of(gates.plan) is Update.SYNCHRONOUS and conditions.longest_delay == 1
+    together = Update.of(gates.plan) is Update.SYNCHRONOUS and gates.longest_delay == 1
     landscape = explore(gates, Update.SYNCHRONOUS if together else Update.ASYNCHRONOUS)
     restless, start = np.flatnonzero(landscape.sizes > 1), None
     if len(restless) and (together or conditions.in_turn or len(restless) == len(landscape)):
@@ -127,15 +120,3 @@ def _cycles(ensemble: Ensemble, start: Array) -> bool:
     plan = ensemble.plan
     ticks = plan.steady_from + _PATIENCE * int(plan.network.sweep + plan.reach)
     return (ensemble.start(start, 0).run(ticks, until="settled", record=False).period or 1) > 1
-
-
-def _what_is_missing(conditions: Conditions) -> str:
-    if not conditions.symmetric:
-        if conditions.antisymmetric and conditions.step:
-            return "the weights are antisymmetric, but a PE is biased or its sum may be zero"
-        return "the weights are not symmetric, so there is no energy that must fall"
-    if conditions.in_turn:
-        return "a PE inhibits itself, so the energy can rise"
-    if conditions.longest_delay > 1:
-        return "with these delays a PE can fire on stale inputs, so the energy can rise"
-    return "some connected PEs can fire together, so the energy can rise"

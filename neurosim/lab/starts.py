@@ -14,12 +14,12 @@ from neurosim.engines.state import PE, PREVIOUS, TICK, VALUE, State
 from neurosim.errors import InputError, at
 from neurosim.fixed.bits import u32
 from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, threefry, words
+from neurosim.jit import kernel
 from neurosim.lab.gates import levels
 from neurosim.lowering.plan import PopulationPlan
 from neurosim.network.network import Network
 from neurosim.network.populations import Population
 
-_CHUNK = 1 << 14  # draws at a time, so that they stay in the cache
 _STARTS, _SEEDS, _PATTERNS = range(1, 4)  # streams of the purpose INITIAL
 
 
@@ -63,30 +63,26 @@ def with_outputs(state: State, pes: Array, values: Array) -> State:
     return replace(state, changed_at=state.tick, outputs=outputs, recent=recent)
 
 
-def choose(count: int, total: int, key: int, stream: int) -> Array:
-    """`count` distinct numbers below `total`, in order. A larger count includes those of a smaller one."""
-    chunks = (np.arange(start, min(start + _CHUNK, total)) for start in range(0, total or 1, _CHUNK))
-    draws = np.concatenate([_draws(key, FAULT, 0, chunk, stream) for chunk in chunks])
-    if count == 0:
-        return np.zeros(0, np.int64)
-    last = np.partition(draws, count - 1)[count - 1]
-    lower = np.flatnonzero(draws < last)
-    return np.sort(np.r_[lower, np.flatnonzero(draws == last)[: count - len(lower)]])
+def choose(counts: Any, total: int, key: int, streams: Any) -> Array:
+    """True for so many of `total` things: a row for each count, in each stream. More always include fewer."""
+    lots = np.empty((np.size(streams), total), np.int64)
+    _draw_lots(key, np.atleast_1d(streams), lots)
+    ordered = np.c_[np.full(len(lots), -1), lots]  # -1 chooses none
+    ordered = np.sort(ordered) if np.ndim(counts) else np.partition(ordered, counts)
+    return np.asarray(lots[:, None] <= ordered[:, np.atleast_1d(counts), None])
 
 
-def ranks(total: int, key: int, streams: Array) -> Array:
-    """A random rank for each of `total` things, in each stream. `choose` gives those ranked lowest."""
-    draws = _draws(key, FAULT, 0, np.arange(total), streams[:, None])
-    return draws.argsort(kind="stable").argsort()
+@kernel
+def _draw_lots(key: int, streams: Array, lots: Array) -> None:
+    for row in range(len(lots)):
+        for thing in range(lots.shape[1]):
+            lots[row, thing] = draw32(key, FAULT, 0, thing, streams[row]) << 31 | thing  # so that none tie
 
 
 def _random_bits(key: int, first: int, count: int, size: int, stream: int) -> Array:
-    draws = _draws(key, INITIAL, np.arange(-(-size // 32)), np.arange(first, first + count)[:, None], stream)
-    return np.unpackbits(draws.astype("<u4").view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
-
-
-def _draws(key: int, purpose: int, pes: Any, ticks: Any, index: Any) -> Array:
-    return np.asarray(draw32(key, purpose, pes, ticks, index))
+    places: Any = np.arange(-(-size // 32)), np.arange(first, first + count)[:, None]
+    draws = np.asarray(draw32(key, INITIAL, places[0], places[1], stream), "<u4")
+    return np.unpackbits(draws.view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
 
 
 def _joined(low: Any, high: Any) -> Any:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from scipy.sparse import csgraph
 
 from neurosim.arrays import Array, magnitude
 from neurosim.fixed.exact import common_unit
+from neurosim.fixed.geometric import LOG2, gap
 from neurosim.lab.gates import Gates, subset_sums
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
 from neurosim.lowering.plan import PopulationPlan
@@ -43,18 +44,14 @@ class Conditions:
         diagonal = self.gates.weights.diagonal()
         return "negative" if (diagonal < 0).any() else "non-negative" if diagonal.any() else "zero"
 
-    @property
-    def longest_delay(self) -> int:
-        return int(self.gates.delays.max(initial=1))
-
     @cached_property
     def in_turn(self) -> bool:
         """Whether a PE that fires has heard its neighbours' latest outputs, and none fires with it."""
         period, phase, dealer = self._beats
-        sources, targets = self.gates.sources, self.gates.targets
+        sources, targets, delays = self.gates.wires
         soonest = (phase[targets] - phase[sources]) % np.gcd(period[sources], period[targets])
         soonest[(dealer[sources] == dealer[targets]) & (dealer[sources] != _NO_TURNS)] = 1
-        return bool((np.where(sources == targets, period[sources], soonest) >= self.gates.delays).all())
+        return bool((np.where(sources == targets, period[sources], soonest) >= delays).all())
 
     @cached_property
     def step(self) -> int | None:
@@ -63,17 +60,42 @@ class Conditions:
         if not gates.plan.deterministic or np.ptp(period) or np.ptp(phase % period):
             return None
         beat = int(period[0])
-        lags = np.unique(-(-gates.delays // beat)).tolist() or [1]
+        shortest = int(gates.wires[2].min(initial=gates.longest_delay))
+        lag, most = -(-shortest // beat), -(-gates.longest_delay // beat)
         # Changing inputs set interleaved copies of the network apart, and a held tie would join them.
-        joined = lags != [1] and gates.plan.steady_from > 0 and gates.grip.any()
-        return None if len(lags) > 1 or joined else int(lags[0] * beat)
+        joined = lag > 1 and gates.plan.steady_from > 0 and gates.grip.any()
+        return None if most > lag or joined else lag * beat
 
     @cached_property
     def poisson(self) -> bool:
         """Whether any one PE may be the only one to fire in a tick, and be heard in the next."""
-        groups = self.gates.plan.network.populations
-        kinds = {group.timing.kind for group in self.gates.plan.populations}
-        return kinds == {POISSON} and all(np.min(group.clock.mean) > 1 for group in groups) and self.longest_delay == 1
+        timings = [group.timing for group in self.gates.plan.populations]
+        if any(timing.kind != POISSON for timing in timings) or self.gates.longest_delay > 1:
+            return False
+        # A mean may be so near to 1 that not even the extreme draw makes the PE skip a tick.
+        timers = np.unique(np.vstack([timing.timers for timing in timings]), axis=0).tolist()
+        return all(gap(0, gain, shift, LOG2.tolist()) > 1 for gain, shift, _ in timers)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {
+            "weights": "symmetric" if self.symmetric else "antisymmetric" if self.antisymmetric else "asymmetric",
+            "diagonal": self.diagonal,
+            "longest delay": self.gates.longest_delay,
+            "updates": "in turn" if self.in_turn else "together" if self.step else "overlapping",
+        }
+
+    def shortfall(self) -> str:
+        """Why no theorem applies."""
+        if not self.symmetric:
+            if self.antisymmetric and self.step:
+                return "the weights are antisymmetric, but a PE is biased or its sum may be zero"
+            return "the weights are not symmetric, so there is no energy that must fall"
+        if self.diagonal == "negative":
+            return "a PE inhibits itself, so the energy can rise"
+        if self.gates.longest_delay > 1:
+            return "with these delays a PE can fire on stale inputs, so the energy can rise"
+        return "some connected PEs can fire together, so the energy can rise"
 
     def theorem(self) -> Theorem | None:
         """The theorem that promises most."""
@@ -81,7 +103,8 @@ class Conditions:
             return Theorem("Robert", "with no feedback, every run ends at a fixed point, on any clock", (1,))
         if self.symmetric and self.diagonal != "negative":
             if self.in_turn:
-                return Theorem("Hopfield", "the energy never rises, and every run ends at a fixed point", (1,))
+                when = "once the inputs' last rows have arrived, " if self.gates.plan.steady_from else ""
+                return Theorem("Hopfield", f"{when}the energy never rises, and every run ends at a fixed point", (1,))
             if self.poisson:
                 promise = "the energy can rise, and a run ends at a fixed point with probability 1, however late"
                 return Theorem("Hopfield, on Poisson clocks", promise, (1,))
@@ -102,13 +125,19 @@ class Conditions:
         return tuple(period for period in range(2, lap + 1) if lap % period == 0)  # copies may interleave
 
     @cached_property
+    def _rows(self) -> Any:
+        rows = sparse.csr_array(self.gates.weights, copy=True)
+        rows.eliminate_zeros()
+        return rows
+
+    @cached_property
     def _beats(self) -> Array:
         """A PE fires only when `(t - phase) mod period = 0`, and never with another of the same dealer."""
         return np.hstack([_beats(group) for group in self.gates.plan.populations])
 
     def _mirrored(self, sign: int) -> bool:
         """Whether each real weight is `sign` times the one that runs back. Units differ by population."""
-        groups, weights = self.gates.plan.populations, self.gates.weights
+        groups, weights = self.gates.plan.populations, self._rows
         back = sparse.csr_array(weights.T)
         if not (np.array_equal(weights.indptr, back.indptr) and np.array_equal(weights.indices, back.indices)):
             return False
@@ -121,16 +150,15 @@ class Conditions:
         return np.array_equal(forth, sign * back.data * np.repeat(scales, np.diff(back.indptr)))
 
     def _has_no_loops(self) -> bool:
-        gates = self.gates
-        own = gates.sources == gates.targets
-        if self.diagonal == "negative" or (gates.delays[own] > 1).any():
+        (sources, targets, delays), size = self.gates.wires, self.gates.size
+        if self.diagonal == "negative" or (delays[sources == targets] > 1).any():
             return False
-        graph = sparse.csr_array((np.ones(len(own)), (gates.sources, gates.targets)), gates.weights.shape)
-        return bool(csgraph.connected_components(graph, connection="strong")[0] == gates.size)
+        backward = sparse.csr_array((np.ones(len(sources)), (targets, sources)), (size, size))
+        return bool(csgraph.connected_components(backward, connection="strong")[0] == size)
 
     def _is_unbiased_without_ties(self) -> bool:
         """Whether each PE decides by the sign of a weighted sum of ±1s, which is never zero."""
-        columns = self.gates.weights.tocsc()
+        columns = sparse.csc_array(self._rows)
         for pe, (start, stop) in enumerate(pairwise(columns.indptr)):
             weights = columns.data[start:stop]
             total, common = int(weights.sum()), math.gcd(*weights.tolist())

@@ -15,6 +15,7 @@ from neurosim.engines.run import Run
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
+from neurosim.lab.observables import checked_run
 from neurosim.limits import Limit
 from neurosim.lowering.plan import PythonPlan
 
@@ -38,8 +39,7 @@ def animate(
 
     `shape` is its rows and columns, needless for a square. `population` is by default the last.
     """
-    if not isinstance(run, Run):
-        raise InputError(f"expected a run, not {type(run).__name__}; a memory has one in .trace(probe).run")
+    checked_run(run)
     if path is not None and Path(path).suffix.lower() != ".gif":
         raise InputError(f"{path}: an animation is a GIF; end the name with .gif")
     described = run.network.populations[-1] if population is None else run.network[population]

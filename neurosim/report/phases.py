@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurosim.errors import InputError, unknown
@@ -45,35 +46,45 @@ def plot_phases(
     means, lows, highs = (_grid(points, x, y, value + end) for end in ("", "_low", "_high"))
     names = {name: (labels or {}).get(name, literal(name)) for name in (x, y, value)}
 
-    figure = new_figure(9, 3.6)
-    plane, section = figure.subplots(1, 2, gridspec_kw={"wspace": 0.08})
-    colours = colormaps["viridis"].with_extremes(bad="0.85")  # grey where no trial had a value
-    image = plane.imshow(means, colours, origin="lower", aspect="auto", interpolation="nearest")
-    figure.colorbar(image, ax=plane, pad=0.02)
-    for axis, ticks in ((plane.xaxis, means.columns), (plane.yaxis, means.index)):
-        step = _tick_step(ticks)
-        axis.set_ticks(range(0, len(ticks), step), [_text(tick) for tick in ticks[::step]])
-    plane.set(xlabel=names[x], ylabel=names[y])
-    plane.set_title(names[value], fontsize="medium")
-
+    figure = new_figure(8, 3.3)
+    plane, section = figure.subplots(1, 2, gridspec_kw={"wspace": 0.06})
+    _draw_map(plane, means)
     spread = np.unique(np.linspace(0, len(means) - 1, 5).round().astype(int))
     cuts = list(means.index[spread] if cuts is None else map(_plain, cuts))
-    places = means.columns if means.columns.dtype.kind in "iuf" else list(map(_text, means.columns))
-    for number, cut in enumerate(cuts):
-        if cut not in means.index:
-            raise unknown(f"value of {y}", cut, map(str, means.index))
-        mean, marker = means.loc[cut], _MARKERS[number % len(_MARKERS)]
-        errors = np.abs([mean - lows.loc[cut], highs.loc[cut] - mean])
-        style: dict[str, Any] = {"markersize": 3.5, "linewidth": 1.1, "elinewidth": 0.7, "capsize": 1.5}
-        section.errorbar(places, mean, errors, marker=marker, label=_text(cut), **style)
-    section.set(xlabel=names[x], ylabel=names[value])
-    section.spines[["top", "right"]].set_visible(False)
-    section.legend(title=names[y], frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    if absent := [cut for cut in cuts if cut not in means.index]:
+        raise unknown(f"value of {y}", absent[0], map(str, means.index))
+    _draw_cuts(section, means.loc[cuts], lows.loc[cuts], highs.loc[cuts])
+    section.legend(title=names[y], frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0.4)
+    for axes, title, vertical in ((plane, f"(a) {names[value]}", y), (section, "(b) cuts, with 95% intervals", value)):
+        axes.set(xlabel=names[x], ylabel=names[vertical])
+        axes.set_title(title, loc="left", fontsize="medium")
     if failed := int(summary["failed"].sum()):
         figure.suptitle(f"{failed:,} failed trials are left out", fontsize="medium")
     if path is not None:
         save_figure(figure, path)
     return figure
+
+
+def _draw_map(axes: Axes, means: pd.DataFrame) -> None:
+    colours = colormaps["viridis"].with_extremes(bad="0.85")  # grey where no trial had a value
+    image = axes.imshow(means, colours, origin="lower", aspect="auto", interpolation="nearest")
+    axes.figure.colorbar(image, ax=axes, pad=0.02)
+    for axis, ticks in ((axes.xaxis, means.columns), (axes.yaxis, means.index)):
+        step = _tick_step(ticks)
+        axis.set_ticks(range(0, len(ticks), step), [_text(tick) for tick in ticks[::step]])
+
+
+def _draw_cuts(axes: Axes, means: pd.DataFrame, lows: pd.DataFrame, highs: pd.DataFrame) -> None:
+    """Each cut is nudged sideways, so that equal means do not hide each other's bars."""
+    places = means.columns.to_numpy()
+    if places.dtype.kind not in "iuf":
+        axes.set_xticks(places := np.arange(len(places)), list(map(_text, means.columns)))
+    nudge = min(np.ptp(places) / 150, np.diff(places).min(initial=np.ptp(places)) / len(means) / 2) or 0.01
+    errors = np.abs([means - lows, highs - means])
+    for number, (cut, mean) in enumerate(means.iterrows()):
+        shifted, marker = places + nudge * (number - (len(means) - 1) / 2), _MARKERS[number % len(_MARKERS)]
+        axes.errorbar(shifted, mean, errors[:, number], marker=marker, ms=3, lw=1, elinewidth=0.6, label=_text(cut))
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _grid(points: pd.DataFrame, x: str, y: str, column: str) -> pd.DataFrame:
@@ -94,4 +105,7 @@ def _plain(value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else literal(value)
+    if not isinstance(value, float):
+        return literal(value)
+    top, bottom = value.as_integer_ratio() if np.isfinite(value) else (0, 0)
+    return f"1/{bottom}" if top == 1 and 32 <= bottom <= 1024 else f"{value:.4g}"

@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurosim.engines.run import Run
-from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
 from neurosim.lab.curves import Curve
-from neurosim.lab.observables import activity, energy, overlap
+from neurosim.lab.observables import activity, checked_run, energy, overlap
 from neurosim.report.figure import literal, new_figure, save_figure
 
 _MARKED = 30  # a curve with more points than this is a plain line
@@ -19,13 +18,11 @@ _MARKED = 30  # a curve with more points than this is a plain line
 
 def plot_energy(runs: Run | Mapping[Any, Run], path: PathLike | None = None, *, pattern: Any = None) -> Figure:
     """Energy against sweeps, above the overlap with `pattern` or else the activity. Runs may come by name."""
-    named = dict(runs) if isinstance(runs, Mapping) else {None: runs}
-    if not named or not all(isinstance(run, Run) for run in named.values()):
-        raise InputError("an energy plot needs a run, or a dict of runs; make one with ns.simulate")
+    named: Mapping[Any, Any] = runs if isinstance(runs, Mapping) and runs else {None: runs}
     figure = new_figure(5.5, 4.2)
     upper, lower = figure.subplots(2, sharex=True)
     for name, run in named.items():
-        sweeps = run.trace_ticks / run.network.sweep
+        sweeps = checked_run(run).trace_ticks / run.network.sweep
         (line,) = upper.step(sweeps, energy(run), where="post", linewidth=1.2, label=literal(name))
         below = activity(run) if pattern is None else overlap(run, pattern)
         lower.step(sweeps, below, where="post", linewidth=1.2, color=line.get_color())

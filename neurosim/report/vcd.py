@@ -1,7 +1,6 @@
 """A run as a waveform, for GTKWave or Surfer. One tick is shown as one nanosecond."""
 
 import heapq
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
@@ -11,7 +10,9 @@ from vcd import VCDWriter
 
 from neurosim.engines.run import Run
 from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
+from neurosim.lab.observables import checked_run
 from neurosim.lowering.plan import GroupPlan, PopulationPlan, PythonPlan
 
 _CHUNK = 1 << 16  # events at a time become Python objects
@@ -25,12 +26,12 @@ class _Signal(NamedTuple):
     show: Callable[[Any], Any]  # from a stored output to what the file holds
 
 
-def write_vcd(run: Run, path: str | os.PathLike[str]) -> None:
+def write_vcd(run: Run, path: PathLike) -> None:
     """Write each recorded group as a scope, with a signal for each PE and for each recorded inner state.
 
     A PE with two levels is a wire, which is 1 when it is high. Other outputs are real numbers, or else text.
     """
-    recorded = run.recorder.kept | {name.removesuffix(".state") for name in run.recorder.samples}
+    recorded = checked_run(run).recorder.kept | {name.removesuffix(".state") for name in run.recorder.samples}
     groups = [group for group in run.plan.groups.values() if group.name in recorded]
     if not groups:
         raise InputError("the run recorded no outputs to put in a waveform; run it with record=True")
@@ -83,11 +84,12 @@ def _state_changes(run: Run, signal: str, variables: list[Any]) -> Iterator[Chan
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct names that a waveform viewer can read."""
-    taken: dict[str, None] = {}
-    for index, name in enumerate(names):
-        identifier = re.sub(r"^(?![A-Za-z_])|[^A-Za-z0-9_]", "_", name)
-        while identifier in taken:
+    """Distinct names that a waveform viewer can read. One that it can read already is never taken by another."""
+    pairs = [(name, re.sub(r"^(?![A-Za-z_])|[^A-Za-z0-9_]", "_", name)) for name in names]
+    owners = {name: index for index, (name, identifier) in enumerate(pairs) if name == identifier}
+    identifiers = []
+    for index, (_, identifier) in enumerate(pairs):
+        while owners.setdefault(identifier, index) != index:
             identifier += f"_{index}"
-        taken[identifier] = None
-    return list(taken)
+        identifiers.append(identifier)
+    return identifiers

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neurosim as ns
+from tests.lab.tangles import Tangle
 
 CLOCKS = ["synchronous", "sequential", "shuffled", "random", ns.Poisson(3), ns.Periodic([3, 4, 5], 1, 2)]
 
@@ -27,6 +28,18 @@ def test_an_explanation_agrees_with_the_traces_of_a_later_piece(clock, engine):
         assert why.outputs == (o[tick - 1, pe], o[tick, pe])
         assert why.fired == (weights[tick, :, pe] != weights[tick - 1, :, pe]).any()  # it learns when it fires
         assert not why.fired or (why.output == 1) == (why.net > why.theta)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sum_across_populations_and_delays_is_that_of_the_traces(seed):
+    net = Tangle(seed, 5, timed=True).net
+    run, last = ns.simulate(net, 14, seed), net.populations[-1]
+    for tick in (1, 3, 14):
+        expected = np.ravel(last.bias)[0]
+        for each in (each for each in net.connections if each.target == last.name):
+            sent = np.maximum(tick - np.broadcast_to(each.delay, each.weights.shape)[:, 0].astype(int), 0)
+            expected += run.trace(each.source)[sent, range(len(sent))] @ each.weights[:, 0]
+        assert run.explain(last, 0, tick).net == pytest.approx(expected)
 
 
 def test_sums_are_exact_and_narrowed_as_in_the_run():

@@ -78,6 +78,14 @@ def test_fractions_are_exact_nested_and_pinned():
     assert np.bitwise_count(weights).sum() == 20 * 19
 
 
+def test_pes_may_be_named_by_their_labels():
+    run = struck(recurrent(ns.ring(3), labels=["AVAL", "AVAR", "RIM"]), 0, ns.Dead("o", ["RIM", "AVAL"])).run(1)
+    assert run.after.stuck.tolist() == [True, False, True]
+    assert run.explain("o", "AVAR", 1).index == 1
+    with pytest.raises(ns.InputError, match="unknown label 'RIML'; .*RIM"):
+        run.explain("o", "RIML", 1)
+
+
 def test_a_damaged_simulator_can_be_saved(tmp_path):
     net = recurrent(ns.random_patterns(12, 12), ns.Poisson(2), delay=3, format="s4/0")
     faults = ns.Dead("o", [1]), ns.Cut("o->o", fraction=0.2), ns.FlippedBits("o->o", fraction=0.1)

@@ -27,6 +27,18 @@ def test_each_equals_its_formula_on_a_piece_of_a_run(every, form, rule):
     assert ns.overlap(run, patterns[0] > 0) == pytest.approx(np.sign(o) @ patterns[0] / 6)
 
 
+def test_populations_count_by_their_own_levels_and_a_dead_pe_as_neither():
+    net = ns.Network()
+    net.population("a", 2, ns.Threshold(levels=(1, 3)), bias=1)
+    net.input("x", [[0], [4], [1]])
+    net.population("b", 1, ns.Leaky(tau=2))
+    net.connect("x", "b", [[1]])
+    run = ns.inject(ns.Simulator(net), ns.Dead("a", [0])).run(3)
+    assert ns.overlap(run, [1, 1], "a").tolist() == [-0.5, 0.5, 0.5, 0.5]
+    assert ns.activity(run, "b").tolist() == [0, 0, 2, 1.5]
+    assert (3 * ns.activity(run)).tolist() == [0, 1, 3, 2.5]
+
+
 def test_times_come_in_ticks_and_in_sweeps():
     chain = recurrent(np.eye(4, k=-1), "sequential", initial=[1, 1, 1, -1])  # the low moves back a PE a sweep
     assert ns.settling(ns.simulate(chain, until="settled")) == {
@@ -41,6 +53,9 @@ def test_times_come_in_ticks_and_in_sweeps():
 
 def test_what_cannot_be_measured_is_refused():
     net = recurrent([[0, 1], [1, 0]])
+    for measure in (ns.energy, ns.activity, ns.settling, ns.animate, ns.plot_energy):
+        with pytest.raises(ns.InputError, match="expected a run, not Network"):
+            measure(net)
     with pytest.raises(ns.InputError, match="'o' was not recorded"):
         ns.activity(ns.simulate(net, 3, record=False))
     with pytest.raises(ns.InputError, match="give 2 values"):

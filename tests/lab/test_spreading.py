@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import neurosim as ns
-from tests.lab.small_networks import recurrent
+from tests.lab.small_networks import next_states, recurrent
 
 
 def test_the_derrida_curve_of_random_weights_follows_the_arcsine_law():
@@ -10,6 +10,17 @@ def test_the_derrida_curve_of_random_weights_follows_the_arcsine_law():
     curve = ns.derrida(net, [0, 0.02, 0.1, 0.25, 0.5, 1], trials=60)
     assert curve.mean == pytest.approx(2 / np.pi * np.arcsin(np.sqrt(curve.x)), abs=0.015)
     assert (curve.table.low <= curve.mean).all()
+
+
+def test_intervals_cover_the_mean_over_all_states_and_stay_within_what_is_possible():
+    weights = np.random.default_rng(0).integers(-9, 10, (8, 8))
+    following, net = next_states(weights, 0, (-1, 1), "low"), recurrent(weights)
+    twins = [(state, (*state[:pe], -state[pe], *state[pe + 1 :])) for state in following for pe in range(8)]
+    truth = np.mean([np.not_equal(following[state], following[twin]) for state, twin in twins])
+    rows = [ns.derrida(net, [1 / 8], seed=seed).table.iloc[0] for seed in range(200)]
+    assert np.mean([row.low <= truth <= row.high for row in rows]) == pytest.approx(0.95, abs=0.035)
+    table = ns.derrida(net, trials=2).table
+    assert (table.low.min(), table.high.max()) == (0, 1)
 
 
 def test_a_ring_carries_damage_round_unchanged():

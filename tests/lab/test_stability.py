@@ -2,21 +2,10 @@ import numpy as np
 import pytest
 
 import neurosim as ns
-from tests.lab.small_networks import hebbian, mirrored, recurrent
+from tests.lab.small_networks import hebbian, recurrent
+from tests.lab.tangles import Tangle
 
 RIVALS = [[0, -1], [-1, 0]]
-CLOCKS = [
-    "synchronous",
-    "sequential",
-    ns.Periodic(3, phase=1),
-    ns.Periodic([2, 2, 4, 4], [0, 1, 0, 3]),
-    ns.Periodic(8, [0, 2, 4, 6]),
-    ns.Blocks([[0, 1], [2, 3]]),
-    "random",
-    "shuffled",
-    ns.Poisson(3),
-    ns.Periodic(4, jitter=2),
-]
 
 
 @pytest.mark.parametrize(
@@ -29,6 +18,7 @@ CLOCKS = [
         (recurrent(RIVALS, ns.Periodic(6, [0, 3]), delay=3), "Hopfield", (1,)),
         (recurrent(RIVALS, ns.Periodic(6, [0, 3]), delay=4), None, None),
         (recurrent(RIVALS, ns.Poisson(2)), "Hopfield, on Poisson clocks", (1,)),
+        (recurrent(RIVALS, ns.Poisson(1 + 1e-12)), None, None),
         (recurrent([[-2, 1], [1, 0]], "sequential"), None, None),
         (recurrent([[0, 1], [-1, 0]]), "Bruck", (4,)),
         (recurrent([[0, 2], [-2, 0]], levels=(0, 1), theta=[-1, 1]), "Bruck", (4,)),
@@ -45,21 +35,18 @@ def test_the_theorem_that_applies(net, theorem, periods):
     assert found.promise in repr(found)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(350))
 def test_no_run_breaks_a_promise_and_every_start_said_to_oscillate_does(seed):
-    rng = np.random.default_rng(seed)
-    weights = [mirrored(rng, 4), mirrored(rng, 4), mirrored(rng, 4, -1), rng.integers(-3, 4, (4, 4))][seed % 4]
-    weights += np.diag(rng.integers(-2, 3, 4)) * (rng.random() < 0.3)
-    clock, delay = CLOCKS[rng.integers(10) * (seed % 3 > 0)], rng.choice([1, 1, 2, 3])
-    net = recurrent(weights, clock, delay=delay, tie=str(rng.choice(["low", "high", "hold"])))
-    if rng.random() < 0.4:
-        net.input("x", np.r_[rng.integers(-4, 5, (5, 4)), np.zeros((1, 4))])
-        net.connect("x", "o", np.eye(4))
+    tangle = Tangle(seed, 2 + seed % 4, timed=True)
+    net = tangle.net
     found = ns.stability(net, tries=4)
     if found.periods is not None:
         sampled = ns.sample_landscape(net, 12)
         assert sampled.unsettled == 0
         assert set(sampled.table.period) <= set(found.periods)
+    if "the energy never rises" in found.promise:
+        run = ns.simulate(ns.with_initial(net, [levels[seed // 4 % 2] for levels in tangle.levels]), 60)
+        assert np.diff(ns.energy(run))[12 if found.promise.startswith("once the inputs") else 0 :].max() < 1e-12
     if found.oscillating is not None:
         assert found.settles is False
         assert ns.simulate(ns.with_initial(net, found.oscillating), sweeps=200, record=False).period != 1

@@ -14,7 +14,7 @@ def test_a_transition_graph_gives_every_state_a_place_of_its_own(update, size):
     states, members = (dots.get_offsets() for dots in axes.collections[-2:])
     assert len(np.unique(np.round(states, 9), axis=0)) == 2**size
     assert len(members) == landscape.sizes.sum()
-    assert f"basin {landscape.basins[0]}" in [text.get_text() for text in axes.texts]
+    assert f"basin {landscape.basins[0]}" in "\n".join(text.get_text() for text in axes.texts).splitlines()
 
 
 def test_a_large_landscape_is_drawn_as_its_basins(tmp_path):

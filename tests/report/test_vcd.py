@@ -50,7 +50,15 @@ def test_inputs_and_states_are_real_numbers_and_awkward_names_stay_distinct(tmp_
     net.population("__", 1, ns.Leaky(tau=2))
     net.connect("层", "__", [[1]])
     changes = waves(ns.simulate(net, 2, engine="simpy", record=["层", "__.state"]), tmp_path / "a.vcd")
-    assert changes == {"__.pe0": [(0, 1), (2, -0.5)], "___1.state.pe0": [(0, 0), (1, 0.5), (2, 0.75)]}
+    assert changes == {"___0.pe0": [(0, 1), (2, -0.5)], "__.state.pe0": [(0, 0), (1, 0.5), (2, 0.75)]}
+
+
+def test_hostile_labels_stay_text_and_take_no_plain_label_from_its_pe(tmp_path):
+    net = ns.Network()
+    net.population("$upscope $end", 4, initial=[0, 0, 0, 1], labels=["$end", "a.b", "a\n#9", "a_b"])
+    changes = waves(ns.simulate(net, 0, engine="simpy"), tmp_path / "a.vcd")
+    expected = {"__end": "0", "a_b_1": "0", "a__9": "0", "a_b": "1"}
+    assert changes == {f"__upscope__end.{name}": [(0, value)] for name, value in expected.items()}
 
 
 def test_a_python_pe_shows_as_text(tmp_path):

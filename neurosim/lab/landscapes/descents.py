@@ -35,12 +35,13 @@ class Descents(NamedTuple):
         if others or group.timing.kind in TIMED or not gates.is_prompt:
             return None
         rows, kind = gates.weights, np.int16 if gates.peak < 2**15 else np.int64
-        starts, targets, weights = rows.indptr, rows.indices, rows.data.astype(kind)
         if gates.is_dense:
-            starts, targets = np.arange(gates.size + 1) * padded(gates.size), targets[:0]
-            weights = padded_rows(rows.toarray(), kind)
+            starts, targets = np.arange(gates.size + 1) * padded(gates.size), np.zeros(0)
+            weights = padded_rows(rows, kind)
+        else:
+            starts, targets, weights = rows.indptr, rows.indices, rows.data.astype(kind)
         wiring = starts.astype(np.int64), targets.astype(np.uint32), weights
-        return cls(group.timing.kind, group.first, *wiring, gates.grip.astype(bool), gates.cut.astype(kind))
+        return cls(group.timing.kind, group.first, *wiring, gates.grip, gates.cut.astype(kind))
 
     def settle(self, bits: Array, keys: Array, ticks: int) -> Array:
         """Move each row of `bits` on to its attractor, and give the periods proven within `ticks`."""

@@ -138,10 +138,9 @@ def landscape(network: Network, update: str | None = None) -> Landscape:
         limits.LANDSCAPE_PES._replace(fix=_SAMPLE).check(size)
     plan = lower(network)
     chosen = Update.of(plan) if update is None else Update(update)
-    if (reason := obstacle(plan)) is not None:
-        raise InputError(f"{reason}, so there is no exact landscape; {_SAMPLE}")
-    gates = Gates.of(plan)
-    if (gates.delays > 1).any():
+    if (gates := Gates.of(plan)) is None:
+        raise InputError(f"{obstacle(plan)}, so there is no exact landscape; {_SAMPLE}")
+    if gates.longest_delay > 1:
         raise InputError(f"with delays above 1, the outputs are not the whole state; {_SAMPLE}")
     return explore(gates, chosen)
 

@@ -1,17 +1,17 @@
 """The landscape as seen from random starts, for any size, clock and delay."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array, number, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.verdicts import Verdict
-from neurosim.lab.gates import Gates, obstacle
+from neurosim.lab.gates import Gates
 from neurosim.lab.intervals import wilson
 from neurosim.lab.landscapes.descents import UNDECIDED, Descents
 from neurosim.lab.starts import Ensemble
@@ -43,13 +43,19 @@ class SampledAttractor:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SampledLandscape(Tabled):
+class SampledLandscape(Tabled, Sequence[SampledAttractor]):
     """Every attractor that was met, most frequent first. Shares are of all the samples."""
 
     attractors: list[SampledAttractor]
     samples: int
     unsettled: int
     confidence: float
+
+    def __len__(self) -> int:
+        return len(self.attractors)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.attractors[index]
 
     @property
     def unseen(self) -> float:
@@ -102,8 +108,7 @@ def sample_landscape(
 
 def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[Orbit | None]:
     """Where the starts end: by the quick kernels if they suit it, and else on the engine."""
-    network = ensemble.plan.network
-    gates = None if obstacle(ensemble.plan) else Gates.of(ensemble.plan)
+    network, gates = ensemble.plan.network, Gates.of(ensemble.plan)
     descents = None if gates is None else Descents.of(gates)
     # An engine proves a cycle later than the kernels might, so they stop well short of the limit.
     quick = _QUICK_SWEEPS if sweeps is None else min(_QUICK_SWEEPS, int(number(sweeps, "sweeps", 0)) // 8)

@@ -34,7 +34,7 @@ class _Sums(NamedTuple):
 
     lows: Array
     cuts: Array
-    mirror: np.uint32  # turns a state into its opposite, if one may stand for both; else 0
+    mirror: Any  # a uint32 that turns a state into its opposite, if one may stand for both; else 0
 
     @classmethod
     def of(cls, gates: Gates) -> "_Sums":

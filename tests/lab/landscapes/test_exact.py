@@ -8,7 +8,8 @@ import pytest
 
 import neurosim as ns
 from benchmarks.landscape import couplings, numpy_basins, our_basins, scipy_basins
-from tests.lab.small_networks import next_states, recurrent
+from tests.lab.small_networks import mirrored, next_states, recurrent
+from tests.lab.tangles import Tangle
 
 
 def by_walking(following):
@@ -54,6 +55,29 @@ def test_random_networks_agree_with_brute_force(seed):
         assert [list(following[tuple(state)]) for state in states] == np.roll(states, -1, 0).tolist()
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_several_populations_with_inputs_biases_ties_and_odd_levels_agree_with_brute_force(seed):
+    tangle = Tangle(seed, 1 + seed % 7, timed=False)
+    following = tangle.following()
+    assert listed(ns.landscape(tangle.net)) == by_walking(following)
+    assert listed(ns.landscape(tangle.net, "asynchronous")) == by_networkx(following)
+
+
+@pytest.mark.parametrize("tie", ["low", "high", "hold"])
+@pytest.mark.parametrize("kind", ["even sums", "odd sums", "symmetric", "antisymmetric", "one bias", "real"])
+def test_opposite_states_share_a_search_only_where_they_have_opposite_fates(kind, tie):
+    rng, theta = np.random.default_rng(len(kind)), np.zeros(11)
+    weights = {
+        "even sums": rng.integers(-2, 3, (11, 11)),
+        "symmetric": mirrored(rng, 11),
+        "antisymmetric": mirrored(rng, 11, -1),
+        "real": rng.normal(size=(11, 11)),
+    }.get(kind, rng.choice([-3, -1, 1, 3], (11, 11)))
+    theta[4] = kind == "one bias"
+    following = next_states(weights, theta, (-1, 1), tie)
+    assert listed(ns.landscape(recurrent(weights, tie=tie, theta=theta))) == by_walking(following)
+
+
 @pytest.mark.parametrize("scale", [1, 2**45])
 def test_larger_networks_agree_with_numpy_and_scipy_however_wide_the_weights(scale):
     for _, weights in couplings(17):
@@ -62,12 +86,34 @@ def test_larger_networks_agree_with_numpy_and_scipy_however_wide_the_weights(sca
         assert our_basins(weights * scale, "asynchronous") == scipy_basins(weights)
 
 
-def test_the_yeast_cell_cycle_has_its_published_basins(data):
-    lines = (data / "networks" / "s_cerevisiae-edges.txt").read_text(encoding="utf-8").splitlines()
-    weights, names = ns.from_edges((source, target, int(sign)) for source, target, sign in map(str.split, lines))
-    landscape = ns.landscape(recurrent(weights, levels=(0, 1), tie="hold"))
+def test_the_yeast_cell_cycle_has_its_published_basins_and_pathway():
+    """Li, Long, Lu, Ouyang and Tang, PNAS 101:4781 (2004): the network of figure 1B, and tables 1 and 2."""
+    activates_and_inhibits = {
+        "Cln3": ("SBF MBF", "Cln3"),
+        "SBF": ("Cln1,2", ""),
+        "MBF": ("Clb5,6", ""),
+        "Cln1,2": ("", "Sic1 Cdh1 Cln1,2"),
+        "Sic1": ("", "Clb5,6 Clb1,2"),
+        "Cdh1": ("", "Clb1,2"),
+        "Clb5,6": ("Clb1,2 Mcm1", "Sic1 Cdh1"),
+        "Clb1,2": ("Mcm1 Cdc20", "SBF MBF Sic1 Cdh1 Swi5"),
+        "Mcm1": ("Clb1,2 Cdc20 Swi5", "Mcm1"),
+        "Cdc20": ("Sic1 Cdh1 Swi5", "Clb5,6 Clb1,2 Cdc20"),
+        "Swi5": ("Sic1", "Swi5"),
+    }
+    names, rows = list(activates_and_inhibits), activates_and_inhibits.values()
+    weights = [np.isin(names, up.split()) * 1 - np.isin(names, down.split()) for up, down in rows]
+    net = recurrent(weights, levels=(0, 1), tie="hold", initial=np.isin(names, ["Cln3", "Cdh1", "Sic1"]))
+    landscape, run, g1 = ns.landscape(net), ns.simulate(net, until="settled"), np.isin(names, ["Cdh1", "Sic1"])
     assert landscape.basins.tolist() == [1764, 151, 109, 9, 7, 7, 1]
-    assert {names[pe] for pe in np.flatnonzero(landscape.fixed_points[0])} == {"Cdh1", "Sic1"}  # G1
+    assert landscape.fixed_points[0].tolist() == run.final["o"].tolist() == g1.tolist()
+    assert run.settled_at == 12  # START is the first of 13 states
+
+
+def test_the_yeast_basins_come_from_its_edge_list_too(data):
+    lines = (data / "networks" / "s_cerevisiae-edges.txt").read_text(encoding="utf-8").splitlines()
+    weights, _ = ns.from_edges((source, target, int(sign)) for source, target, sign in map(str.split, lines))
+    assert ns.landscape(recurrent(weights, levels=(0, 1), tie="hold")).basins.tolist() == [1764, 151, 109, 9, 7, 7, 1]
 
 
 @pytest.mark.parametrize("update", ["synchronous", "asynchronous"])
@@ -108,6 +154,12 @@ def test_the_default_update_follows_the_clocks():
 def test_what_has_no_exact_landscape_is_pointed_to_sampling(net, message):
     with pytest.raises(ns.InputError, match=f"{message}.*sample_landscape"):
         ns.landscape(net)
+
+
+@pytest.mark.full
+def test_a_search_in_several_slices_agrees_with_numpy():
+    for _, weights in couplings(24):
+        assert our_basins(weights, "synchronous") == numpy_basins(weights)
 
 
 @pytest.mark.full

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,14 @@ def test_intervals_cover_the_exact_basins_and_cycles_are_met_once_each():
         truth = exact[frozenset(map(bytes, each.states))]
         assert each.interval[0] < truth.basin / 1024 < each.interval[1]
         assert each.period == len(truth.states)
+
+
+def test_a_95_percent_interval_holds_the_exact_share_about_that_often():
+    net = recurrent(np.random.default_rng(3).integers(-9, 10, (10, 10)))
+    exact = {frozenset(map(bytes, each.states)): each.basin / 1024 for each in ns.landscape(net)}
+    met = [each for seed in range(200) for each in ns.sample_landscape(net, 300, seed=seed).attractors]
+    covered = [each.interval[0] <= exact[frozenset(map(bytes, each.states))] <= each.interval[1] for each in met]
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
 
 
 def test_each_sample_has_clocks_of_its_own():
@@ -68,5 +78,6 @@ def test_the_quick_paths_give_what_the_engine_does(clock, size, density, scale):
     quick, slow = (ns.sample_landscape(network(rows), 30, sweeps=200) for rows in (1, 2))
     assert quick.table.equals(slow.table)
     assert [a.states.tolist() for a in quick.attractors] == [a.states.tolist() for a in slow.attractors]
-    quick, slow = (ns.derrida(network(rows), [0.2], sweeps=2, trials=5) for rows in (1, 2))
-    assert quick.values.tolist() == slow.values.tolist()
+    for curve in (partial(ns.derrida, distances=[0.2], sweeps=2), partial(ns.damage_spreading, flips=2, warm_up=3)):
+        quick, slow = (curve(network(rows), trials=5) for rows in (1, 2))
+        assert quick.values.tolist() == slow.values.tolist()
