@@ -19,7 +19,8 @@ from neurosim.models.passes import spans
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
-_IN_CACHE = 2**16  # the values of one signal in a slice of recall
+_IN_CACHE = 2**17  # the values of one signal in a slice of recall
+_LEAST_ROWS = 512  # each slice prepares the weights anew
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -77,6 +78,9 @@ class Chained(Learner):
         if hasattr(self, attribute):
             delattr(self, attribute)
 
+    def _passes_made(self) -> str:
+        return "1 pass" if self.n_iter_ == 1 else f"{self.n_iter_:,} passes"
+
     def _headline(self) -> str:
         raise NotImplementedError
 
@@ -92,7 +96,9 @@ class Chained(Learner):
         """The chain's readout, or what `read` makes of the stored inputs and the last signals, a slice at a time."""
         chain, on_pes, pieces = chain or self.chain_, self._on_simpy(), []
         synapses = sum(layer.weights.size for layer in chain.layers)
-        rows = LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), 64)
+        rows = (
+            LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), _LEAST_ROWS)
+        )
         overflows, valued = np.zeros(len(chain.sizes), np.int64), chain.readout is Readout.VALUES
         with progress("Recalling", len(samples)) as report:
             for start, stop in spans(len(samples), rows):

@@ -48,7 +48,7 @@ class FeedForward(Chained):
         shape, errors = "-".join(map(str, self.chain_.sizes)), self.history_["error"]
         state = f"{Measure(self.error)} error {errors[-1]:.4g} a sample" if errors else "nothing learned yet"
         verdict = ", converged" if self.converged_ else ", NOT converged" * (self._stop(1).tolerance is not None)
-        return f"{shape}: {self.n_iter_:,} passes, {state}{verdict}"
+        return f"{shape}: {self._passes_made()}, {state}{verdict}"
 
     def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
         """Make a new chain for `samples`, and `_adopt` it."""

@@ -67,8 +67,8 @@ class Competitive(Chained):
 
     def _headline(self) -> str:
         return (
-            f"{self.grid_[0]}×{self.grid_[1]}: {self.n_iter_:,} passes, squared distance "
-            f"{self.history_['error'][-1]:.4g} a scaled sample, {np.sum(self.wins_ == 0):,} units never won"
+            f"{self.grid_[0]}×{self.grid_[1]}: {self._passes_made()}, squared distance "
+            f"{self.history_['error'][-1]:.4g} a scaled sample, {np.sum(self.wins_ == 0):,} of its units never won"
         )
 
     @property
