@@ -43,6 +43,24 @@ def test_a_cut_at_the_start_equals_the_network_without_those_weights(form):
     assert cut.run(30).events.equals(ns.simulate(recurrent(weights, delay=delay), 30).events)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_faults_in_mid_run_agree_with_a_plain_loop(seed, engine):
+    rng, when, periods = np.random.default_rng(seed), seed % 6, 1 + np.arange(6) % (1 + seed % 3)
+    weights, delays = rng.integers(1, 8, (6, 6)) * rng.choice([-1, 1], (6, 6)), rng.integers(1, 5, (6, 6))
+    history, form = [rng.choice([-1, 1], 6)], [np.array, sparse.csr_array][seed // 12]
+    net = recurrent(form(weights), ns.Periodic(periods), delay=delays, initial=history[0], format="s4/0")
+    faults = ns.Dead("o", [0]), ns.Stuck("o", 1, [1]), ns.Cut("o->o", [(2, 3), (5, 4)])
+    run = struck(net, when, *faults, ns.FlippedBits("o->o", [(4, 2)], bit=3), engine=engine).run(20)
+    for tick in range(1, when + 21):
+        if tick == when + 1:
+            history[-1][:2], weights[2, 3], weights[5, 4] = (0, 1), 0, 0
+            weights[4, 2] -= 8 * np.sign(weights[4, 2])
+        heard = np.array(history)[np.maximum(tick - delays, 0), np.arange(6)[:, None]]
+        fires = (tick % periods == 0) & ((np.arange(6) > 1) | (tick <= when))
+        history.append(np.where(fires, np.where((heard * weights).sum(axis=0) > 0, 1, -1), history[-1]))
+    assert run.trace("o").tolist() == np.array(history[when:]).tolist()
+
+
 def test_learning_does_not_mend_a_cut(engine):
     net = ns.Network()
     net.input("x", [[1, 1, 1]])
@@ -82,7 +100,7 @@ def test_pes_may_be_named_by_their_labels():
     run = struck(recurrent(ns.ring(3), labels=["AVAL", "AVAR", "RIM"]), 0, ns.Dead("o", ["RIM", "AVAL"])).run(1)
     assert run.after.stuck.tolist() == [True, False, True]
     assert run.explain("o", "AVAR", 1).index == 1
-    with pytest.raises(ns.InputError, match="unknown label 'RIML'; .*RIM"):
+    with pytest.raises(ns.InputError, match=r"unknown label 'RIML'; .*RIM"):
         run.explain("o", "RIML", 1)
 
 

@@ -17,6 +17,7 @@ from neurosim.lowering.firing import goes_high
 from neurosim.models.lanes import LANES, aligned_zeros, load, padded, padded_rows, store
 
 UNDECIDED = 0  # in place of a period
+_BUNDLE = 4  # full rows that `_send_all` adds between a load and a store of the sums
 
 
 class Descents(NamedTuple):
@@ -121,14 +122,29 @@ def _send_all(net: Descents, bits: Array, sums: Array, changed: Array, movers: A
     for pe in range(len(bits)):
         movers[u32(count)] = pe
         count += changed[pe]
-    for place in range(count):
+    bundled = 0 if len(net.targets) else count - count % _BUNDLE
+    for first in range(0, bundled, _BUNDLE):
+        one, two = _row(net, bits, movers[first]), _row(net, bits, movers[first + 1])
+        three, four = _row(net, bits, movers[first + 2]), _row(net, bits, movers[first + 3])
+        for target in range(0, len(sums), LANES):
+            lanes = load(sums, target)
+            for start, sign in (one, two, three, four):
+                lanes += load(net.weights, start + target) * sign
+            store(sums, target, lanes)
+    for place in range(bundled, count):
         _send(net, bits, sums, movers[place])
+
+
+@scalar
+def _row(net: Descents, bits: Array, pe: int) -> tuple[int, int]:
+    """Where the weights of a PE that has changed start, and their sign."""
+    return net.starts[pe], 2 * bits[pe] - 1
 
 
 @scalar
 def _send(net: Descents, bits: Array, sums: Array, pe: int) -> None:
     """Tell the sums that a PE has changed."""
-    start, stop, sign = net.starts[pe], net.starts[pe + 1], 2 * bits[pe] - 1
+    (start, sign), stop = _row(net, bits, pe), net.starts[pe + 1]
     if len(net.targets):
         for synapse in range(start, stop):
             sums[net.targets[u32(synapse)]] += sign * net.weights[u32(synapse)]
