@@ -39,7 +39,8 @@ def at(place: object) -> Iterator[None]:
 def unknown(kind: str, given: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one as the fix."""
     names = [str(name) for name in known]
-    nearest = get_close_matches(str(given).lower(), names, n=1)
+    folded = {name.lower(): name for name in names}
+    nearest = [folded[match] for match in get_close_matches(str(given).lower(), folded, n=1)]
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     fix = f"did you mean {nearest[0]!r}?" if nearest else f"use one of: {listed}" if names else "there is none"
     return InputError(f"unknown {kind} {given!r}; {fix}")

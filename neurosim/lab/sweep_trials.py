@@ -88,7 +88,7 @@ def plain(value: Any) -> Any:
         return plain(value.value)
     if hasattr(value, "_asdict"):
         return plain(value._asdict())
-    if is_dataclass(value):
+    if is_dataclass(value) and not hasattr(value, "get_params"):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping) or type(value).__name__ == "Series":
         return {str(name): plain(item) for name, item in value.items()}

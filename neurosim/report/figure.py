@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
@@ -13,6 +14,9 @@ from neurosim.files.whole import replacing
 
 _DPI = 150
 _FORMATS = ("png", "pdf", "svg", "jpg", "jpeg", "eps", "tif", "tiff", "webp")
+# Journals refuse Type 3 fonts. With no date and no random names, a figure has the same bytes each time.
+_FOR_PAPERS: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "neurosim"}
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 class _Figure(Figure):
@@ -39,8 +43,8 @@ def picture_format(path: PathLike) -> str:
 
 def save_figure(figure: Figure, path: PathLike) -> None:
     format = picture_format(path)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=format, dpi=_DPI)
+    with replacing(path) as draft, rc_context(_FOR_PAPERS):
+        figure.savefig(draft, format=format, dpi=_DPI, metadata=_UNDATED.get(format))
 
 
 def literal(text: object) -> str:

@@ -20,6 +20,18 @@ def test_the_picture_shows_each_output_averaged_over_its_column(ticks, tmp_path)
     assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("suffix", ["png", "pdf", "svg"])
+def test_a_figure_has_the_same_bytes_each_time(suffix, tmp_path):
+    net = ns.Network()
+    net.population("o", 3, ns.Stochastic())
+    for name in "ab":
+        ns.plot(ns.simulate(net, 9), tmp_path / f"{name}.{suffix}")
+    first, second = (path.read_bytes() for path in tmp_path.iterdir())
+    assert first == second
+    assert b"/Type3" not in first
+    assert b"Date" not in first
+
+
 def test_what_cannot_be_drawn_is_refused():
     net = ns.Network()
     net.population("o", 1)
