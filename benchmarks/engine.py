@@ -120,6 +120,9 @@ def rules(rng: np.random.Generator, size: int, ticks: int) -> Iterator[Row]:
         ns.Oja(0.01): lambda x, y, o, w: 0.01 * o * (x[:, None] - o * w),
         ns.WidrowHoff(0.01): lambda x, y, o, w: np.outer(x, 0.01 * (y - o)),
         ns.Grossberg(0.01): lambda x, y, o, w: 0.01 * x[:, None] * (o - w),
+        ns.GeneralDelta("x * y / 100 if w < 1 else -w * w / 100"): lambda x, y, o, w: (
+            np.where(w < 1, np.outer(x, y), -w * w) / 100
+        ),
     }
     for rule, step in steps.items():
         net = ns.Network()

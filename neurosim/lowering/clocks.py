@@ -31,22 +31,27 @@ def periodic_strike(period: int, phase: int, jitter: int, key: int, pe: int, aft
     if jitter == 0:
         return beat + period
     if beat >= 1:
-        late = beat + below(jitter + 1, draw32(key, CLOCK, pe, beat, 0))
+        late = beat + below(jitter + 1, clock_draw(key, pe, beat))
         if late > after:
             return late
-    return beat + period + below(jitter + 1, draw32(key, CLOCK, pe, beat + period, 0))
+    return beat + period + below(jitter + 1, clock_draw(key, pe, beat + period))
 
 
 @scalar
-def poisson_strike(gain: int, shift: int, key: int, pe: int, last: int, log2: Any) -> int:
-    """The strike that follows the one at tick `last`, which is 0 at the start."""
-    return min(last + gap(draw32(key, CLOCK, pe, last, 0), gain, shift, log2), NEVER)
+def clock_draw(key: int, pe: int, tick: int) -> int:
+    return draw32(key, CLOCK, pe, tick, 0)
+
+
+@scalar
+def poisson_strike(gain: int, shift: int, last: int, draw: int, log2: Any) -> int:
+    """The strike that follows the one at tick `last`, which is 0 at the start, given the `clock_draw` of that tick."""
+    return min(last + gap(draw, gain, shift, log2), NEVER)
 
 
 @scalar
 def next_strike(kind: int, timer: Any, key: int, pe: int, last: int, log2: Any) -> int:
     if kind == POISSON:
-        return poisson_strike(timer[0], timer[1], key, pe, last, log2)
+        return poisson_strike(timer[0], timer[1], last, clock_draw(key, pe, last), log2)
     return periodic_strike(timer[0], timer[1], timer[2], key, pe, last)
 
 
@@ -64,7 +69,7 @@ def shuffle(order: Any, key: int, first: int, tick: int) -> None:
     """Fill `order` for the sweep that holds `tick`. `first` is the number of the population's first PE."""
     start = tick - (tick - 1) % len(order)
     for index in range(len(order)):
-        other = below(index + 1, draw32(key, CLOCK, first + index, start, 0))
+        other = below(index + 1, clock_draw(key, first + index, start))
         order[index] = order[other]
         order[other] = index
 
@@ -73,7 +78,7 @@ def shuffle(order: Any, key: int, first: int, tick: int) -> None:
 def turn(kind: int, order: Any, key: int, first: int, tick: int, resumed: bool) -> int:
     """The index of the PE that fires at `tick`. `order` has an entry per PE, and is stale if `resumed`."""
     if kind == RANDOM:
-        return below(len(order), draw32(key, CLOCK, first, tick, 0))
+        return below(len(order), clock_draw(key, first, tick))
     place = (tick - 1) % len(order)
     if kind == SEQUENTIAL:
         return place

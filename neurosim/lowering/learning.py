@@ -13,6 +13,8 @@ from neurosim.lowering.store import Dice, Store, divided, is_stochastic, roll
 #   node: the range of its terms' rows, then the rows to go to if their sum is positive and if it is not
 #   term: a coefficient, a count of factors, then each factor's place in `Signals`
 LEAF = -1  # a node with nowhere to go: its sum is Δw
+_X, _W, _SHARED = range(3)  # places in `Signals`; those that `surroundings` gives come last
+SCRATCH_ROWS = 3
 
 
 class Learning(NamedTuple):
@@ -43,33 +45,67 @@ def surroundings(
 
 
 @scalar
-def increment(program: Any, x: int, w: int, shared: tuple[int, int, int, int, int]) -> int:
-    signals = (x, w, shared[0], shared[1], shared[2], shared[3], shared[4])
-    node = program[0]
-    while True:
-        total = 0
-        for row in range(node[0], node[1]):
-            term = program[row]
-            product = term[0]
-            for factor in range(term[1]):
-                product *= signals[term[2 + factor]]
-            total += product
-        if node[2] == LEAF:
-            return total
-        node = program[node[2] if total > 0 else node[3]]
+def _term(row: Any, shared: Any) -> tuple[int, int, int]:
+    """A term as one PE sees it: a gain, a power of x and a power of w."""
+    gain, x_power, w_power = row[0], 0, 0
+    for factor in range(row[1]):
+        signal = row[2 + factor]
+        x_power, w_power = x_power + (signal == _X), w_power + (signal == _W)
+        gain *= shared[signal - _SHARED] if signal >= _SHARED else 1
+    return gain, x_power, w_power
 
 
 @scalar
-def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, steps: Any) -> bool:
+def _bilinear_form(program: Any, shared: Any) -> tuple[int, int, int, int]:
+    """The a to d of a bilinear rule, whose comparisons involve neither x nor w."""
+    node = program[0]
+    while True:
+        base = by_input = by_weight = by_both = 0
+        for row in range(node[0], node[1]):
+            gain, x_power, w_power = _term(program[row], shared)
+            base += gain * (1 - x_power) * (1 - w_power)
+            by_input += gain * x_power * (1 - w_power)
+            by_weight += gain * (1 - x_power) * w_power
+            by_both += gain * x_power * w_power
+        if node[2] == LEAF:
+            return base, by_input, by_weight, by_both
+        node = program[node[2] if base > 0 else node[3]]
+
+
+@scalar
+def _increments(program: Any, weights: Any, inputs: Any, shared: Any, steps: Any, scratch: Any) -> None:
+    """Δw of any rule. All synapses go down the tree together, a node at a time, so that each loop vectorises."""
+    count, places, totals, products = len(weights), scratch[0], scratch[1], scratch[2]
+    for number in range(program[0][0]):  # the terms start where the nodes end
+        node = program[number]
+        for synapse in range(count):
+            totals[synapse] = 0
+        for row in range(node[0], node[1]):
+            gain, x_power, w_power = _term(program[row], shared)
+            for synapse in range(count):
+                products[synapse] = gain
+            for factor in range(x_power + w_power):
+                factors = inputs if factor < x_power else weights
+                for synapse in range(count):
+                    products[synapse] *= factors[synapse]
+            for synapse in range(count):
+                totals[synapse] += products[synapse]
+        if_positive, otherwise = node[2], node[3]
+        for synapse in range(count):
+            if (number == 0) | (places[synapse] == number):
+                steps[synapse], places[synapse] = totals[synapse], if_positive if totals[synapse] > 0 else otherwise
+
+
+@scalar
+def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, steps: Any, scratch: Any) -> bool:
     """Leave Δw for each of one PE's `weights` in `steps`, ready for the rounder; or say that all would be 0."""
     store = in_registers(rule.store)
     if not rule.bilinear:
+        _increments(program, weights, inputs, shared, steps, scratch)
         for synapse in range(len(weights)):
-            steps[synapse] = divided(increment(program, inputs[synapse], weights[synapse], shared), store)
+            steps[synapse] = divided(steps[synapse], store)
         return True
-    base = increment(program, 0, 0, shared)
-    by_input, by_weight = increment(program, 1, 0, shared) - base, increment(program, 0, 1, shared) - base
-    by_both = increment(program, 1, 1, shared) - base - by_input - by_weight
+    base, by_input, by_weight, by_both = _bilinear_form(program, shared)
     if not (base or by_input or by_weight or by_both):
         return False
     for synapse in range(len(weights)):

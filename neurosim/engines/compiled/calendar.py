@@ -64,7 +64,7 @@ def take(calendar: Calendar, items: Array) -> int:
     item, count = calendar.heads[0], 0
     while item != END:
         items[count] = item
-        item, count = calendar.following[item], count + 1
+        item, count = calendar.following[np.uint32(item)], count + 1  # unsigned, so never checked for < 0
     calendar.length[0] -= 1
     length = calendar.length[0]
     key, place = calendar.keys[length] if length else _EMPTY, 0

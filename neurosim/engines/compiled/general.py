@@ -97,6 +97,6 @@ def _learn(extras: Extras, sums: Array, group: Any, rule: Any, before: Any, afte
     lesson = 0 if group.lessons == ABSENT else sums[group.lessons + index]
     shared = surroundings(learning, group.cell, index, output, state, lesson)
     program, weights = extras.programs[rule.program.start : rule.program.stop], extras.weights[start:stop]
-    if find_steps(learning, program, weights, inputs, shared, extras.steps):
+    if find_steps(learning, program, weights, inputs, shared, extras.steps, extras.scratch):
         changed |= take_steps(learning, weights, extras.steps, dice, start, extras.draws, extras.tally)
     return changed

@@ -14,7 +14,16 @@ from neurosim.engines.compiled.general import fire_general
 from neurosim.engines.compiled.layout import INPUT, Extras, Memory, Watch, Wiring
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import PERIODIC, POISSON, SYNCHRONOUS, first_strike, next_strike, turn
+from neurosim.lowering.clocks import (
+    PERIODIC,
+    POISSON,
+    SYNCHRONOUS,
+    clock_draw,
+    first_strike,
+    periodic_strike,
+    poisson_strike,
+    turn,
+)
 from neurosim.lowering.firing import goes_high
 from neurosim.lowering.store import SEEDED
 
@@ -80,9 +89,7 @@ def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, cou
     if clock == INPUT:
         return _next_row(wiring, memory, calendar, number)
     if clock in (PERIODIC, POISSON):
-        for item in range(count):  # apart from the loop below, so that many draws are under way at once
-            pe = items[item]
-            memory.due[pe] = next_strike(clock, _timer(wiring.timers, group, pe), key, pe, now, LOG2)
+        _set_timers(wiring.timers, memory, group, count)
         for item in range(count):
             schedule(calendar, items[item], memory.due[items[item]], number + 1)
         return count
@@ -94,6 +101,22 @@ def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, cou
     order = memory.order[group.first : group.first + group.size]
     items[0] = group.first + turn(clock, order, key, group.first, now, now == status.resumed_at + 1)
     return 1
+
+
+@scalar
+def _set_timers(timers: Array, memory: Memory, group: Any, count: int) -> None:
+    """Find the next strike of the first `count` of `memory.items`, which strike now."""
+    key, now, items, draws = memory.status[0].key, memory.status[0].tick, memory.items, memory.results
+    if group.clock == PERIODIC:
+        for item in range(count):
+            period, phase, jitter = _timer(timers, group, items[item])
+            memory.due[items[item]] = periodic_strike(period, phase, jitter, key, items[item], now)
+        return
+    for item in range(count):  # on its own, this loop vectorises
+        draws[item] = clock_draw(key, items[item], now)
+    for item in range(count):
+        gain, shift, _ = _timer(timers, group, items[item])
+        memory.due[items[item]] = poisson_strike(gain, shift, now, draws[item], LOG2)
 
 
 @scalar

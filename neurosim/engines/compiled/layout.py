@@ -138,8 +138,9 @@ class Extras(NamedTuple):
     weights: Array
     traces: Array
     tally: Array
-    steps: Array  # these two are scratch
+    steps: Array  # these three are scratch, for learning
     draws: Array
+    scratch: Array
 
 
 class Watch(NamedTuple):

@@ -24,7 +24,7 @@ from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
 from neurosim.lowering import firing
 from neurosim.lowering.clocks import SYNCHRONOUS
-from neurosim.lowering.learning import Learning
+from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
 from neurosim.network.polynomial import HIGHEST_DEGREE
@@ -74,6 +74,7 @@ class Wired:
             traces=state.traces.copy(),
             tally=state.tally.copy(),
             steps=np.empty(fan_in, np.int64),
+            scratch=np.zeros((SCRATCH_ROWS, fan_in), np.int64),
             draws=np.zeros(fan_in, np.int64),
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from neurosim.arrays import number
 from neurosim.engines.simpy.element import Element, Inbox
 from neurosim.lowering.firing import ARBITER, Kept, fire, winner
-from neurosim.lowering.learning import Learning, find_steps, surroundings, take_steps
+from neurosim.lowering.learning import SCRATCH_ROWS, Learning, find_steps, surroundings, take_steps
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.lowering.store import SEEDED, Dice
 from neurosim.network.polynomial import Signals
@@ -62,12 +62,12 @@ class Neuron(Element):
             return changed
         index, lesson = self.number - population.first, _weighted_sum(self.lessons)
         weights, first = inbox.weights.tolist(), inbox.link.first + inbox.span.start
-        steps, draws = [0] * len(weights), [0] * len(weights)
+        steps, draws, *scratch = ([0] * len(weights) for _ in range(2 + SCRATCH_ROWS))
         shared = surroundings(rule, population.cell, index, output, state, lesson)
         if (program := programs.get(inbox.link)) is None:
             signals = ((x, w, output, lesson) for x, w in zip(inputs, weights, strict=True))
             steps = [_python_increment(inbox.link, population, raw, rule.whole) for raw in signals]
-        elif not find_steps(rule, program, weights, inputs, shared, steps):
+        elif not find_steps(rule, program, weights, inputs, shared, steps, scratch):
             return changed
         changed |= take_steps(rule, weights, steps, dice, first, draws, self.tally)
         inbox.weights = np.array(weights, np.int64)
