@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from neurosim.arrays import Array
 from neurosim.fixed.draws import DRAW_BITS, draw16, quarter, words
-from neurosim.fixed.rounding import Rounder, confine
+from neurosim.fixed.rounding import Rounder, confine, nudge
 from neurosim.jit import scalar
 
 NARROW = 2**29  # three values of this size still add up inside 32 bits
@@ -30,8 +30,7 @@ def _rounded_sum(weight: Any, change: Any, how: Rounder | None, draw: Any) -> An
     if how is None:
         return weight + change
     whole = weight + (change >> how.shift)
-    nudge = how.add + (whole < 0) * how.negative + (whole & how.odd) + (draw << how.draw_up >> how.draw_down)
-    return whole + ((change & (1 << how.shift) - 1) + nudge >> how.shift)
+    return whole + ((change & (1 << how.shift) - 1) + nudge(whole, how, draw) >> how.shift)
 
 
 @scalar
