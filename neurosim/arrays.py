@@ -1,5 +1,6 @@
 """The checks that every number and array from a user passes through."""
 
+import sys
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from neurosim.errors import InputError
 Array: TypeAlias = NDArray[Any]
 
 EXACT_IN_FLOAT = 2**53
+_LARGEST_FLOAT = sys.float_info.max
 
 
 def numbers(values: Any, what: str) -> Array:
@@ -22,6 +24,8 @@ def numbers(values: Any, what: str) -> Array:
     if array.dtype == bool:
         return array.astype(np.int8)
     if array.dtype == object and all(isinstance(value, Real) for value in array.flat):
+        if any(abs(value) > _LARGEST_FLOAT for value in array.flat):
+            raise InputError(f"{what} is too large for any format; scale it down")
         array = array.astype(np.float64)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{what} must be real numbers, not {repr(values)[:40].splitlines()[0]}")

@@ -25,6 +25,11 @@ def recall(
     if (engine := engine.lower()) not in _ENGINES:
         raise unknown("engine", engine, _ENGINES)
     fitted = load_model(model)
+    if engine == "rtl":
+        from neurosim_hdl.sources.choose import source_of
+
+        with at(model):
+            source_of(fitted)  # a model with no core is the fault of this file, and not of the data
     samples = read_samples(fitted, data, header)
     vars(fitted).pop("feature_names_in_", None)  # the columns are matched already
     with at(data):
