@@ -1,20 +1,20 @@
 """A bundle: a folder with a core's Verilog, its benches, and the model that it came from."""
 
-import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
 from neurosim.errors import InputError, at
+from neurosim.files.reading import PathLike
 from neurosim.files.saved import load
 from neurosim.files.whole import replacing
 from neurosim_hdl.design import Design
+from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.sources.choose import source_of
 from neurosim_hdl.sources.source import Source
 
@@ -22,11 +22,14 @@ MANIFEST, MODEL = "bundle.json", "model.npz"
 VERSION = 1
 
 
-class Manifest(msgspec.Struct, forbid_unknown_fields=True):
+class _Versioned(msgspec.Struct):
     neurosim_bundle: int
-    top: str
+
+
+class Manifest(_Versioned, forbid_unknown_fields=True):
+    top: Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9]{0,30}\Z")]  # it goes into names of files, and scripts
     options: dict[str, Any]
-    files: list[str]  # all that an export wrote, which the next may replace
+    files: list[Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,100}\Z")]]  # what the next export may replace
     board: str | None = None
 
 
@@ -38,17 +41,13 @@ class Bundle:
     manifest: Manifest = field(repr=False)
 
     @classmethod
-    def open(cls, folder: str | PathLike[str]) -> Self:
-        path = Path(folder) / MANIFEST
-        try:
-            manifest = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Manifest)
-        except OSError:
-            raise InputError(f"{Path(folder)}: is not a bundle; make one with `neurosim export`") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"{path}: is damaged ({error}); export again, into a new folder") from None
-        if manifest.neurosim_bundle != VERSION:
-            raise InputError(f"{path}: is of version {manifest.neurosim_bundle}, not {VERSION}; upgrade neurosim")
-        return cls(Path(folder), manifest)
+    def open(cls, folder: PathLike) -> Self:
+        if not (path := Path(folder, MANIFEST)).is_file():
+            raise InputError(f"{Path(folder)}: is not a bundle; make one with `neurosim export`")
+        what, fix = "the manifest of a bundle", "export again, into a new folder"
+        if (version := read_record(path, _Versioned, what, fix).neurosim_bundle) != VERSION:
+            raise InputError(f"{path}: is of version {version}, not {VERSION}; upgrade neurosim")
+        return cls(Path(folder), read_record(path, Manifest, what, fix))
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -56,6 +55,12 @@ class Bundle:
     @property
     def top(self) -> str:
         return self.manifest.top
+
+    def file(self, name: str) -> Path:
+        """A file that `export` wrote, and that is needed now."""
+        if not (path := self.folder / name).is_file():
+            raise InputError(f"{path}: is missing; export again")
+        return path
 
     @property
     def verilog(self) -> list[Path]:
@@ -79,7 +84,10 @@ class Bundle:
     def design(self) -> Design:
         source = self.source
         with at(self.folder / MANIFEST):
-            return source.design(source.options(self.manifest.options))
+            design = source.design(source.options(self.manifest.options))
+            if design.top != self.top:
+                raise InputError(f"names the core {self.top}, and {MODEL} is for {design.top}; export again")
+        return design
 
     def design_for(self, model: Any) -> Design:
         """This core with another model's weights. Its `load_words()` go down the `load` stream."""
@@ -94,10 +102,7 @@ def replaceable(folder: Path) -> set[str]:
     if not (folder / MANIFEST).exists():
         return set()
     listed = Bundle.open(folder).manifest.files
-    return {
-        MANIFEST,
-        *(name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())),
-    }
+    return {MANIFEST, *(name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve()))}
 
 
 def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
@@ -107,9 +112,8 @@ def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -
     for name in (*files, *map(str, homes)):
         if name not in ours and (folder / name).exists():
             raise InputError(f"{folder / name}: was not written by an export; move it, or choose another folder")
-    text = json.dumps(msgspec.to_builtins(manifest), indent=2) + "\n"
-    with ExitStack() as drafts:
-        for name, content in {**files, MANIFEST: text.encode()}.items():  # the last is put in place first
+    with ExitStack() as drafts:  # the last is put in place first
+        for name, content in {**files, MANIFEST: record_text(manifest).encode()}.items():
             drafts.enter_context(replacing(folder / name)).write_bytes(content)
     for name in ours - {MANIFEST, *files}:
         if (folder / name).is_file():

@@ -126,6 +126,10 @@ class Design(ABC):
             steps += [Step.load(words), *other.ask(other.vectors(rng))]
         return [*steps, Step.load(self.load_words()), sample] if self.loadable else steps
 
+    def long_runs(self) -> list[Step]:
+        """Steps for what takes too long for `script`, or for a netlist. They leave the core as they found it."""
+        return []
+
     def every_request(self) -> list[Step]:
         """A step for each request that there is. Like `script`, it leaves the core as it found it."""
         if (bits := self.input_bits) > EXHAUSTIVE_BITS:

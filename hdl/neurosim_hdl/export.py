@@ -1,19 +1,19 @@
 """From a model or a network to a bundle."""
 
-import json
 import tempfile
 from importlib.resources import files as package_files
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
 from neurosim.files.saved import save
 from neurosim_hdl.bundle import MODEL, VERSION, Bundle, Manifest, replaceable, write_bundle
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.fit import fitting_options
 from neurosim_hdl.host.protocol import Sizes
+from neurosim_hdl.records import record_text
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.sources.choose import source_of
 from neurosim_hdl.templating import render
@@ -23,7 +23,7 @@ from neurosim_hdl.wrappers.files import wrapper_files
 
 def export(
     thing: Any,
-    folder: str | PathLike[str],
+    folder: PathLike,
     *,
     board: str | None = None,
     mhz: float | None = None,
@@ -58,7 +58,7 @@ def core_files(design: Design) -> dict[str, str]:
         "sim/vectors.txt": script_text(design.script()),
         "sim/testbench.v": render("testbench.v", design=design),
         "sim/bench.py": package_files("neurosim_sim").joinpath("bench.py").read_text(encoding="utf-8"),
-        "sim/job.json": json.dumps(bench_job(design.top, design.inputs, design.outputs), indent=2) + "\n",
+        "sim/job.json": record_text(bench_job(design.top, design.inputs, design.outputs)),
     }
 
 

@@ -9,6 +9,7 @@ from amaranth import Shape, Value
 
 from neurosim.arrays import Array, first_place
 from neurosim.errors import InputError
+from neurosim.fixed.format import Fixed
 
 # A field's name -> its integers, with one row for each frame.
 Values: TypeAlias = Mapping[str, Array]
@@ -32,6 +33,16 @@ class Field:
     def index(cls, name: str, size: int) -> "Field":
         """One number from 0 to `size - 1`."""
         return cls(name, 1, max(size - 1, 1).bit_length())
+
+    @classmethod
+    def of(cls, name: str, count: int, format: Fixed) -> "Field":
+        return cls(name, count, format.bits, format.signed)
+
+    @classmethod
+    def holding(cls, name: str, count: int, values: Any) -> "Field":
+        """The narrowest field that holds all of `values`."""
+        low, high = int(np.min(values)), int(np.max(values))
+        return cls(name, count, signed_bits(low, high) if low < 0 else max(high.bit_length(), 1), low < 0)
 
     @property
     def width(self) -> int:

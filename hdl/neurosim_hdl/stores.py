@@ -8,6 +8,7 @@ from amaranth import Module, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.arrays import Array
+from neurosim_hdl.cores.arithmetic import named
 from neurosim_hdl.frames import Field
 
 # For a memory whose output is never used just after a write. It saves Yosys a bypass as wide as a word.
@@ -46,7 +47,9 @@ def follow_load(m: Module, load: Any, memories: Sequence[Memory]) -> tuple[Value
     """Where the word on the stream `load` belongs: its address, and a write enable for each memory."""
     address = Signal(range(max(2, *(memory.depth for memory in memories))), name="load_address")
     turn = Signal(len(memories), init=1, name="load_turn") if len(memories) > 1 else None
-    enables = [load.valid] if turn is None else [load.valid & bit for bit in turn]
+    enables = (
+        [load.valid] if turn is None else [named(m, load.valid & bit, f"load_into{k}") for k, bit in enumerate(turn)]
+    )
     m.d.comb += load.ready.eq(1)
     with m.If(load.valid):
         m.d.sync += address.eq(address + 1)

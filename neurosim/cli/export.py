@@ -34,19 +34,8 @@ def export(
     from neurosim.files.saved import load
     from neurosim_hdl.export import export as write
 
-    bundle = write(
-        load(source),
-        output,
-        board=board,
-        mhz=mhz,
-        baud=baud,
-        form=form,
-        lanes=lanes,
-        weight_bits=weight_bits,
-        capacity=capacity,
-        seed=seed,
-        ticks=ticks,
-    )
+    sizes = {"lanes": lanes, "weight_bits": weight_bits, "capacity": capacity}
+    bundle = write(load(source), output, board=board, mhz=mhz, baud=baud, form=form, seed=seed, ticks=ticks, **sizes)
     options, files = bundle.manifest.options, bundle.manifest.files
     chosen = "".join(f", {name} {value}" for name, value in options.items())
     chosen += f", for the board {bundle.manifest.board}," if bundle.manifest.board else ""

@@ -186,11 +186,7 @@ def main() -> None:
         Path(scratch, "job.json").write_text(json.dumps(job), encoding="utf-8")
         runner, sources = get_runner("icarus"), sorted(here.parent.glob("rtl/*.v"))
         runner.build(
-            sources=sources,
-            hdl_toplevel=job["top"],
-            build_dir=scratch,
-            build_args=["-g2005"],
-            timescale=("1ns", "1ps"),
+            sources=sources, hdl_toplevel=job["top"], build_dir=scratch, build_args=["-g2005"], timescale=("1ns", "1ps")
         )
         tests, failures = get_results(runner.test(Path(__file__).stem, job["top"]))
     sys.exit(0 if tests and not failures else 1)

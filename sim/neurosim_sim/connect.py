@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import groupby
-from os import PathLike, fspath
+from os import fspath
 
 from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.host.driver import Connection, Driver
 from neurosim_hdl.host.link import Port
@@ -17,9 +18,7 @@ from neurosim_sim.playback import Playback
 from neurosim_sim.simulated_port import SIMULATOR, SimulatedPort
 
 
-def connect(
-    bundle: str | PathLike[str], port: str | PathLike[str], *, load: bool | None = None, simulator: str = "icarus"
-) -> Connection:
+def connect(bundle: PathLike, port: PathLike, *, load: bool | None = None, simulator: str = "icarus") -> Connection:
     """Open a bundle's core on `port`: a serial port, or "simulator" for its UART pins under cocotb.
 
     A core with reloadable weights is first given the bundle's. With `load=False` it keeps what it holds.

@@ -5,10 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 from neurosim.errors import CheckError
+from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
 from neurosim_hdl.design import Design
 from neurosim_hdl.script import Step, bench_job, script_text
@@ -35,7 +35,7 @@ def play(
     inside: bool = True,
     memories: bool = True,
     defines: Sequence[str] = (),
-    vcd: str | PathLike[str] | None = None,
+    vcd: PathLike | None = None,
 ) -> Playback:
     """Run the bench on the module `design.top` in `sources`.
 

@@ -1,11 +1,11 @@
 """Recall on the exported Verilog."""
 
 import tempfile
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from neurosim.arrays import Array
+from neurosim.files.reading import PathLike
 from neurosim_hdl.export import export
 from neurosim_hdl.sources.choose import source_of
 from neurosim_hdl.verilog import to_verilog
@@ -15,12 +15,7 @@ from neurosim_sim.verify import Verification
 
 
 def recall_on_rtl(
-    model: Any,
-    X: Any,
-    folder: str | PathLike[str] | None = None,
-    *,
-    simulator: str = "icarus",
-    **options: Any,
+    model: Any, X: Any, folder: PathLike | None = None, *, simulator: str = "icarus", **options: Any
 ) -> Array:
     """What `model.recall(X)` or `predict(X)` would return, read from the ports of the simulated Verilog.
 

@@ -1,5 +1,6 @@
 """Builds Verilog, and runs a cocotb module on it."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from cocotb_tools.runner import Icarus, Runner, Verilator
 
 from neurosim.errors import CheckError, MissingToolError
+from neurosim.files.reading import reading
 from neurosim.fixed.rounding import Mode
 
 LOG, WAVES = "simulation.log", "dump.vcd"
@@ -22,13 +24,7 @@ class Simulator(Mode):
 _PROGRAMS = {Simulator.ICARUS: "iverilog", Simulator.VERILATOR: "verilator"}
 _ARGUMENTS = {
     Simulator.ICARUS: ["-g2005"],
-    Simulator.VERILATOR: [
-        "-Wno-fatal",
-        "-Wno-lint",
-        "-Wno-style",
-        "-CFLAGS",
-        "-DVL_VALUE_STRING_MAX_WORDS=8192",
-    ],
+    Simulator.VERILATOR: ["-Wno-fatal", "-Wno-lint", "-Wno-style", "-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=8192"],
 }
 
 
@@ -58,7 +54,13 @@ def run_module(
         )
     runner: Runner = _IcarusWithVcd() if kind is Simulator.ICARUS else Verilator()
     runner.log.disabled = True
-    arguments, files = list(_ARGUMENTS[kind]), list(sources)
+    # Icarus and make both stumble over what a user's folder may be called, so they get copies.
+    copies = [scratch / f"source{number}" / path.name for number, path in enumerate(sources)]
+    for path, copy in zip(sources, copies, strict=True):
+        copy.parent.mkdir(exist_ok=True)
+        with reading(path):
+            shutil.copyfile(path, copy)
+    arguments, files = list(_ARGUMENTS[kind]), copies
     if waves and kind is Simulator.ICARUS:
         dump = f'module neurosim_dump; initial begin $dumpfile("{WAVES}"); $dumpvars(0, {top}); end endmodule\n'
         (scratch / "dump.v").write_text(dump, encoding="ascii")
@@ -96,4 +98,4 @@ def complaint(scratch: Path) -> str:
     if any(line.startswith("Timeout (") for line in lines):
         return "simulated time stopped, as it does in a combinational loop"
     errors = [line for line in lines if "error" in line.lower()]
-    return " ".join(errors[0].split()) if errors else "it ended before the bench did"
+    return re.sub(r"^.*source\d+[/\\]", "", " ".join(errors[0].split())) if errors else "it ended before the bench did"

@@ -69,7 +69,7 @@ class SimulatedPort:
     @classmethod
     def of(cls, bundle: Bundle, simulator: str = "icarus") -> Self:
         """The bundle's UART wrapper and core, as they stand on disk, at the fastest baud rate."""
-        sources = [*bundle.verilog, bundle.folder / uart_name(bundle.top)]
+        sources = [*bundle.verilog, bundle.file(uart_name(bundle.top))]
         return cls(sources, f"{bundle.top}_uart", bundle.design.worst_cycles, simulator=simulator)
 
     def write(self, octets: bytes) -> None:

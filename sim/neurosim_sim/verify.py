@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any, Self
 from xml.etree import ElementTree
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from neurosim.arrays import Array, first_place
 from neurosim.errors import CheckError, InputError
+from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.design import EXHAUSTIVE_BITS
@@ -64,7 +64,7 @@ class Verification:
             raise VerificationError(self)
         return self
 
-    def write_junit(self, path: str | PathLike[str]) -> None:
+    def write_junit(self, path: PathLike) -> None:
         cases = {check.name: check.first and str(check.first) for check in self.checks}
         cases["verdict"] = None if self else repr(self)
         counts = {"tests": str(len(cases)), "failures": str(sum(map(bool, cases.values())))}
@@ -97,19 +97,22 @@ class Trial:
     exhaustive: bool
 
     @classmethod
-    def of(cls, bundle: Bundle, data: Any = None, exhaustive: bool | None = None) -> Self:
+    def of(cls, bundle: Bundle, data: Any = None, exhaustive: bool | None = None, slow: bool = False) -> Self:
+        """A netlist or a serial line is `slow`, and gets fewer steps."""
         design, source = bundle.design, bundle.source
         steps = design.script()
         typical = int(np.median([step.cycles for step in steps if step.action is Action.ASK])) + 1
         if exhaustive is None:
             pace = design.request.beats if design.pipelined else typical
-            exhaustive = design.input_bits <= EXHAUSTIVE_BITS and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
+            most_bits = _SLOW_EXHAUSTIVE_BITS if slow else EXHAUSTIVE_BITS
+            exhaustive = design.input_bits <= most_bits and pace << design.input_bits <= _EXHAUSTIVE_CYCLES
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             if data is None:
                 warnings.simplefilter("ignore")  # made-up data may saturate
                 data = source.examples(np.random.default_rng(0), min(_EXAMPLE_CYCLES // typical + 1, 32))
             requests, answers = source.encode(data), source.recall(data)
+        steps += [] if slow else design.long_runs()
         steps += design.every_request() if exhaustive else []
         return cls(bundle, steps + design.ask(requests), data, answers, exhaustive)
 
@@ -134,15 +137,15 @@ class Trial:
 
 
 def verify(
-    bundle: str | PathLike[str],
+    bundle: PathLike,
     data: Any = None,
     *,
     simulator: str = "icarus",
     exhaustive: bool | None = None,
     netlist: bool = False,
-    port: str | PathLike[str] | None = None,
-    junit: str | PathLike[str] | None = None,
-    vcd: str | PathLike[str] | None = None,
+    port: PathLike | None = None,
+    junit: PathLike | None = None,
+    vcd: PathLike | None = None,
 ) -> Verification:
     """Simulate a bundle's Verilog under cocotb, and compare its outputs, sums and memories with the model's.
 
@@ -156,9 +159,7 @@ def verify(
         raise InputError("a check through a port has no netlist and no waveform; ask for those separately")
     opened = Bundle.open(bundle)
     design = opened.design
-    if exhaustive is None and (netlist or port is not None) and design.input_bits > _SLOW_EXHAUSTIVE_BITS:
-        exhaustive = False
-    verilog, trial = opened.verilog, Trial.of(opened, data, exhaustive)
+    verilog, trial = opened.verilog, Trial.of(opened, data, exhaustive, slow=netlist or port is not None)
     try:
         if port is not None:
             with connect(opened, port, load=False, simulator=simulator) as driver:

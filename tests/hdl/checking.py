@@ -8,7 +8,7 @@ import numpy as np
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.layers import BIT, Dense
-from neurosim_hdl.designs.stage import field_of
+from neurosim_hdl.frames import Field
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare
 from neurosim_sim.playback import play
@@ -57,8 +57,8 @@ def random_layers(rng, sizes, transfers, inputs=None):
         biases = Fixed.of(True, rng.integers(2, 8), inputs.fraction + weights.fraction - rng.integers(0, 3))
         if transfer == "table":
             argument = random_format(rng, 6)
-            table = Table(argument, outputs, field_of("y", 1, outputs).random(rng, 1 << argument.bits))
-        values = field_of("w", 1, weights).random(rng, shape), field_of("b", 1, biases).random(rng, shape[1])
+            table = Table(argument, outputs, Field.of("y", 1, outputs).random(rng, 1 << argument.bits))
+        values = Field.of("w", 1, weights).random(rng, shape), Field.of("b", 1, biases).random(rng, shape[1])
         layers.append(Dense(*values, transfer, inputs, weights, biases, outputs, table))
         inputs = outputs
     return layers

@@ -57,3 +57,23 @@ def test_bad_input_gets_one_line_and_status_two(run, line, tmp_path):
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert [path.name for path in tmp_path.iterdir()] == ["and.toml"]
+
+
+@pytest.mark.parametrize("simulator", ["icarus", pytest.param("verilator", marks=pytest.mark.full)])
+def test_a_bundle_verifies_whatever_its_folder_is_called(run, tmp_path, simulator):
+    assert run("export and.toml -o gate")[0] == 0
+    assert ns.verify((tmp_path / "gate").rename(tmp_path / 'my "bündle" $x: #1'), simulator=simulator)
+
+
+def test_a_misspelt_form_is_offered_the_fabric(run):
+    assert "did you mean 'fabric'?" in run("export and.toml -o gate --form fabrik")[2]
+
+
+@pytest.mark.parametrize("form", ["pipelined", "fabric"])
+def test_an_input_with_no_format_takes_nothing_past_its_table(run, tmp_path, form):
+    (tmp_path / "and.toml").write_text(AND_GATE.replace("[0, 1], [1, 1]", "[0.7071067811865476, 2.718281828459045]"))
+    assert run(f"export and.toml -o gate --form {form}")[0] == 0
+    assert ns.verify("gate", [[2.718281828459045, 0], [0.3, 1]])
+    for row, fault in ([3, 0], "larger values than any in its table"), ([-1, 0], "no negative values"):
+        with pytest.raises(ns.InputError, match=f"input 'x': .*{fault}.*; give the input a format"):
+            ns.verify("gate", [row])

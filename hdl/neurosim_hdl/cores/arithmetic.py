@@ -16,6 +16,13 @@ def delayed(m: Module, value: Value, name: str, enable: Value | int = 1, *, data
     return register
 
 
+def later(m: Module, valid: Value, cycles: int, name: str, go: Value) -> Value:
+    """`valid`, after so many cycles in which `go` is high."""
+    for cycle in range(cycles):
+        valid = delayed(m, valid, f"{name}_valid_{cycle}", go)
+    return valid
+
+
 def named(m: Module, value: Value, name: str) -> Signal:
     """A wire that carries `value`, so that it has a name in the Verilog and is built only once."""
     wire = Signal(value.shape(), name=name)
@@ -54,8 +61,13 @@ def select(one_hot: Value, choices: Sequence[Value], otherwise: Value) -> Value:
     return otherwise
 
 
-def greater(one: Value, other: Value) -> Value:
-    return (other - one)[-1]
+def plus(value: Value, constant: int) -> Value:
+    return value + constant if constant else value
+
+
+def exceeds(value: Value | int, bound: Value | int) -> Value:
+    """`value > bound`, as the sign of a difference."""
+    return (Value.cast(bound) - value)[-1]
 
 
 def positive(value: Value) -> Value:
@@ -67,10 +79,10 @@ def round_off(value: Value, how: Rounder) -> Value:
     """`neurosim.fixed.rounding.round_off` for a signed value, in any mode but the stochastic one."""
     if not how.shift:
         return value
-    nudge = Mux(value[-1], how.add + how.negative, how.add) if how.negative else Const(how.add)
-    if how.odd:
-        nudge += value[min(how.shift, len(value) - 1)]
-    return (value + nudge if how.add or how.negative or how.odd else value).shift_right(how.shift)
+    if extra := how.negative or how.odd:  # no mode has both
+        deciding = value[-1 if how.negative else min(how.shift, len(value) - 1)]
+        return (value + Mux(deciding, how.add + extra, how.add)).shift_right(how.shift)
+    return plus(value, how.add).shift_right(how.shift)
 
 
 def confine(value: Value, how: Rounder) -> Value:

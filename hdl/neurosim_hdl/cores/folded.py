@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, greater, named
+from neurosim_hdl.cores.arithmetic import count_to, delayed, exceeds, later, named
 from neurosim_hdl.cores.neuron import activate, activation_cycles
 from neurosim_hdl.design import Core
 from neurosim_hdl.designs.stage import Stage
@@ -39,7 +39,8 @@ class FoldedLayers(Core["LayersDesign"]):
     def _layer(self, m: Module, stage: Stage, inputs: Any, memories: dict[str, Memory]) -> Any:
         name, bits = stage.name, stage.sum_bits
         outputs = stream.Signature(stage.outputs.shape).create(path=(f"{name}_out",))
-        go = named(m, ~outputs.valid | outputs.ready, f"{name}_go")
+        # The argmax is ready unless its answer waits; other listeners may wait for `valid`.
+        go = named(m, ~outputs.valid | outputs.ready if stage.transfer else outputs.ready, f"{name}_go")
         taking, giving = Signal(init=1, name=f"{name}_taking"), Signal(name=f"{name}_giving")
 
         # Each input meets one word of weights for each group of PEs.
@@ -80,11 +81,10 @@ class FoldedLayers(Core["LayersDesign"]):
         picked = delayed(m, head.word_select(lane, bits).as_signed(), f"{name}_picked", go, data=True)
         biased = (picked + bias.shift_left(stage.layer.bias_shift))[:bits].as_signed()
         total = delayed(m, biased, f"{name}_sum", go, data=True)
-        valid = delayed(m, delayed(m, giving, f"{name}_picked_valid", go), f"{name}_sum_valid", go)
+        valid = later(m, giving, 2, f"{name}_sum", go)
         self.show(m, f"{name}_sums", total, valid & go)
         output = activate(m, stage, total, memories[stage.table.name] if stage.table else None, go, name)
-        for cycle in range(activation_cycles(stage)):
-            valid = delayed(m, valid, f"{name}_output_valid_{cycle}", go)
+        valid = later(m, valid, activation_cycles(stage), f"{name}_output", go)
         m.d.comb += [outputs.payload.eq(output), outputs.valid.eq(valid)]
         return outputs
 
@@ -93,6 +93,6 @@ class FoldedLayers(Core["LayersDesign"]):
         index, last = count_to(m, count, taken, "rival")
         best = Signal.like(sums.payload, name="best_sum", reset_less=True)
         m.d.comb += sums.ready.eq(~self.response.valid)
-        with m.If(taken & ((index == 0) | greater(sums.payload, best))):
+        with m.If(taken & ((index == 0) | exceeds(sums.payload, best))):
             m.d.sync += [best.eq(sums.payload), self.response.payload.eq(index)]
         m.d.sync += self.response.valid.eq(Mux(self.response.valid, ~self.response.ready, taken & last))

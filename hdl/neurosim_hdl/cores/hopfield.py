@@ -41,7 +41,8 @@ class HopfieldCore(Core["HopfieldDesign"]):
         # Pick. `reached` has ones from the first PE up to the picked one.
         addressing = Signal()
         group, last_group = count_to(m, design.groups, addressing, "group", restart=planning)
-        free = named(m, ~addressing | last_group, "free")
+        free = named(m, ~addressing | last_group, "free") if design.groups > 1 else Const(1)
+        mid_address = named(m, group.any(), "mid_address") if design.groups > 1 else Const(0)
         borrowed = named(m, (plan - 1)[: len(plan) + 1], "borrowed")
         picking = named(m, ~idle & ~borrowed[-1], "picking")
         reached = delayed(m, (plan ^ borrowed)[: len(plan)], "reached", free, data=True)
@@ -50,22 +51,19 @@ class HopfieldCore(Core["HopfieldDesign"]):
             m.d.sync += plan.eq(plan & borrowed)
 
         # Address and read.
-        operands, falling = self._read(m, named(m, _highest(reached), "chosen"), group)
+        operands, falling = self._read(m, named(m, _highest(reached), "chosen"), group, mid_address)
         reading = delayed(m, addressing & ~planning, "reading")
         adding = delayed(m, reading & ~planning, "adding")
         reached = delayed(m, delayed(m, reached, "reached_read", data=True), "reached_add", data=True)
         mid_row = Const(0)
         if design.groups > 1:
-            mid_row = delayed(m, delayed(m, group.any(), "mid_read"), "mid_add") & adding
+            mid_row = delayed(m, delayed(m, mid_address, "mid_read"), "mid_add") & adding
 
         # Add, unless the plan has gone stale.
         assumed = delayed(m, self._wants, "assumed", planning, data=True)
         stale = named(m, settling & ~mid_row & (self._wants != assumed), "stale")
         committing = named(m, adding & ~stale & ~planning, "committing")
-        flipping, flipped = (
-            named(m, committing & ~mid_row, "flipping"),
-            named(m, _highest(reached), "flipped"),
-        )
+        flipping, flipped = (named(m, committing & ~mid_row, "flipping"), named(m, _highest(reached), "flipped"))
         fields = self._add(m, operands, falling, committing)
         with m.If(self._started):
             m.d.sync += state.eq(0)
@@ -83,11 +81,12 @@ class HopfieldCore(Core["HopfieldDesign"]):
         design, idle, settling, planning = self.design, self._idle, self._settling, self._planning
         request = design.request.split(self.request.payload)
         unstable = named(m, self._wants ^ self._state, "unstable")
+        stable = named(m, ~unstable.any(), "stable")
         ahead = Signal(design.size, reset_less=True)  # the PEs that this sweep has yet to reach
         sweep = self._sweep
         drained = named(m, settling & delayed(m, emptying, "empty") & ~planning, "drained")
         swept = named(m, drained & ~stale, "swept")
-        ending = named(m, drained & ~unstable.any() | swept & (sweep == design.sweeps - 1), "ending")
+        ending = named(m, drained & stable | swept & (sweep == design.sweeps - 1), "ending")
 
         m.d.sync += planning.eq(Mux(settling, (stale | drained) & ~ending & ~planning, emptying))
         with m.If(planning):
@@ -97,7 +96,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         with m.If(swept):
             m.d.sync += [ahead.eq(-1), sweep.eq(sweep + 1)]
 
-        settled = delayed(m, ~unstable.any(), "settled", settling, data=True)
+        settled = delayed(m, stable, "settled", settling, data=True)
         m.d.comb += self.response.payload.eq(Cat(self._state, settled))
         m.d.comb += self.request.ready.eq(idle & (~self.response.valid | self.response.ready))
         m.d.sync += self._started.eq(self.request.valid & self.request.ready)
@@ -112,7 +111,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
             m.d.sync += ahead.eq(Cat(~skipped, Const(-1, design.size)))
         return delayed(m, ending, "ended")
 
-    def _read(self, m: Module, chosen: Value, group: Value) -> tuple[list[Signal], Value]:
+    def _read(self, m: Module, chosen: Value, group: Value, mid_address: Value) -> tuple[list[Signal], Value]:
         """Two cycles later: the weights of `chosen`, inverted if it falls; and whether it does."""
         design, (store,) = self.design, self.design.stores
         weights = store.place(m, NO_COLLISIONS)
@@ -121,7 +120,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         m.d.comb += row.addr.eq(pe * design.groups + group if design.groups > 1 else pe)
 
         falling = Signal(reset_less=True)
-        with m.If(~group.any()):  # later in a long row, the state has already flipped
+        with m.If(~mid_address):  # later in a long row, the state has already flipped
             m.d.sync += falling.eq((chosen & self._state).any() & self._settling)
         digit = delayed(m, chosen[design.size + 1 :], "digit", data=True)  # a bit for each past the lowest
         shape = signed(design.field.bits)

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim_hdl.cores.adders import shared_products
-from neurosim_hdl.cores.arithmetic import delayed, greater, named, total
+from neurosim_hdl.cores.arithmetic import delayed, exceeds, later, named, total
 from neurosim_hdl.cores.neuron import activate, activation_cycles
 from neurosim_hdl.design import Core
 from neurosim_hdl.designs.stage import Stage
@@ -28,11 +28,6 @@ class PipelinedLayers(Core["LayersDesign"]):
         go = named(m, ~self.response.valid | self.response.ready, "go")
         m.d.comb += self.request.ready.eq(go)
 
-        def later(valid: Value, cycles: int, name: str) -> Value:
-            for cycle in range(cycles):
-                valid = delayed(m, valid, f"{name}_valid_{cycle}", go)
-            return valid
-
         inputs = stages[0].inputs.split(self.request.payload)
         values, valid = [named(m, x, f"x_{i}") for i, x in enumerate(inputs)], self.request.valid
         for stage in stages:
@@ -41,18 +36,18 @@ class PipelinedLayers(Core["LayersDesign"]):
             else:
                 products, cycles = [(1, product) for product in _products(m, stage, values)], 0
             sums = _sums(m, stage, products, go)
-            valid = later(valid, cycles + 1, f"{stage.name}_sum")
+            valid = later(m, valid, cycles + 1, f"{stage.name}_sum", go)
             self.show(m, f"{stage.name}_sums", Cat(sums), valid & go)
 
             table = stage.table.place(m) if stage.table else None
             values = [activate(m, stage, net, table, go, f"{stage.name}_pe{j}") for j, net in enumerate(sums)]
-            valid = later(valid, activation_cycles(stage), f"{stage.name}_output")
+            valid = later(m, valid, activation_cycles(stage), f"{stage.name}_output", go)
             if stage is not stages[-1]:
                 self.show(m, f"{stage.name}_outputs", _word(values, stage.outputs), valid & go)
 
         if stages[-1].transfer is None:
             answer, rounds = _argmax(m, values, go)
-            valid = later(valid, rounds, "winner")
+            valid = later(m, valid, rounds, "winner", go)
         else:
             answer = _word(values, stages[-1].outputs)
         m.d.comb += [self.response.payload.eq(answer), self.response.valid.eq(valid)]
@@ -99,7 +94,7 @@ def _argmax(m: Module, values: list[Value], go: Value) -> tuple[Value, int]:
         for match, start in enumerate(range(0, len(players), 2)):
             (best, index), name = players[start], f"round{rounds}_match{match}"
             for rival, its_index in players[start + 1 : start + 2]:
-                wins = named(m, greater(rival, best), f"{name}_upset")
+                wins = named(m, exceeds(rival, best), f"{name}_upset")
                 best, index = Mux(wins, rival, best), Mux(wins, its_index, index)
             best = delayed(m, best, f"{name}_sum", go, data=True) if len(players) > 2 else best
             winners.append((best, delayed(m, index, f"{name}_index", go, data=True)))

@@ -14,7 +14,7 @@ from neurosim.models.layers import Dense, Readout, Signals, Transfer
 from neurosim_hdl.cores.folded import FoldedLayers
 from neurosim_hdl.cores.pipelined import PipelinedLayers
 from neurosim_hdl.design import Core, Design
-from neurosim_hdl.designs.stage import Stage, rare_cases, sum_bounds, wiring
+from neurosim_hdl.designs.stage import Stage, aimed_at_ties, rare_cases, sum_bounds, wiring
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
@@ -129,10 +129,7 @@ class LayersDesign(Design):
             expected[f"{stage.name}_outputs"] = {"y": layer.outputs}
         last = signals[-1]
         expected["response"] = {"y": self.stages[-1].results(last), "winner": last.sums.argmax(axis=1)}
-        packed, cycles = (
-            {name: frame.pack(expected[name]) for name, frame in frames.items()},
-            self.worst_cycles,
-        )
+        packed, cycles = ({name: frame.pack(expected[name]) for name, frame in frames.items()}, self.worst_cycles)
         return [
             Step(Action.ASK, request, {name: rows[k] for name, rows in packed.items()}, cycles)
             for k, request in enumerate(words)
@@ -146,6 +143,7 @@ class LayersDesign(Design):
         extremes = [np.full((2, x.count), [[x.high], [x.low]]), furthest, x.high + x.low - furthest]
         candidates = x.random(rng, (_CANDIDATES, x.count)) >> rng.integers(0, x.bits, (_CANDIDATES, 1))
         candidates *= rng.random(candidates.shape) < rng.random((_CANDIDATES, 1)) * 2
+        candidates[_CANDIDATES // 2 :] = aimed_at_ties(self.layers[0], candidates[_CANDIDATES // 2 :], rng)
         chosen = set(range(count))
         for stage, signals in zip(self.stages, self._forward(candidates), strict=True):
             for case in rare_cases(stage, signals, each_pe=not self.folded):

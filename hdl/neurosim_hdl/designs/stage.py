@@ -1,5 +1,6 @@
 """One layer of a feed-forward core: its words and its memories."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +9,9 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.fixed.format import Fixed
 from neurosim.models.layers import Dense, Signals, Transfer
 from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import Store
-
-
-def field_of(name: str, count: int, format: Fixed) -> Field:
-    return Field(name, count, format.bits, format.signed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +26,7 @@ class Stage:
 
     @property
     def inputs(self) -> Field:
-        return field_of("x", len(self.layer.weights), self.layer.input_format)
+        return Field.of("x", len(self.layer.weights), self.layer.input_format)
 
     @property
     def sums(self) -> Field:
@@ -40,7 +36,7 @@ class Stage:
     def outputs(self) -> Field:
         if self.transfer is Transfer.STEP:
             return Field("y", self.sums.count)
-        return field_of("y", self.sums.count, self.layer.output_format) if self.transfer else self.sums
+        return Field.of("y", self.sums.count, self.layer.output_format) if self.transfer else self.sums
 
     @property
     def groups(self) -> int:
@@ -52,12 +48,12 @@ class Stage:
         where = f"Word {self.groups}*i + g" if self.groups > 1 else "Word i"
         whom = f"the {self.lanes} PEs from {self.lanes}*g on" if self.groups > 1 else "each PE"
         note = f"{where} holds the weights ({self.layer.weight_format}) from input i to {whom}."
-        return Store(field_of(f"{self.name}_weights", self.lanes, self.layer.weight_format), values, note)
+        return Store(Field.of(f"{self.name}_weights", self.lanes, self.layer.weight_format), values, note)
 
     @cached_property
     def biases(self) -> Store:
         note = f"Word j is the bias ({self.layer.bias_format}) of PE j."
-        return Store(field_of(f"{self.name}_biases", 1, self.layer.bias_format), self.layer.biases, note)
+        return Store(Field.of(f"{self.name}_biases", 1, self.layer.bias_format), self.layer.biases, note)
 
     @cached_property
     def table(self) -> Store | None:
@@ -65,7 +61,7 @@ class Stage:
             return None
         note = f"Word k is the output ({table.result}) for the argument ({table.argument}) whose bits are k."
         entries = np.roll(table.entries, table.argument.low)
-        return Store(field_of(f"{self.name}_table", 1, table.result), entries, note)
+        return Store(Field.of(f"{self.name}_table", 1, table.result), entries, note)
 
     def filled(self, rng: np.random.Generator, extreme: bool) -> Dense:
         """The layer with random weights and biases, or with those furthest from zero."""
@@ -95,6 +91,20 @@ def wiring(stage: Stage) -> dict[str, Any]:
     formats = {f"{part} format": str(getattr(layer, f"{part}_format")) for part in ("input", "weight", "bias")}
     activation = stage.transfer, stage.transfer and layer.net_format, stage.table and stage.table.words
     return {"size": layer.weights.shape, **formats, "activation": activation}
+
+
+def aimed_at_ties(layer: Dense, inputs: Array, rng: np.random.Generator) -> Array:
+    """`inputs` with one number of each row moved, where that can put a PE's sum just halfway between two nets."""
+    aimed, step, format = inputs.copy(), 1 << max(layer.net_shift, 0), layer.input_format
+    for row, sums in zip(aimed, layer.apply(inputs).sums, strict=True):
+        source, pe = rng.integers(layer.weights.shape)
+        weight, miss = int(layer.weights[source, pe]), step // 2 - int(sums[pe])
+        if miss % (common := math.gcd(weight, step)) == 0:
+            period = step // common
+            move = (miss // common * pow(weight // common, -1, period) + period // 2) % period - period // 2
+            if format.low <= (moved := int(row[source]) + move) <= format.high:
+                row[source] = moved
+    return aimed
 
 
 def rare_cases(stage: Stage, signals: Signals, each_pe: bool) -> Iterator[Array]:

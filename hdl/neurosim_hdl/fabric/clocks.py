@@ -8,10 +8,9 @@ from amaranth import Cat, Const, Mux, Value
 from neurosim.fixed.draws import CLOCK
 from neurosim.fixed.geometric import LOG2, LOG_FRACTION, SEGMENT_BITS, gap
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
-from neurosim_hdl.cores.arithmetic import named
+from neurosim_hdl.cores.arithmetic import named, plus
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.operators import plus
 
 
 def strike(machine: Machine, populations: Sequence[Elements]) -> None:
@@ -100,7 +99,7 @@ def logarithm(machine: Machine, draw: Value) -> Value:
     """`-log2(u)`, as `neurosim.fixed.geometric.gap` has it."""
     mantissa, whole = Cat(Const(1), draw), Cat()
     for places in (32, 16, 8, 4, 2, 1):
-        empty = ~mantissa[-places:].any()
+        empty = named(machine.m, ~mantissa[-places:].any(), f"log_empty_{places}")
         both = Cat(Mux(empty, mantissa.shift_left(places)[:33], mantissa), empty, whole)
         both = machine.latch(both, f"log_by_{places}")
         mantissa, whole = both[:33], both[33:]

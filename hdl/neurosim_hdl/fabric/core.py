@@ -11,7 +11,7 @@ from neurosim_hdl.design import Core
 from neurosim_hdl.fabric.clocks import strike
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.firing import fire
-from neurosim_hdl.fabric.layout import TICK_BITS, Group
+from neurosim_hdl.fabric.layout import SHARED, TICK_BITS, Group
 from neurosim_hdl.fabric.learning import firing_signals, learn
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.synapses import DelayLine, Synapses, listen
@@ -58,6 +58,7 @@ class Fabric(Core["FabricDesign"]):
         done = delayed(m, machine.finish, "done")
         for pes in populations:
             self.show(m, pes.layer.label, Cat(Cat(pes.held[name]) for name in pes.layer.fields), done)
+        self.show(m, SHARED, machine.watched(), done)
         answer = Cat(*(Cat(pes.outputs) for pes in populations), machine.tick[:TICK_BITS])
         m.d.comb += self.response.payload.eq(answer)
         with m.If(machine.finish):

@@ -10,11 +10,12 @@ from amaranth.hdl import Fragment
 from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
+from neurosim.fixed.draws import words as draw_words
 from neurosim.limits import Limit
 from neurosim.lowering.plan import InputPlan
 from neurosim_hdl.design import EXHAUSTIVE_BITS, Design
 from neurosim_hdl.fabric.core import Fabric
-from neurosim_hdl.fabric.layout import TICK_BITS, Layout
+from neurosim_hdl.fabric.layout import SHARED, TICK_BITS, Layout
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.reference import Reference, own_table
 from neurosim_hdl.frames import Frame, Values
@@ -23,6 +24,9 @@ from neurosim_hdl.stores import Store
 
 CHECKED = Limit(2**26, "values in one check of a fabric", "give fewer ticks")
 _TICKS_AFTER_RESET = 3
+_LONGEST_LESSON = 1024  # ticks, in which an 8-bit weight can cross its range
+_EFFORT = 2**22  # cycles times PEs, which Icarus simulates in seconds
+_SHARED_EFFORT = 32  # what the PEs share costs as much to simulate as so many of them
 
 
 def check_length(layout: Layout, ticks: int) -> None:
@@ -90,14 +94,21 @@ class FabricDesign(Design):
         return self._machine.cycles + 2
 
     @property
+    def pes(self) -> int:
+        return sum(layer.plan.size for layer in self.layout.layers)
+
+    @property
+    def affordable_ticks(self) -> int:
+        return _EFFORT // (self.worst_cycles * (self.pes + _SHARED_EFFORT))
+
+    @property
     def input_bits(self) -> int:
         """An answer depends on all the inputs so far, so no check is exhaustive unless it is asked to be."""
         return EXHAUSTIVE_BITS + 1
 
     def describe(self) -> str:
-        pes = sum(layer.plan.size for layer in self.layout.layers)
         return (
-            f"A network of {pes:,} PEs, with the seed {self.seed}. Each request runs one tick, in "
+            f"A network of {self.pes:,} PEs, with the seed {self.seed}. Each request runs one tick, in "
             f"{self.worst_cycles:,} cycles: it holds the inputs at tick t - 1, and its response holds the "
             f"outputs at tick t, with the low {TICK_BITS} bits of t. A request with `restart` set, or the "
             "first after a reset, is tick 1: states, clocks and learned weights start afresh. The core reads "
@@ -128,6 +139,16 @@ class FabricDesign(Design):
             steps += [Step(Action.INTERRUPT, cut, cycles=wait), *again]
         return [*steps, Step(Action.INTERRUPT, cut)]
 
+    def long_runs(self) -> list[Step]:
+        """Every input is held high until the weights stop moving, so that those that can saturate do."""
+        layout, ticks = self.layout, min(self.affordable_ticks // 4, _LONGEST_LESSON)
+        if not layout.learners or ticks <= self.ticks:
+            return []
+        highs = {group.label: np.full((ticks, group.plan.size), group.extremes[1]) for group in layout.inputs}
+        steps = self._run(one_run(highs, ticks))
+        weights = [[step.expected[wiring.label] for wiring in layout.learners] for step in steps]
+        return [*steps[: weights.index(weights[-1]) + self.ticks], Step(Action.INTERRUPT, steps[-1].words)]
+
     def every_request(self) -> list[Step]:
         """One run, in which the inputs take every value that they can."""
         inputs = Frame(self.request.fields[:-1])
@@ -147,6 +168,8 @@ class FabricDesign(Design):
         values: dict[str, Values] = {"response": outputs | {"tick": np.arange(1, ticks + 1) % 2**TICK_BITS}}
         values |= {layer.label: run.held(layer) for layer in layout.layers}
         values |= {wiring.label: {"weight": run.weights(wiring)} for wiring in layout.learners}
+        draws = [draw_words(self.key, 0, 0, tick, 0) if self._machine.draws else (0, 0) for tick in range(ticks)]
+        values[SHARED] = {"cycles": np.full(ticks, self._machine.cycles), "draw": np.array(draws)}
         expected = {name: frame.pack(values[name]) for name, frame in self.outputs.items()}
         ticked = ({name: rows[row] for name, rows in expected.items()} for row in range(ticks))
         return [

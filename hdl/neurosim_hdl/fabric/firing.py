@@ -1,6 +1,5 @@
 """`neurosim.lowering.firing` in circuits: from each PE's sum to its state and its output."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from amaranth import Const, Mux, Value
@@ -9,12 +8,10 @@ from neurosim.fixed import rounding
 from neurosim.fixed.draws import DRAW_BITS, NOISE, SIGNAL_ROUNDING
 from neurosim.lowering import firing
 from neurosim.lowering.store import WIDEST, Store
-from neurosim_hdl.cores.arithmetic import confine, named, total
-from neurosim_hdl.fabric.elements import Elements
-from neurosim_hdl.fabric.operators import at_most, exceeds, pick, plus, signed, times
+from neurosim_hdl.cores.arithmetic import confine, exceeds, named, plus, total
+from neurosim_hdl.fabric.elements import Elements, PerPE
+from neurosim_hdl.fabric.operators import at_most, pick, signed, times
 from neurosim_hdl.fabric.storing import rounded
-
-Values = Sequence[Value]
 
 
 def fire(pes: Elements) -> None:
@@ -29,11 +26,11 @@ def fire(pes: Elements) -> None:
     pes.machine.step()
 
 
-def is_high(pes: Elements, outputs: Values) -> list[Value]:
+def is_high(pes: Elements, outputs: PerPE) -> list[Value]:
     return [output == pes.plan.cell.high for output in outputs]
 
 
-def _stored(pes: Elements, values: Values, how: Store, draw: int, name: str) -> list[Value]:
+def _stored(pes: Elements, values: PerPE, how: Store, draw: int, name: str) -> list[Value]:
     values = rounded(pes, values, how, name, partial(pes.draws, SIGNAL_ROUNDING, draw, name))
     return pes.latch([confine(value, how.rounder) for value in values], name)
 
@@ -42,33 +39,33 @@ def _thetas(pes: Elements) -> list[Value]:
     return pes.machine.constants(pes.name("thetas"), pes.plan.theta, "The threshold of each PE.")
 
 
-def _drives(pes: Elements, nets: Values) -> Values:
+def _drives(pes: Elements, nets: PerPE) -> PerPE:
     if not pes.plan.theta.any():
         return nets
     return pes.latch([net - theta for net, theta in zip(nets, _thetas(pes), strict=True)], "drive")
 
 
-def _set_levels(pes: Elements, highs: Values, when: Values) -> None:
+def _set_levels(pes: Elements, highs: PerPE, when: PerPE) -> None:
     pes.write(pes.outputs, [Mux(high, pes.plan.cell.high, pes.plan.cell.low) for high in highs], when)
 
 
-def _threshold(pes: Elements, nets: Values) -> None:
+def _threshold(pes: Elements, nets: PerPE) -> None:
     rows = zip(nets, pes.plan.grip, is_high(pes, pes.outputs), _thetas(pes), strict=True)
     highs = [exceeds(net + high if grip else net, theta) for net, grip, high, theta in rows]
     _set_levels(pes, highs, pes.striking())
 
 
-def _activated(pes: Elements, nets: Values) -> None:
+def _activated(pes: Elements, nets: PerPE) -> None:
     _activate(pes, _drives(pes, nets))
 
 
-def _leaky(pes: Elements, nets: Values) -> None:
+def _leaky(pes: Elements, nets: PerPE) -> None:
     states = _integrate(pes, _drives(pes, nets))
     pes.write(pes.held["state"], states, pes.striking())
     _activate(pes, states)
 
 
-def _spiking(pes: Elements, nets: Values) -> None:
+def _spiking(pes: Elements, nets: PerPE) -> None:
     cell, states = pes.plan.cell, _integrate(pes, nets)
     spikes = pes.wires([exceeds(*pair) for pair in zip(states, _thetas(pes), strict=True)], "spike")
     active = pes.striking()
@@ -82,14 +79,14 @@ def _spiking(pes: Elements, nets: Values) -> None:
     _set_levels(pes, spikes, pes.striking())
 
 
-def _integrate(pes: Elements, drives: Values) -> list[Value]:
+def _integrate(pes: Elements, drives: PerPE) -> list[Value]:
     how = pes.plan.cell.leak
     pairs = zip(pes.held["state"], drives, strict=True)
     exact = [total([times(u, how.keep)] * bool(how.keep) + [times(drive, how.take)]) for u, drive in pairs]
     return _stored(pes, pes.latch(exact, "leak"), how.store, firing.STATE_DRAW, "moved")
 
 
-def _activate(pes: Elements, values: Values) -> None:
+def _activate(pes: Elements, values: PerPE) -> None:
     how = pes.plan.cell.transfer
     scaled = [plus(times(value, how.gain), how.offset) for value in values]
     if how.offset or how.gain.bit_count() > 1:
@@ -106,7 +103,7 @@ def _activate(pes: Elements, values: Values) -> None:
     pes.write(pes.outputs, results, pes.striking())
 
 
-def _look_up(pes: Elements, arguments: Values) -> None:
+def _look_up(pes: Elements, arguments: PerPE) -> None:
     """The PEs take turns at their population's table."""
     machine, least = pes.machine, pes.plan.cell.transfer.store.rounder.low
     with machine.repeat(pes.size, pes.name("lookup")) as index:
@@ -117,17 +114,14 @@ def _look_up(pes: Elements, arguments: Values) -> None:
         pes.write(pes.outputs, [entry] * pes.size, pes.striking(pes.turns("lookup")))
 
 
-def _stochastic(pes: Elements, nets: Values) -> None:
+def _stochastic(pes: Elements, nets: PerPE) -> None:
     """The PEs take turns at the generator and at the table of chances."""
     machine, drives = pes.machine, _drives(pes, nets)
     with machine.repeat(pes.size, pes.name("noise")) as index:
         draw = machine.keep(pes.draw(NOISE, index, Const(pes.plan.cell.replica), "noise"), pes.name("noise"))
         drive = pick(drives, machine.passes(pes.size, pes.name("chance_pass")))
         chance = _chance_of_high(pes, machine.latch(signed(drive), pes.name("drive")))
-        high, when = (
-            named(machine.m, exceeds(chance, draw()), pes.name("high")),
-            pes.striking(pes.turns("noise")),
-        )
+        high, when = (named(machine.m, exceeds(chance, draw()), pes.name("high")), pes.striking(pes.turns("noise")))
         pes.write(pes.held["state"], [chance] * pes.size, when)
         _set_levels(pes, [high] * pes.size, when)
 

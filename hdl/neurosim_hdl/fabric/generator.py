@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Value
 from amaranth.lib import wiring
 
-from neurosim_hdl.cores.arithmetic import delayed
+from neurosim_hdl.cores.arithmetic import delayed, named
 
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _PARITY = 0x1BD11BDA
@@ -40,7 +40,7 @@ class Generator(wiring.Component):
                 left, right = left + keys[injection % 3], right + keys[(injection + 1) % 3]
                 right = right + injection if injection else right
                 left, right, tweak = stage(f"key{injection}", left=left, right=right, tweak=tweak)
-            mixed = left + right
+            mixed = named(m, left + right, f"round{number}_sum")
             right = right.rotate_left(rotation) ^ mixed
             left, right, tweak = stage(f"round{number}", left=mixed, right=right, tweak=tweak)
         m.d.comb += self.words.eq(Cat(left, right))

@@ -13,18 +13,14 @@ from neurosim.limits import Limit
 from neurosim.lowering.firing import ARBITER, CERTAIN, SPIKING, STOCHASTIC, THRESHOLD
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
-from neurosim_hdl.frames import Field, Frame, signed_bits
+from neurosim_hdl.frames import Field, Frame
+from neurosim_hdl.inputs import input_extremes
 
 TICK_BITS = 16  # of the tick's number, in a response
+SHARED = "shared"  # the probe of what all the PEs share
 TABLE_ENTRIES = Limit(2**16, "entries in a table of a fabric", "use a narrower argument or a shorter schedule")
 DELAYED = Limit(2**18, "values in a delay line of a fabric", "use shorter delays or a coarser tick")
 LISTENERS = Limit(2**21, "bits of wiring in a connection of a fabric", "use fewer distinct delays")
-
-
-def holding(name: str, count: int, values: Any) -> Field:
-    """The narrowest field that holds all of `values`."""
-    low, high = int(np.min(values)), int(np.max(values))
-    return Field(name, count, signed_bits(low, high) if low < 0 else max(high.bit_length(), 1), low < 0)
 
 
 def _slug(name: str) -> str:
@@ -36,15 +32,14 @@ def _has_two_levels(group: GroupPlan) -> TypeGuard[PopulationPlan]:
     return isinstance(group, PopulationPlan) and group.cell.kind in (THRESHOLD, SPIKING, STOCHASTIC)
 
 
-def _extremes(group: GroupPlan, heard: int) -> tuple[int, int]:
+def _extremes(plan: Plan, group: GroupPlan, heard: int) -> tuple[int, int]:
     """The least and the greatest output. `heard` is the number of PEs that an arbiter chooses from."""
+    if isinstance(group, InputPlan):
+        return input_extremes(plan, group.name)
     if _has_two_levels(group):
         return group.cell.low, group.cell.high
     if group.output.format is not None:
         return group.output.format.low, group.output.format.high
-    if isinstance(group, InputPlan):
-        negative = min(group.initial.min(), group.values.min(initial=0)) < 0
-        return -group.output.peak if negative else 0, group.output.peak
     return min(int(group.initial.min()), 0), max(int(group.initial.max()), heard - 1)
 
 
@@ -56,7 +51,7 @@ class Group:
 
     @property
     def outputs(self) -> Field:
-        return holding(self.label, self.plan.size, self.extremes)
+        return Field.holding(self.label, self.plan.size, self.extremes)
 
     @property
     def is_bipolar(self) -> bool:
@@ -90,12 +85,12 @@ class Wiring:
     @cached_property
     def field(self) -> Field:
         """One row of weights."""
-        return holding(f"{self.label}_weights", self.link.target.size, self._weight_extremes)
+        return Field.holding(f"{self.label}_weights", self.link.target.size, self._weight_extremes)
 
     @property
     def probe(self) -> Frame:
         """All the weights, a row to a word."""
-        row = holding("weight", self.link.target.size, self._weight_extremes)
+        row = Field.holding("weight", self.link.target.size, self._weight_extremes)
         return Frame.of(row, beats=self.link.source.size)
 
     @cached_property
@@ -165,7 +160,7 @@ class Layer(Group):
             extremes["state"] = (0, CERTAIN) if format is None else (format.low, format.high)
         if plan.cell.refractory:
             extremes["rest"] = (0, plan.cell.refractory)
-        return {name: holding(name, plan.size, values) for name, values in extremes.items()}
+        return {name: Field.holding(name, plan.size, values) for name, values in extremes.items()}
 
     @property
     def probe(self) -> Frame:
@@ -189,7 +184,7 @@ class Layout:
         heard = {link.target.name: link.source.size for link in plan.links}
         groups: dict[str, Group] = {}
         for number, (name, group) in enumerate(plan.groups.items()):
-            fields = f"g{number}{_slug(name)}", _extremes(group, heard.get(name, 1))
+            fields = f"g{number}{_slug(name)}", _extremes(plan, group, heard.get(name, 1))
             groups[name] = Layer(group, *fields, []) if isinstance(group, PopulationPlan) else Group(group, *fields)
         self.groups = list(groups.values())
         self.inputs = [group for group in self.groups if not isinstance(group, Layer)]
@@ -213,7 +208,9 @@ class Layout:
 
     @property
     def probes(self) -> dict[str, Frame]:
-        return {part.label: part.probe for part in (*self.layers, *self.learners)}  # type: ignore[attr-defined]
+        shared = Frame.of(Field("cycles", 1, 32), Field("draw", 2, 32))
+        parts: list[Layer | Wiring] = [*self.layers, *self.learners]
+        return {part.label: part.probe for part in parts} | {SHARED: shared}
 
     def _check_sizes(self) -> None:
         for group in self.groups:

@@ -1,7 +1,6 @@
 """`neurosim.lowering.learning` in circuits: each PE runs the rule's program on its own column of weights."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -12,14 +11,13 @@ from neurosim.fixed.draws import DRAW_BITS, WEIGHT_ROUNDING
 from neurosim.lowering.firing import STOCHASTIC
 from neurosim.lowering.learning import LEAF, Learning
 from neurosim.network.polynomial import Signals
-from neurosim_hdl.cores.arithmetic import confine, positive, total
-from neurosim_hdl.fabric.elements import Elements
+from neurosim_hdl.cores.arithmetic import confine, exceeds, plus, positive, total
+from neurosim_hdl.fabric.elements import Elements, PerPE
 from neurosim_hdl.fabric.firing import is_high
-from neurosim_hdl.fabric.operators import exceeds, plus, product, signed, times
+from neurosim_hdl.fabric.operators import product, signed, times
 from neurosim_hdl.fabric.storing import divided, is_stochastic, rounded
 from neurosim_hdl.fabric.synapses import Synapses
 
-Values = Sequence[Value]
 Polynomial = dict[tuple[int, ...], int]  # the place in `Signals` of each factor -> the coefficient
 _WEIGHT = Signals._fields.index("w")
 
@@ -48,7 +46,7 @@ def learn(pes: Elements, synapses: Synapses, rule: Learning, program: Array, sig
         signals = signals._replace(x=inputs.numbers if inputs else [slot.x] * pes.size, w=synapses.weights)
         exact = _evaluate(pes, rule, program.tolist(), signals, name)
 
-        def draws() -> Values:
+        def draws() -> PerPE:
             numbers = wiring.matrix(np.arange(wiring.link.learned.start, wiring.link.learned.stop))
             return pes.draws(WEIGHT_ROUNDING, numbers, name, slot.source())
 
@@ -72,10 +70,10 @@ def _polynomials(rule: Learning, program: list[list[int]]) -> list[Polynomial]:
     return polynomials
 
 
-def _evaluate(pes: Elements, rule: Learning, program: list[list[int]], signals: Signals, name: str) -> Values:
+def _evaluate(pes: Elements, rule: Learning, program: list[list[int]], signals: Signals, name: str) -> PerPE:
     """A step for the products of signals, one for the sums of all the nodes, and one to choose a leaf."""
     polynomials = _polynomials(rule, program)
-    products: dict[tuple[int, ...], Values] = {(): [Const(1)] * pes.size}
+    products: dict[tuple[int, ...], PerPE] = {(): [Const(1)] * pes.size}
     for factors in sorted({factors for polynomial in polynomials for factors in polynomial if factors}):
         values = map(partial(reduce, product), zip(*(signals[factor] for factor in factors), strict=True))
         spelled = "_".join(Signals._fields[factor] for factor in factors)

@@ -9,9 +9,8 @@ from amaranth.lib.memory import Memory, ReadPort
 
 from neurosim import limits
 from neurosim.arrays import Array
-from neurosim_hdl.cores.arithmetic import named
+from neurosim_hdl.cores.arithmetic import delayed, named
 from neurosim_hdl.fabric.generator import LATENCY, Generator
-from neurosim_hdl.fabric.layout import holding
 from neurosim_hdl.fabric.sequencer import Sequencer
 from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import Store
@@ -71,11 +70,11 @@ class Machine(Sequencer):
         if np.all(values == values[0]):
             return Const(int(values[0]))
         address = self.passes(len(values), f"{name}_pass") if address is None else address
-        return self.read(Store(holding(name, 1, values), values, note), address)[0]
+        return self.read(Store(Field.holding(name, 1, values), values, note), address)[0]
 
     def constants(self, name: str, values: Array, note: str) -> list[Value]:
         """Numbers that synthesis folds into the logic, and that a reader still finds in one place."""
-        store = Store(holding(name, len(values), values), values, note)
+        store = Store(Field.holding(name, len(values), values), values, note)
         return self.numbers(store.field, self.place(store).read_port(domain="comb"))
 
     def roll(self, purpose: int, pe: Value | int, block: Value | int = 0) -> Value:
@@ -85,13 +84,24 @@ class Machine(Sequencer):
         self.step(1 + LATENCY)
         return words
 
+    @property
+    def draws(self) -> bool:
+        return "_generator" in vars(self)
+
+    def watched(self) -> Value:
+        """The cycles since `start`, and the whole of the idle generator's draw there. PEs use only parts of draws."""
+        cycles, draw = Signal(32, name="cycles", reset_less=True), Const(0, 64)
+        self.m.d.sync += cycles.eq(Mux(self.start, 0, cycles + 1))
+        if self.draws:
+            draw = delayed(self.m, self._generator[2], "first_draw", cycles == LATENCY, data=True)
+        return Cat(cycles, draw)
+
     @cached_property
     def _generator(self) -> tuple[Signal, Signal, Signal]:
         self.m.submodules.generator = generator = Generator(self.key)
-        pe, tweak = (
-            Signal(24, name="draw_pe", reset_less=True),
-            Signal(32, name="draw_tweak", reset_less=True),
-        )
+        pe, tweak = (Signal(24, name="draw_pe", reset_less=True), Signal(32, name="draw_tweak", reset_less=True))
+        with self.m.If(self.start):
+            self.m.d.sync += [pe.eq(0), tweak.eq(0)]
         counter = Cat(self.tick[:32], pe, self.tick[32:])
         self.m.d.comb += [generator.counter.eq(counter), generator.tweak.eq(tweak)]
         return pe, tweak, generator.words

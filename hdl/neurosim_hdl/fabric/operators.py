@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Mux, Value
 
-from neurosim_hdl.cores.arithmetic import total
+from neurosim_hdl.cores.arithmetic import exceeds, total
 
 
 def signed(value: Value) -> Value:
@@ -36,15 +36,6 @@ def product(left: Value, right: Value) -> Value:
     places = [1, 2][: len(narrow)]
     places[-1] *= -1 if narrow.shape().signed else 1
     return total([Mux(bit, times(wide, place), 0) for bit, place in zip(narrow, places, strict=True)])
-
-
-def plus(value: Value, constant: int) -> Value:
-    return value + constant if constant else value
-
-
-def exceeds(value: Value | int, bound: Value | int) -> Value:
-    """`value > bound`, as the sign of a difference."""
-    return (Value.cast(bound) - value)[-1]
 
 
 def at_most(value: Value, bound: Value) -> Value:

@@ -20,7 +20,7 @@ class Sequencer:
 
     def __init__(self, m: Module, start: Value) -> None:
         self.m, self.go, self.cycles = m, start, 0
-        self._overlapping, self._numbers = False, count()
+        self._overlapping, self._racing, self._numbers = False, False, count()
 
     def step(self, cycles: int = 1) -> None:
         for _ in range(cycles):
@@ -55,7 +55,8 @@ class Sequencer:
         self.go = ending if overlap else ending & last
         self.step()
         if overlap:  # the passes leave the pipeline with no gap between them
-            self.go = named(m, self.go & ~ending, f"{name}_done")
+            done = self.go & ~ending
+            self.go = done if self._racing else named(m, done, f"{name}_done")
 
     def passes(self, times: int, name: str) -> Value:
         """In a pipeline of `times` passes, the number of the one that is at this step."""
@@ -74,10 +75,11 @@ class Sequencer:
         return later
 
     def side_by_side(self, parts: Iterable[Part]) -> Iterator[Part]:
-        """The steps that are added for each part start together. What follows waits for the longest."""
+        """The steps that are added for each part start together. Only the end of the longest is built."""
         start = end = self.cycles, self.go
+        self._racing = True
         for part in parts:
             self.cycles, self.go = start
             yield part
             end = max(end, (self.cycles, self.go), key=lambda pair: pair[0])
-        self.cycles, self.go = end
+        self.cycles, self.go, self._racing = end[0], named(self.m, end[1], "all_done"), False

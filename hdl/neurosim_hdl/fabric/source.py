@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.arrays import Array, first_place, numbers
-from neurosim.errors import CheckError, InputError, at
+from neurosim.arrays import Array, first_place
+from neurosim.errors import CheckError, InputError
 from neurosim.fixed.draws import seed_key
 from neurosim.limits import Limit
-from neurosim.lowering.outputs import encode_driven
 from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
 from neurosim_hdl.fabric.design import FabricDesign, check_length, one_run, random_inputs
 from neurosim_hdl.fabric.layout import TICK_BITS, Group, Layout
 from neurosim_hdl.fabric.reference import Reference
 from neurosim_hdl.frames import Values
+from neurosim_hdl.inputs import rows_of, stored_inputs
 from neurosim_hdl.sources.source import Source
 
 FABRIC = "fabric"
@@ -26,8 +26,6 @@ INPUTS = Limit(4096, "inputs to a fabric", _SMALLER)
 WEIGHTS = Limit(2**18, "weights in a fabric, zeros included", _SMALLER)
 
 _FEWEST_TICKS = 8
-_EFFORT = 2**22  # cycles times PEs in the default run, which Icarus simulates in seconds
-_SHARED_EFFORT = 32  # what the PEs share costs as much to simulate as so many of them
 
 
 def check_size(network: Network) -> None:
@@ -52,9 +50,7 @@ class FabricSource(Source):
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         plan = self.layout.plan
         wanted = plan.steady_from + 2 * plan.reach + max(math.ceil(4 * plan.network.sweep), 32)
-        pes = sum(layer.plan.size for layer in self.layout.layers)
-        effort = FabricDesign(self.layout, 0, 1).worst_cycles * (pes + _SHARED_EFFORT)
-        affordable = max(_EFFORT // effort, _FEWEST_TICKS)
+        affordable = max(FabricDesign(self.layout, 0, 1).affordable_ticks, _FEWEST_TICKS)
         return {"form": FABRIC, "seed": 0, "ticks": min(wanted, affordable)}
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,11 +66,11 @@ class FabricSource(Source):
         return FabricDesign(self.layout, self._seed, options["ticks"])
 
     def encode(self, X: Any) -> Values:
-        values, sizes = np.atleast_2d(numbers(X, "X")), [group.plan.size for group in self.layout.inputs]
-        if values.shape[1:] != (sum(sizes),) or not len(values):
-            raise InputError(f"X has shape {values.shape}; give a row of {sum(sizes)} inputs for each tick")
+        sizes = [group.plan.size for group in self.layout.inputs]
+        values = rows_of(X, sum(sizes))
         tables = zip(self.layout.inputs, np.hsplit(values, np.cumsum(sizes, dtype=int)), strict=False)
-        return one_run({group.label: _stored(group, table) for group, table in tables}, len(values))
+        stored = {group.label: stored_inputs(self.layout.plan, group.plan.name, table) for group, table in tables}
+        return one_run(stored, len(values))
 
     def decode(self, responses: Values, X: Any) -> Array:
         ticks = responses["tick"][:, 0]
@@ -107,14 +103,6 @@ class FabricSource(Source):
             for wiring in self.layout.wirings
         ]
         return "\n".join(["The network's parts have these names. Keep each input within its range.\n", *lines])
-
-
-def _stored(group: Group, table: Array) -> Array:
-    with at(f"input {group.plan.name!r}"):
-        raw = encode_driven(table, group.plan.output)
-        if raw.min() < group.extremes[0]:
-            raise InputError("its table has no negative values, and X has; give the input a format")
-        return raw
 
 
 def _real(groups: Sequence[Group], raw: Values) -> Array:

@@ -7,11 +7,11 @@ from amaranth import Cat, Const, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.network.connections import NET, TEACH
-from neurosim_hdl.cores.arithmetic import named
+from neurosim_hdl.cores.arithmetic import exceeds, named
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.layout import Group, Wiring
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.operators import exceeds, pick, product, times
+from neurosim_hdl.fabric.operators import pick, product, times
 from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import NO_COLLISIONS, Store
 

@@ -5,13 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 import msgspec
 
 from neurosim.arrays import whole_number
 from neurosim.errors import CheckError, InputError
+from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.boards import Target
@@ -26,7 +26,7 @@ from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT, target_of
 _CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size
 
 
-def build(bundle: str | PathLike[str], *, seed: int = 1, minutes: float = ROUTING_MINUTES) -> Report:
+def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) -> Report:
     """Synthesise, place and route a bundle's Verilog, as it stands, for the board that it was exported for.
 
     The bitstream, the report and the tools' logs go in its `build` folder. A design that does not fit, or

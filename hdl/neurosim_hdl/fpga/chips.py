@@ -117,11 +117,7 @@ GOWIN = Family(
         "--write",
         tools.GOWIN_PACK,
         ("-d", "GW1N-9C", "-o", "bitstream", "routed"),
-        {
-            "luts": {"LUT4": 1},
-            "brams": {"BSRAM": 1},
-            "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4},
-        },
+        {"luts": {"LUT4": 1}, "brams": {"BSRAM": 1}, "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4}},
     ),
     needs_bufg=True,
 )

@@ -10,6 +10,7 @@ from neurosim_hdl.designs.art1 import ART1Design
 from neurosim_hdl.designs.hopfield import HopfieldDesign
 from neurosim_hdl.designs.layers import Form, LayersDesign
 from neurosim_hdl.designs.stage import Stage
+from neurosim_hdl.fabric.layout import SHARED
 from neurosim_hdl.fpga.chips import Chip, Family, Usage
 from neurosim_hdl.host.protocol import Sizes
 
@@ -32,7 +33,8 @@ def estimate(design: Design, chip: Chip) -> Usage:
         return usage + Usage(design.field.width + 3 * design.lanes * design.field.bits + 14 * design.size)
     if isinstance(design, ART1Design):
         return usage + Usage(14 * design.size + 200, dsps=2)
-    return usage + Usage(5 * sum(frame.width for frame in design.probes.values()))  # each PE's registers
+    registers = sum(frame.width for name, frame in design.probes.items() if name != SHARED)
+    return usage + Usage(5 * registers)
 
 
 def _memory(words: int, width: int, family: Family, written: bool = True) -> Usage:

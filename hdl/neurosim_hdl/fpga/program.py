@@ -1,11 +1,11 @@
 """Loads a bitstream into a board, with the board's usual loader."""
 
 import tempfile
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from neurosim.errors import CheckError, InputError
+from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.report import Report, bitstream_of, sources_of
 from neurosim_hdl.wrappers.files import VIVADO_SCRIPT, target_of
@@ -19,7 +19,7 @@ class Programmed(NamedTuple):
     flash: bool  # whether it outlasts a power cut
 
 
-def program(bundle: str | PathLike[str], *, flash: bool = False) -> Programmed:
+def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
     """Load a bundle's bitstream into its board's RAM; or its flash, which an iCEBreaker always uses.
 
     A bitstream that is older than the bundle's Verilog is refused.

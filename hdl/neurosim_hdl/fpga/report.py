@@ -1,17 +1,16 @@
 """What a build found. It is kept in the bundle, as JSON."""
 
-import json
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
-from neurosim.errors import InputError
 from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.boards import board_named
 from neurosim_hdl.fpga.chips import Usage
+from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.wrappers.files import BOARD_VERILOG, constraints_name, target_of, uart_name
 
 FOLDER = "build"
@@ -21,10 +20,7 @@ REPORT = f"{FOLDER}/report.json"
 def sources_of(bundle: Bundle) -> list[Path]:
     """All that a bitstream is made from: the Verilog, and last the constraints."""
     names = uart_name(bundle.top), BOARD_VERILOG, constraints_name(target_of(bundle))
-    for name in names:
-        if not (bundle.folder / name).is_file():
-            raise InputError(f"{bundle.folder / name}: is missing; export again")
-    return [*bundle.verilog, *(bundle.folder / name for name in names)]
+    return [*bundle.verilog, *map(bundle.file, names)]
 
 
 def digests_of(bundle: Bundle) -> dict[str, str]:
@@ -64,10 +60,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """The bundle's last report, if it has been built."""
         if not (path := bundle.folder / REPORT).exists():
             return None
-        try:
-            return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=cls)
-        except (OSError, msgspec.DecodeError, UnicodeError):
-            raise InputError(f"{path}: is not the report of a build; move it away, and build again") from None
+        return read_record(path, cls, "the report of a build", "move it away, and build again")
 
     @classmethod
     def current(cls, bundle: Bundle) -> Self | None:
@@ -80,7 +73,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def write(self, bundle: Bundle) -> None:
         with replacing(bundle.folder / REPORT) as draft:
-            draft.write_bytes(json.dumps(self.as_dict(), indent=2).encode() + b"\n")
+            draft.write_bytes(record_text(self).encode())
 
     def __repr__(self) -> str:
         room, rate = self.available, min(self.serial_results_per_second, self.results_per_second)

@@ -5,17 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from neurosim.errors import CheckError
-from neurosim_hdl.host.protocol import (
-    END,
-    VERSION,
-    WINDOW,
-    Command,
-    Sizes,
-    decode,
-    encode,
-    header,
-    packet_bytes,
-)
+from neurosim_hdl.host.protocol import END, VERSION, WINDOW, Command, Sizes, decode, encode, header, packet_bytes
 
 TRIES = 3
 _LONGEST_STRAY = 4096  # bytes of a packet that an earlier host asked for

@@ -11,8 +11,7 @@ from neurosim.errors import InputError
 from neurosim.models.layers import Dense, Readout, Signals
 from neurosim_hdl.design import Design
 from neurosim_hdl.designs.layers import Form, LayersDesign
-from neurosim_hdl.designs.stage import field_of
-from neurosim_hdl.frames import Values
+from neurosim_hdl.frames import Field, Values
 from neurosim_hdl.sources.source import STORED, Source
 
 CONSTANTS = limits.Limit(2**15, "constant weights in a core", "use form='folded'")
@@ -64,7 +63,7 @@ class ChainSource(Layered):
 
     def examples(self, rng: np.random.Generator, count: int) -> Any:
         format, scaling = self.layers[0].input_format, self.chain.input_scaling
-        raw = field_of("x", 1, format).random(rng, (count, self.chain.sizes[0]))
+        raw = Field.of("x", 1, format).random(rng, (count, self.chain.sizes[0]))
         values = format.real(raw >> rng.integers(0, max(format.bits // 2, 1), (count, 1)))
         return values / np.where(scaling.gain, scaling.gain, 1) + scaling.offset
 

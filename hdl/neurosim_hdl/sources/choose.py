@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from neurosim.errors import InputError
+from neurosim.errors import InputError, unknown
 from neurosim.lowering.lower import lower
 from neurosim.network.network import Network
+from neurosim_hdl.designs.layers import Form
 from neurosim_hdl.fabric.source import FABRIC, FabricSource, check_size
 from neurosim_hdl.sources.chains import ChainSource
 from neurosim_hdl.sources.source import Source
@@ -50,6 +51,8 @@ def source_of(thing: Any, form: str | None = None) -> Source:
 
 
 def _network_source(network: Network, form: str | None) -> Source:
+    if form not in (None, *(forms := [*Form, FABRIC])):
+        raise unknown("form", form, forms)
     if form == FABRIC:
         check_size(network)
     plan = lower(network)

@@ -106,9 +106,9 @@ class ART1Source(Source):
         STORED.check(options["capacity"] * model.n_features_in_)
         return ART1Design(model.templates_, model.vigilance_, options["capacity"], learns=model.rate == 1)
 
-    def encode(self, X: Any, learn: bool = False) -> Values:
+    def encode(self, X: Any) -> Values:
         high = self.model.bits(X).high
-        return {"x": high, "learn": np.full((len(high), 1), learn)}
+        return {"x": high, "learn": np.zeros((len(high), 1), bool)}
 
     def decode(self, responses: Values, X: Any) -> Array:
         return responses["category"][:, 0]

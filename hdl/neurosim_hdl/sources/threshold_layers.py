@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurosim.arrays import Array, numbers
+from neurosim.arrays import Array
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, at
 from neurosim.fixed.format import Fixed
 from neurosim.lowering import firing
-from neurosim.lowering.outputs import encode, encode_driven
+from neurosim.lowering.outputs import encode
 from neurosim.lowering.plan import Plan, PopulationPlan
+from neurosim.lowering.ranges import input_peak
 from neurosim.models.layers import BIT, Dense, Readout, Transfer
 from neurosim.network.clocks import Synchronous
 from neurosim.network.connections import NET, with_values
 from neurosim.network.populations import Input
-from neurosim_hdl.frames import Values, signed_bits
+from neurosim_hdl.frames import Field, Values
+from neurosim_hdl.inputs import input_extremes, rows_of, stored_inputs
 from neurosim_hdl.sources.chains import Layered
 from neurosim_hdl.sources.source import STORED
 
@@ -57,10 +59,7 @@ class ThresholdLayers(Layered):
         self.plan, self.last = plan, plan.populations[-1]
         (self.input,) = (group for group in plan.network.groups.values() if isinstance(group, Input))
         self.word = plan.groups[self.input.name].output
-        if format := self.word.format:
-            self.low, self.high = format.low, format.high
-        else:
-            self.low, self.high = -self.word.peak * bool((self.input.values < 0).any()), self.word.peak
+        self.low, self.high = input_extremes(plan, self.input.name)
         self.layers = [self._layer(group) for group in plan.populations]
 
     def _layer(self, group: PopulationPlan) -> Dense:
@@ -71,8 +70,6 @@ class ThresholdLayers(Layered):
         if isinstance(below := links[0].source, PopulationPlan):  # it sends a bit, not its two levels
             biases = biases + below.cell.low * weights.sum(axis=0)
             weights, inputs = weights * (below.cell.high - below.cell.low), BIT
-        elif (format := self.word.format) is not None:
-            inputs = Fixed.of(format.signed, format.bits, 0)
         formats = [_holding(min(values.min(), -2), values.max()) for values in (weights, biases)]
         if len(links) == 1 and (given := links[0].word.format):  # room for any weights of that format
             formats[0] = _holding(min(weights.min(), given.low, -2), max(weights.max(), given.high))
@@ -80,21 +77,15 @@ class ThresholdLayers(Layered):
             return Dense(weights, biases, Transfer.STEP, inputs, formats[0], formats[1], BIT)
 
     def encode(self, X: Any) -> Values:
-        values = np.atleast_2d(numbers(X, "X"))
-        if values.shape[1:] != (self.input.size,) or not len(values):
-            raise InputError(f"X has shape {values.shape}; give rows of {self.input.size} values")
-        with at(f"input {self.input.name!r}"):
-            raw = encode_driven(values, self.word)
-            if raw.min() < self.low:
-                raise InputError("its table has no negative values, and X has; give the input a format")
-        return {"x": raw}
+        return {"x": stored_inputs(self.plan, self.input.name, rows_of(X, self.input.size))}
 
     def decode(self, responses: Values, X: Any) -> Array:
         return self.last.output.real(np.where(responses["y"], self.last.cell.high, self.last.cell.low))
 
     def recall(self, X: Any) -> Array:
         """The network's own table stays in front, so that lowering makes the same choices."""
-        table = np.vstack([self.input.values, self.word.real(self.encode(X)["x"])])
+        peak = input_peak(self.input)
+        table = np.vstack([self.input.values, self.word.real(self.encode(X)["x"]).clip(-peak, peak)])
         network, depth = copy(self.plan.network), len(self.layers)
         network.groups[self.input.name] = replace(self.input, values=table, hold=1)
         run = simulate(network, len(table) - 1 + depth, record=[self.last.name])
@@ -116,4 +107,4 @@ class ThresholdLayers(Layered):
 
 def _holding(low: int, high: int) -> Fixed:
     """The narrowest format of whole numbers."""
-    return Fixed.of(low < 0, max(signed_bits(low, high) - (low >= 0), 1), 0)
+    return Fixed.of(low < 0, Field.holding("", 1, [low, high]).bits, 0)

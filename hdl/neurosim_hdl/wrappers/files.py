@@ -1,6 +1,5 @@
 """The files of a bundle that connect its core to the outside."""
 
-import json
 import re
 from hashlib import sha256
 from typing import Self
@@ -12,6 +11,7 @@ from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
+from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.uart import CoreByName, UartWrapper
@@ -29,13 +29,7 @@ class LinkSettings(msgspec.Struct, forbid_unknown_fields=True):
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        path = bundle.folder / SETTINGS
-        try:
-            return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=cls)
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read ({error.strerror}); export again") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"{path}: is damaged ({error}); export again") from None
+        return read_record(bundle.file(SETTINGS), cls, "the settings of a link", "export again")
 
 
 def target_of(bundle: Bundle) -> Target:
@@ -75,7 +69,7 @@ def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[s
     files = {
         f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),
         uart_name(design.top): to_verilog(uart, f"{design.top}_uart"),
-        SETTINGS: json.dumps(msgspec.to_builtins(settings), indent=2) + "\n",
+        SETTINGS: record_text(settings),
     }
     if target:
         family = target.board.chip.family

@@ -61,9 +61,7 @@ class Maker:
             [*ROUNDINGS, "stochastic"][(self.number + self.formats) % 6],
         )
         sign = "s" if signed or self.rng.random() < 0.75 else "u"
-        return ns.Fixed(
-            f"{sign}{bits}/{bits - self.rng.integers(1, 5)}", rounding, self.choose("saturate", "wrap")
-        )
+        return ns.Fixed(f"{sign}{bits}/{bits - self.rng.integers(1, 5)}", rounding, self.choose("saturate", "wrap"))
 
     def values(self, shape, format=None):
         if format is not None:
@@ -87,9 +85,7 @@ class Maker:
                 return ns.McCullochPitts(theta=theta, format=self.format(), **curved)
             case "leaky":
                 activation = self.choose(curved, {"activation": straight})
-                return ns.Leaky(
-                    tau, theta=theta, format=self.format(), state_format=self.format(), **activation
-                )
+                return ns.Leaky(tau, theta=theta, format=self.format(), state_format=self.format(), **activation)
             case "spiking":
                 reset, state = self.choose(0, -1), self.format(5, signed=True)
                 return ns.IntegrateAndFire(tau, abs(theta) / 4, reset, self.choose(0, 1, 3), levels, state)
@@ -105,9 +101,7 @@ class Maker:
             case "jittered":
                 return ns.Periodic(periods + 1, phases, self.choose(1, self.rng.integers(0, periods + 1)))
             case "blocks":
-                return ns.Blocks(
-                    [list(part) for part in np.array_split(self.rng.permutation(size), min(size, 2))]
-                )
+                return ns.Blocks([list(part) for part in np.array_split(self.rng.permutation(size), min(size, 2))])
             case "poisson":
                 return ns.Poisson(self.choose(1.5, 4, periods))
         return kind
@@ -156,9 +150,7 @@ class Maker:
                     "bias": self.choose(0, self.values(size)),
                     "accumulator": self.choose(None, self.format(3)),
                 }
-                group = net.population(
-                    f"p{place}", size, self.neuron(kind, size), self.clock(clock, size), **extras
-                )
+                group = net.population(f"p{place}", size, self.neuron(kind, size), self.clock(clock, size), **extras)
                 two_level = kind in ("threshold", "spiking", "stochastic")
                 rule = "hebb" if rule == "reinforcement" and not two_level else rule
                 self.connect(heard, group, self.rule(rule))

@@ -104,9 +104,7 @@ def test_verify_names_a_changed_weight(bundle, tmp_path):
         (r"c0_x_o_w\) (\+) ", "-", r"network tick \d\): c0_x_o.weight\[\d\] is"),
     ],
 )
-def test_verify_names_the_tick_and_signal_that_an_operator_changes(
-    bundle, tmp_path, pattern, operator, first
-):
+def test_verify_names_the_tick_and_signal_that_an_operator_changes(bundle, tmp_path, pattern, operator, first):
     with pytest.raises(ns.CheckError, match=first):
         ns.verify(damaged(bundle, tmp_path, pattern, lambda _: operator))
 
@@ -123,16 +121,14 @@ def noisy(table):
 def test_live_inputs_act_as_a_table_would_under_the_given_seed(tmp_path):
     live = np.random.default_rng(0).integers([-8, -8, 0], [8, 8, 4], (20, 3)) / [4, 4, 1]
     answers = recall_on_rtl(noisy(np.zeros((1, 3))), live, tmp_path, seed=7, ticks=4)
-    np.testing.assert_array_equal(
-        answers, ns.simulate(noisy(live), 20, seed=7, engine="simpy").trace("o")[1:]
-    )
+    np.testing.assert_array_equal(answers, ns.simulate(noisy(live), 20, seed=7, engine="simpy").trace("o")[1:])
     np.testing.assert_array_equal(Trial.of(ns.export(noisy(live), tmp_path, seed=7), live).answers, answers)
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ([[0, 1, 0]], "give a row of 2 inputs for each tick"),
+        ([[0, 1, 0]], "give rows of 2 values, one for each input PE"),
         ([[0, 2]], "input 'x': these values need more bits"),
         ([[0, 0.5]], "input 'x': these values need more bits"),
         ([[0, -1]], "input 'x': its table has no negative values"),

@@ -7,10 +7,11 @@ from amaranth import Module, Signal, signed, unsigned
 from amaranth.sim import Simulator
 
 from neurosim.fixed.geometric import LOG2, gap
+from neurosim_hdl.cores.arithmetic import exceeds
 from neurosim_hdl.fabric.clocks import logarithm
 from neurosim_hdl.fabric.generator import LATENCY, Generator
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.operators import at_most, exceeds, pick, product, times
+from neurosim_hdl.fabric.operators import at_most, pick, product, times
 
 SHAPES = [unsigned(1), signed(1), unsigned(2), signed(2), unsigned(3), signed(4)]
 
