@@ -71,7 +71,13 @@ def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Cal
             deliver(wiring, memory, calendar, count, status.tick + ended)
         else:
             count = _strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
-            _fire(wiring, memory, extras, task - 1, count)
+            group = wiring.groups[task - 1]
+            if group.plain:
+                _fire_plain(wiring, memory, group.cell, count)
+            elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
+                # No step stands between, for each would compile it again. `+ 0` makes `SEEDED` a trial's kind of int.
+                if group.clock != INPUT and fire_general(group, memory, extras, count, tick, SEEDED + 0):
+                    status.changed_at = tick
             _broadcast(memory, count)
 
 
@@ -134,18 +140,12 @@ def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -
 
 
 @scalar
-def _fire(wiring: Wiring, memory: Memory, extras: Extras | None, number: int, count: int) -> None:
-    group, status = wiring.groups[number], memory.status[0]
-    if group.plain:
-        low, high = group.cell.low, group.cell.high
-        for item in range(count):
-            pe = memory.items[item]
-            rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
-            memory.results[item] = high if rises else low
-    elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
-        # `+ 0` makes the constant a plain integer, so that trials share this compilation.
-        if group.clock != INPUT and fire_general(group, memory, extras, count, status.tick, SEEDED + 0):
-            status.changed_at = status.tick
+def _fire_plain(wiring: Wiring, memory: Memory, cell: Any, count: int) -> None:
+    low, high = cell.low, cell.high
+    for item in range(count):
+        pe = memory.items[item]
+        rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
+        memory.results[item] = high if rises else low
 
 
 @scalar
