@@ -1,6 +1,5 @@
 """`neurosim doctor`."""
 
-import shutil
 import sys
 from importlib.util import find_spec
 
@@ -20,9 +19,9 @@ _EXTRAS = {
 
 def doctor(as_json: AsJson = False) -> None:
     """Say which outside tools are here, and how to get the rest."""
-    from neurosim_hdl.fpga.tools import TOOLS
+    from neurosim_hdl.fpga.tools import TOOLS, find_program
 
-    tools = [(name, bool(shutil.which(name)), use, fix) for name, (use, fix) in _SIMULATORS.items()]
+    tools = [(name, bool(find_program(name)), use, fix) for name, (use, fix) in _SIMULATORS.items()]
     tools += [(tool.name, bool(tool.present), tool.purpose, tool.fix) for tool in TOOLS]
     for extra, (module, purpose) in _EXTRAS.items():
         fix = f'pip install ".[{extra}]" in a clone of neurosim'

@@ -12,6 +12,7 @@ from cocotb_tools.runner import Icarus, Runner, Verilator
 from neurosim.errors import CheckError, MissingToolError
 from neurosim.files.reading import reading
 from neurosim.fixed.rounding import Mode
+from neurosim_hdl.fpga.tools import find_program
 
 LOG, WAVES = "simulation.log", "dump.vcd"
 
@@ -48,7 +49,7 @@ def run_module(
     A test that fails raises nothing here, and a simulator that dies leaves no results: the caller must judge.
     """
     kind = Simulator(simulator)
-    if not shutil.which(program := _PROGRAMS[kind]):
+    if not find_program(program := _PROGRAMS[kind]):
         raise MissingToolError(
             f"{program} is not on the PATH; install it, as with `conda install -c conda-forge {program}`"
         )

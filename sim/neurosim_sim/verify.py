@@ -120,7 +120,7 @@ class Trial:
         """`inside` and `memories` say what was watched, as for `play`."""
         checks = compare(self.bundle.design, self.steps, playback, inside, memories)
         result = Verification(self.bundle.top, tuple(checks), self.exhaustive)
-        return Verification(result.top, (*checks, self._answers(playback)), self.exhaustive) if result else result
+        return replace(result, checks=(*checks, self._answers(playback))) if result else result
 
     def _answers(self, playback: Playback) -> Check:
         """The responses matched the design's integers; this compares them with the model's own recall."""

@@ -1,6 +1,8 @@
 import re
 import shutil
+import sysconfig
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import neurosim as ns
 from neurosim_hdl import script
 from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.fpga.tools import find_program
 from neurosim_sim.playback import play
 from neurosim_sim.verify import Trial
 from tests.hdl.checking import plain_bench
@@ -186,16 +189,24 @@ def test_junit_and_a_waveform_are_written_pass_or_fail(copy, tmp_path):
     assert re.search(r"\$var \w+ 1 \S+ response_valid \$end", vcd.read_text())
 
 
-def test_bad_arguments_are_input_errors(exported, tmp_path, monkeypatch):
+def test_bad_arguments_are_input_errors(exported, tmp_path):
     with pytest.raises(ns.InputError, match="is not a bundle"):
         ns.verify(tmp_path)
     with pytest.raises(ns.InputError, match="did you mean 'verilator'"):
         ns.verify(exported["art1"], simulator="verilater")
     with pytest.raises(ns.InputError, match="0 sample"):
         ns.verify(exported["art1"], np.zeros((0, 5)))
-    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+def test_a_simulator_is_sought_on_the_path_and_beside_python(exported, tmp_path, monkeypatch):
+    programs, get_path = [Path(find_program(name)) for name in ("iverilog", "vvp")], sysconfig.get_path
+    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path) if name == "scripts" else get_path(name))
     with pytest.raises(ns.MissingToolError, match="iverilog is not on the PATH"):
         ns.verify(exported["art1"])
+    for program in programs:
+        (tmp_path / program.name).symlink_to(program)
+    assert ns.verify(exported["art1"])
 
 
 @pytest.mark.full

@@ -71,11 +71,11 @@ class ART1Core(Core["ART1Design"]):
         m.d.comb += [comparison.x.eq(x), comparison.template.eq(template)]
 
         # Another cycle later, its choice `overlap / (1 + size)` meets the best so far, cross-multiplied.
-        compared, rival = (delayed(m, present & committed, "compared"), delayed(m, index, "rival", present, data=True))
+        compared, rival = delayed(m, present & committed, "compared"), delayed(m, index, "rival", present, data=True)
         room = delayed(m, ~committed, "room", present, data=True)
         found, winner = Signal(), Signal.like(address, name="winner")
         overlap, span = comparison.overlap, named(m, comparison.size + 1, "span")
-        best_overlap, best_span = (Signal.like(overlap, name="best_overlap"), Signal.like(span, name="best_span"))
+        best_overlap, best_span = Signal.like(overlap, name="best_overlap"), Signal.like(span, name="best_span")
         with m.If(compared & comparison.resonates & (~found | (overlap * best_span > best_overlap * span))):
             m.d.sync += [found.eq(1), winner.eq(rival), best_overlap.eq(overlap), best_span.eq(span)]
         self.show(m, "match", Cat(overlap, comparison.size, comparison.resonates), compared)

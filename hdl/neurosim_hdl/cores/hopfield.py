@@ -63,7 +63,7 @@ class HopfieldCore(Core["HopfieldDesign"]):
         assumed = delayed(m, self._wants, "assumed", planning, data=True)
         stale = named(m, settling & ~mid_row & (self._wants != assumed), "stale")
         committing = named(m, adding & ~stale & ~planning, "committing")
-        flipping, flipped = (named(m, committing & ~mid_row, "flipping"), named(m, _highest(reached), "flipped"))
+        flipping, flipped = named(m, committing & ~mid_row, "flipping"), named(m, _highest(reached), "flipped")
         fields = self._add(m, operands, falling, committing)
         with m.If(self._started):
             m.d.sync += state.eq(0)

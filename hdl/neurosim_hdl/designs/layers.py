@@ -129,7 +129,7 @@ class LayersDesign(Design):
             expected[f"{stage.name}_outputs"] = {"y": layer.outputs}
         last = signals[-1]
         expected["response"] = {"y": self.stages[-1].results(last), "winner": last.sums.argmax(axis=1)}
-        packed, cycles = ({name: frame.pack(expected[name]) for name, frame in frames.items()}, self.worst_cycles)
+        packed, cycles = {name: frame.pack(expected[name]) for name, frame in frames.items()}, self.worst_cycles
         return [
             Step(Action.ASK, request, {name: rows[k] for name, rows in packed.items()}, cycles)
             for k, request in enumerate(words)

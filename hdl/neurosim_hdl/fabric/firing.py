@@ -121,7 +121,7 @@ def _stochastic(pes: Elements, nets: PerPE) -> None:
         draw = machine.keep(pes.draw(NOISE, index, Const(pes.plan.cell.replica), "noise"), pes.name("noise"))
         drive = pick(drives, machine.passes(pes.size, pes.name("chance_pass")))
         chance = _chance_of_high(pes, machine.latch(signed(drive), pes.name("drive")))
-        high, when = (named(machine.m, exceeds(chance, draw()), pes.name("high")), pes.striking(pes.turns("noise")))
+        high, when = named(machine.m, exceeds(chance, draw()), pes.name("high")), pes.striking(pes.turns("noise"))
         pes.write(pes.held["state"], [chance] * pes.size, when)
         _set_levels(pes, [high] * pes.size, when)
 

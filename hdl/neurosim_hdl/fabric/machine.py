@@ -99,7 +99,7 @@ class Machine(Sequencer):
     @cached_property
     def _generator(self) -> tuple[Signal, Signal, Signal]:
         self.m.submodules.generator = generator = Generator(self.key)
-        pe, tweak = (Signal(24, name="draw_pe", reset_less=True), Signal(32, name="draw_tweak", reset_less=True))
+        pe, tweak = Signal(24, name="draw_pe", reset_less=True), Signal(32, name="draw_tweak", reset_less=True)
         with self.m.If(self.start):
             self.m.d.sync += [pe.eq(0), tweak.eq(0)]
         counter = Cat(self.tick[:32], pe, self.tick[32:])

@@ -1,9 +1,11 @@
 """The outside programs of the FPGA flow: whether they are here, how to get them, and running them."""
 
 import math
+import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,6 +25,13 @@ _LAUNCH = (
 )
 
 
+def find_program(name: str) -> str | None:
+    """This Python's own scripts join the PATH, where cocotb looks too, so that a venv need not be active."""
+    if (scripts := sysconfig.get_path("scripts")) not in (folders := os.get_exec_path()):
+        os.environ["PATH"] = os.pathsep.join(filter(None, [*folders, scripts]))
+    return shutil.which(name)
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -35,7 +44,7 @@ class Tool:
 
     def _command(self) -> list[str]:
         if self.fix != EXTRA:
-            return [path] if (path := shutil.which(self.name)) else []
+            return [path] if (path := find_program(self.name)) else []
         installed = entry_points(group="console_scripts", name=self.name)
         return [sys.executable, "-P", "-c", _LAUNCH, self.name] if installed else []
 

@@ -114,7 +114,7 @@ class UartWrapper(Component):
     def _reply(self, m: Module, outbox: Outbox, header: Value, greeting: Value, go: Value) -> Value:
         """Sends the header back, and then the body. Returns whether it has done."""
         frame, response, command = self.core.design.response, self.core.response, header[SEQUENCE_BITS:]
-        in_body, sent = (Signal(name="in_body"), named(m, outbox.contents.valid & outbox.contents.ready, "sent"))
+        in_body, sent = Signal(name="in_body"), named(m, outbox.contents.valid & outbox.contents.ready, "sent")
         answering = named(m, in_body & (command == Command.ASK), "answering")
         greeting_byte, greeted = count_to(m, len(greeting) // 8, sent & in_body & ~answering, "greeting_byte")
         byte, last_byte = count_to(m, word_bytes(frame), sent & answering, "response_byte")
