@@ -41,7 +41,7 @@ def sweep(bundle, scratch, only=""):
         pytest.param(network, {}, id="threshold"),
         pytest.param(lambda: ns.Hopfield().fit(BITS[:3]), {}, id="hopfield", marks=FULL),
         pytest.param(lambda: ns.Hopfield().fit(BITS[:3]), {"lanes": 4}, id="hopfield in groups", marks=FULL),
-        pytest.param(lambda: ns.ART1().fit(BITS), {}, id="art1", marks=FULL),
+        pytest.param(lambda: ns.ART1().fit(BITS), {}, id="art1"),
         pytest.param(backprop, {}, id="pipelined", marks=FULL),
         pytest.param(backprop, {"lanes": 2}, id="folded", marks=FULL),
         pytest.param(learning, {}, id="fabric", marks=FULL),

@@ -133,13 +133,15 @@ class ART1Design(Design):
         return [replace(self, templates=templates)]
 
     def script(self, seed: int = 0) -> list[Step]:
-        """After the usual steps it learns: on top of the model's categories, then from none."""
+        """After the usual steps it learns: on top of the model's categories, with no room, then from none."""
         steps, rng = super().script(seed), np.random.default_rng(seed)
         if self.learns:
             empty = replace(self, templates=self.templates[:0])
             lessons = self._requests(np.tile(self._inputs(rng), (2, 1)), learn=True)
-            steps += [*self.ask(lessons), Step.load(empty.load_words()), *empty.ask(lessons)]
-            steps.append(Step.load(self.load_words()))
+            blank, ones = replace(self, templates=np.zeros((self.capacity, self.size))), np.ones((1, self.size), bool)
+            steps += [*self.ask(lessons), Step.load(blank.load_words()), *blank.ask(self._requests(ones, learn=True))]
+            steps += [Step.load(empty.load_words()), *empty.ask(self._requests(ones, learn=False))]
+            steps += [*empty.ask(lessons), Step.load(self.load_words())]
         return steps
 
     def every_request(self) -> list[Step]:
