@@ -23,7 +23,8 @@ def test_every_public_name_exists_and_is_listed():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
-        assert (target := page.parent / file if file else page).is_file()
+        target = page.parent / file if file else page
+        assert target.is_file()
         if anchor:
             headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
