@@ -141,7 +141,7 @@ class FabricDesign(Design):
 
     def long_runs(self) -> list[Step]:
         """Every input is held high until the weights stop moving, so that those that can saturate do."""
-        layout, ticks = self.layout, min(self.affordable_ticks // 4, _LONGEST_LESSON)
+        layout, ticks = self.layout, min(self.affordable_ticks // 2, _LONGEST_LESSON)
         if not layout.learners or ticks <= self.ticks:
             return []
         highs = {group.label: np.full((ticks, group.plan.size), group.extremes[1]) for group in layout.inputs}
