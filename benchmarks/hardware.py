@@ -18,7 +18,7 @@ from da4ml.trace import FixedVariableArray, comb_trace
 
 from benchmarks.harness import Row, show
 from neurosim.fixed.format import Fixed
-from neurosim.models.layers import Dense
+from neurosim.models.chains.layers import Dense
 from neurosim_hdl.cores.arithmetic import delayed, index_of, named
 from neurosim_hdl.design import Core
 from neurosim_hdl.designs.hopfield import HopfieldDesign
@@ -77,11 +77,7 @@ class PlainHopfield(Core):
                 with m.Else():
                     m.next = "answer"
             with m.State("read"):
-                m.d.sync += [
-                    state.eq(state ^ chosen),
-                    falling.eq((state & chosen).any()),
-                    later.eq(-chosen ^ chosen),
-                ]
+                m.d.sync += [state.eq(state ^ chosen), falling.eq((state & chosen).any()), later.eq(-chosen ^ chosen)]
                 m.next = "add"
             with m.State("add"):
                 for field, weight in zip(fields, store.field.split(read.data), strict=True):
@@ -166,10 +162,7 @@ def constant_layer(rng: np.random.Generator) -> Iterator[Row]:
     weights = rng.integers(-32, 32, (64, 8))
     layer = Dense(weights, np.zeros(8), "linear", *map(Fixed, ("s8/0", "s6/0", "s2/0", "s20/0")))
     shared, plain = (LayersDesign((layer,), "values", form) for form in ("shared", "pipelined"))
-    ours, pace = (
-        cost_of(shared.circuit()),
-        cycles_each(shared.circuit(), {"x": rng.integers(-128, 128, (500, 64))}),
-    )
+    ours, pace = (cost_of(shared.circuit()), cycles_each(shared.circuit(), {"x": rng.integers(-128, 128, (500, 64))}))
     name, note = (
         "Constant layer: 64×8, 8-bit inputs, 6-bit weights",
         f"exact; {pace:.2f} cycles at {ours.mhz:.0f} MHz",

@@ -36,6 +36,4 @@ def show(rows: Iterable[Row]) -> None:
         ratio = row.theirs / row.ours
         goal = "" if row.target is None else f"{row.target:.3g}×" + ("" if ratio >= row.target else " MISSED")
         costs = " | ".join(f"{cost:.4g} {row.unit}" for cost in (row.theirs, row.ours))
-        print(
-            f"| {row.workload} | {row.peer} | {costs} | {ratio:.3g}× | {goal} | {row.quality} |", flush=True
-        )
+        print(f"| {row.workload} | {row.peer} | {costs} | {ratio:.3g}× | {goal} | {row.quality} |", flush=True)

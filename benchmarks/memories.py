@@ -82,11 +82,7 @@ def hopfield(name, patterns, count, storage, target, rng):
     weights = memory.raw_weights_.astype(np.float32)
     workload = f"Hopfield recall: {name}, 10% noise, {count:,} probes"
     return compared(
-        workload,
-        "batched NumPy",
-        lambda: numpy_in_turn(weights, probes),
-        lambda: memory.recall(probes),
-        target,
+        workload, "batched NumPy", lambda: numpy_in_turn(weights, probes), lambda: memory.recall(probes), target
     )
 
 

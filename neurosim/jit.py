@@ -48,10 +48,7 @@ def _digest(source: Path) -> str:
             texts[path] = path.read_text(encoding="utf-8")
             for module, names in _IMPORT.findall(texts[path]):
                 home = _ROOT.joinpath(*module.split("."))
-                pending += [
-                    home.with_suffix(".py"),
-                    *(home / f"{name}.py" for name in re.findall(r"\w+", names)),
-                ]
+                pending += [home.with_suffix(".py"), *(home / f"{name}.py" for name in re.findall(r"\w+", names))]
     return hashlib.sha256("".join(texts.values()).encode()).hexdigest()[:12]
 
 

@@ -31,9 +31,7 @@ def test_a_cached_kernel_is_not_used_after_its_helper_changes(tmp_path):
         "from neurosim.helper import step\nfrom neurosim.jit import kernel\n@kernel\ndef loop(): return step()"
     )
     for value in "1", "22":
-        (package / "helper.py").write_text(
-            f"from neurosim.jit import scalar\n@scalar\ndef step(): return {value}"
-        )
+        (package / "helper.py").write_text(f"from neurosim.jit import scalar\n@scalar\ndef step(): return {value}")
         command = [sys.executable, "-c", "from neurosim.user import loop; print(loop())"]
         assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == value
     assert list(package.rglob("*.nbi"))

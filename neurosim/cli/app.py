@@ -22,8 +22,7 @@ for _name in _COMMANDS.split():
 
 @app.callback(invoke_without_command=True)
 def _options(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
     """Neural networks as hardware runs them: asynchronous, fixed point, and bit-exact from SimPy to Verilog."""
     if version or context.invoked_subcommand is None:

@@ -14,8 +14,7 @@ from neurosim.errors import InputError
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Seed = Annotated[int, typer.Option(help="One seed gives one result.")]
 Target = Annotated[
-    str | None,
-    typer.Option(help="The column to predict: a name or a number from 1, several, or a file of labels."),
+    str | None, typer.Option(help="The column to predict: a name or a number from 1, several, or a file of labels.")
 ]
 Header = Annotated[bool | None, typer.Option(help="Whether the first row names the columns, if that is unclear.")]
 

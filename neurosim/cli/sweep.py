@@ -26,10 +26,10 @@ def sweep(
 
     from neurosim.files.whole import replacing
     from neurosim.files.writing import write_csv
-    from neurosim.lab.study import read_study
-    from neurosim.lab.sweep import FailedTrialWarning
-    from neurosim.lab.sweep import sweep as run
-    from neurosim.lab.sweep_summary import summarize
+    from neurosim.lab.sweeps.study import read_study
+    from neurosim.lab.sweeps.summary import summarize
+    from neurosim.lab.sweeps.sweep import FailedTrialWarning
+    from neurosim.lab.sweeps.sweep import sweep as run
 
     arguments, folder = read_study(study), output or study.with_name(f"{study.stem}-results")
     with at(study), warnings.catch_warnings(action="ignore", category=FailedTrialWarning):

@@ -18,11 +18,11 @@ from neurosim.fixed.format import Fixed
 # Stored under these names, as are the public descriptions and estimators. A stored name never changes.
 _INNER_TYPES = {
     "Counts": "neurosim.fixed.counters",
-    "Dense": "neurosim.models.layers",
-    "FloatDense": "neurosim.models.layers",
-    "Chain": "neurosim.models.layers",
-    "Curved": "neurosim.models.curved",
-    "Scaling": "neurosim.models.features",
+    "Dense": "neurosim.models.chains.layers",
+    "FloatDense": "neurosim.models.chains.layers",
+    "Chain": "neurosim.models.chains.chain",
+    "Curved": "neurosim.models.chains.curved",
+    "Scaling": "neurosim.models.chains.features",
 }
 
 
@@ -60,12 +60,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         fix = "make it a table first, with ns.Table.of" if callable(value) else "use neurosim's own types"
         raise InputError(f"{value!r:.60} is Python, which a file cannot hold; {fix}")
     given, fitted = _fields(value)
-    return {
-        "object": [
-            name,
-            *({key: encode(item, arrays) for key, item in part.items()} for part in (given, fitted)),
-        ]
-    }
+    return {"object": [name, *({key: encode(item, arrays) for key, item in part.items()} for part in (given, fitted))]}
 
 
 def decode(data: Any, array: Callable[[int], Array]) -> Any:

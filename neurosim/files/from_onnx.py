@@ -14,7 +14,7 @@ from neurosim.files.imported import AGREEMENT, Imported, agreement, calibration_
 from neurosim.files.onnx_flow import DENSE, ELEMENTWISE, PER_FEATURE, RESHAPING, Flow, follow
 from neurosim.files.reading import parsing, reading
 from neurosim.fixed.rounding import Mode
-from neurosim.models.layers import Readout
+from neurosim.models.chains.chain import Readout
 
 try:
     import onnx

@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from neurosim.arrays import Array
 from neurosim.errors import InputError, unknown
 from neurosim.files.imported import AGREEMENT, Imported, after, agreement, calibration_samples
-from neurosim.models.layers import FloatDense, Readout, Transfer
+from neurosim.models.chains.chain import Readout
+from neurosim.models.chains.layers import FloatDense, Transfer
 
 _TRANSFERS = {"identity": "linear", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
 

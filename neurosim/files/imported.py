@@ -9,11 +9,12 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError
-from neurosim.models.backprop import Backprop, BackpropRegressor
-from neurosim.models.calibration import Calibration
-from neurosim.models.features import HEADROOM, Scaling
-from neurosim.models.layers import Chain, FloatDense, Readout, Transfer
-from neurosim.models.rechained import rechained, widths_for
+from neurosim.models.chains.calibration import Calibration
+from neurosim.models.chains.chain import Chain, Readout
+from neurosim.models.chains.features import HEADROOM, Scaling
+from neurosim.models.chains.layers import FloatDense, Transfer
+from neurosim.models.learners.backprop import Backprop, BackpropRegressor
+from neurosim.models.learners.rechained import rechained, widths_for
 
 AGREEMENT = 0.99
 _SAFE_AGREEMENT = 0.998  # on the calibration samples, so that others reach AGREEMENT

@@ -54,12 +54,7 @@ def describe_run(run: Run) -> dict[str, Any]:
     run.require_plain("saved")
     recorder = run.recorder
     samples = {name: np.array(rows) for name, rows in recorder.samples.items()}
-    record = {
-        "names": recorder.names,
-        "every": recorder.every,
-        "events": list(run.raw_events),
-        "samples": samples,
-    }
+    record = {"names": recorder.names, "every": recorder.every, "events": list(run.raw_events), "samples": samples}
     return _describe_motion(run, run.judge.origin, run.after) | record | {"before": dict(vars(run.before))}
 
 

@@ -83,8 +83,4 @@ def _triples(rows: Rows, what: str, least: int, most: int) -> tuple[Array, Array
             raise InputError(f"line {number} has {len(fields)} values; give two {what}s and a number, as in '1 2 -0.5'")
         ends += [whole(fields[0], number, what, least, most), whole(fields[1], number, what, least, most)]
         values.append(value(fields[2], number))
-    return (
-        np.array(ends[::2], np.int64),
-        np.array(ends[1::2], np.int64),
-        np.array(values, None if values else int),
-    )
+    return (np.array(ends[::2], np.int64), np.array(ends[1::2], np.int64), np.array(values, None if values else int))

@@ -28,6 +28,11 @@ def bit_length(value: int) -> int:
     return value.bit_length()
 
 
+def bit_count(word: int) -> int:
+    """The ones in a 64-bit word."""
+    return (int(word) & (1 << 64) - 1).bit_count()
+
+
 def reciprocal_of(divisor: int) -> int:
     """What `divide_to_odd` multiplies by."""
     return (1 << 2 * _HALF) // divisor
@@ -64,6 +69,16 @@ def _leading_zeros(typing_context: Any, value: Any) -> Any:
 @overload(bit_length, jit_options={"forceinline": True, **OPTIONS})
 def _bit_length(value):  # type: ignore[no-untyped-def]
     return lambda value: 64 - _leading_zeros(value)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _ones(typing_context: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, words: builder.ctpop(words[0])
+
+
+@overload(bit_count, jit_options={"forceinline": True, **OPTIONS})
+def _bit_count(word):  # type: ignore[no-untyped-def]
+    return lambda word: _ones(word)
 
 
 @overload(divide_to_odd, jit_options={"forceinline": True, **OPTIONS})

@@ -13,7 +13,7 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
 from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject
-from neurosim.models.hopfield import Hopfield
+from neurosim.models.memories.hopfield import Hopfield
 from neurosim.network.network import Network
 from neurosim.progress import progress
 

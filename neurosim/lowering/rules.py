@@ -14,15 +14,7 @@ from neurosim.fixed.format import Fixed
 from neurosim.lowering.firing import CERTAIN
 from neurosim.lowering.learning import LEAF, Learning
 from neurosim.lowering.plan import Word
-from neurosim.lowering.store import (
-    WIDEST,
-    Store,
-    constant,
-    largest_sum,
-    require_fit,
-    weighted_sum,
-    whole_gains,
-)
+from neurosim.lowering.store import WIDEST, Store, constant, largest_sum, require_fit, weighted_sum, whole_gains
 from neurosim.network.polynomial import HIGHEST_DEGREE, Branch, Signals, Tree, polynomials
 from neurosim.network.rules import Rule
 

@@ -79,10 +79,7 @@ def as_text(tree: Tree) -> str:
     if isinstance(tree, Branch):
         return f"({as_text(tree.positive)} if {as_text(tree.test)} > 0 else {as_text(tree.otherwise)})"
     factors = (
-        [
-            str(coefficient),
-            *(name for name, power in zip(Signals._fields, powers, strict=True) for _ in range(power)),
-        ]
+        [str(coefficient), *(name for name, power in zip(Signals._fields, powers, strict=True) for _ in range(power))]
         for powers, coefficient in tree.items()
     )
     return " + ".join(map("*".join, factors)) or "0"

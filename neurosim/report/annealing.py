@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array, magnitude
+from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.annealing.quadratic import Minimum
 from neurosim.models.annealing.replicas import Annealing
 from neurosim.models.annealing.salesman import Tour
-from neurosim.models.boltzmann import Boltzmann
 from neurosim.report.figure import literal, new_figure
 
 _MOST_LINES, _MOST_NAMES, _MOST_PES = 64, 30, 1000

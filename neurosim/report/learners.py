@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array, magnitude, numbers
 from neurosim.errors import InputError
-from neurosim.models.competition.layer import Competitive
-from neurosim.models.feedforward import FeedForward
+from neurosim.models.learners.competition.layer import Competitive
+from neurosim.models.learners.feedforward import FeedForward
 from neurosim.models.passes import Measure
 from neurosim.report.figure import new_figure
 

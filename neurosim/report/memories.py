@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array, magnitude, whole_numbers
 from neurosim.errors import InputError
-from neurosim.models.art1 import ART1
-from neurosim.models.art1_network import Search
-from neurosim.models.associator import LinearAssociator
-from neurosim.models.bam import BAM
-from neurosim.models.hamming import HammingNetwork
-from neurosim.models.hopfield import Hopfield
-from neurosim.models.recall import Descent, Recall
+from neurosim.models.memories.art1 import ART1
+from neurosim.models.memories.art1_network import Search
+from neurosim.models.memories.associator import LinearAssociator
+from neurosim.models.memories.bam import BAM
+from neurosim.models.memories.hamming import HammingNetwork
+from neurosim.models.memories.hopfield import Hopfield
+from neurosim.models.memories.recall import Descent, Recall
 from neurosim.report.figure import literal, new_figure
 
 _COLUMNS, _MOST_TILES = 10, 40

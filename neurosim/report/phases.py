@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from neurosim.errors import InputError, unknown
 from neurosim.files.reading import PathLike
-from neurosim.lab.sweep_summary import summarize
+from neurosim.lab.sweeps.summary import summarize
 from neurosim.report.figure import literal, new_figure, save_figure
 
 _MOST_TICKS = 7

@@ -16,7 +16,7 @@ from neurosim.lab.precision.narrow import memory_bits, weight_bits
 from neurosim.lab.precision.profile import profile
 from neurosim.lab.precision.quality import checked_data
 from neurosim.lab.precision.search import search_of
-from neurosim.lab.sweep_digest import versions
+from neurosim.lab.sweeps.digest import versions
 from neurosim.report.precision_plots import plot_curves, plot_ranges
 
 _TEMPLATES = Environment(

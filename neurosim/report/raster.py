@@ -96,16 +96,7 @@ def _binned(run: Run, group: GroupPlan, edges: Array, width: int) -> tuple[Array
     steps, shortfalls = np.zeros((2, len(shown) + 1, len(edges) - 1))  # the last row is the sum over all PEs
     steps[:, 0] = *latest[shown], latest.sum()
     _add_changes(
-        ticks,
-        pes.astype(np.int32, copy=False),
-        values,
-        group.first,
-        run.start,
-        width,
-        rows,
-        latest,
-        steps,
-        shortfalls,
+        ticks, pes.astype(np.int32, copy=False), values, group.first, run.start, width, rows, latest, steps, shortfalls
     )
     means = (steps.cumsum(axis=1) - shortfalls / np.diff(edges)) * unit
     return shown, means[:-1], means[-1] / group.size

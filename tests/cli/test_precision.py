@@ -43,14 +43,7 @@ def folder(tmp_path_factory):
     table = pd.DataFrame(X, columns=[MARKUP, *"bcdefghijklm"]).assign(kind=LABELS[y])
     table.to_csv(folder / "wine.csv", index=False)
     assert (
-        main(
-            [
-                "import",
-                *(str(folder / name) for name in ("wine.onnx", "wine.csv")),
-                "-o",
-                str(folder / "wide.npz"),
-            ]
-        )
+        main(["import", *(str(folder / name) for name in ("wine.onnx", "wine.csv")), "-o", str(folder / "wide.npz")])
         == 0
     )
     return folder

@@ -39,15 +39,11 @@ class Oracle:
     def __init__(self, data):
         self.inputs, self.populations = data["inputs"], data["populations"]
         self.tick, self.overflows = 0, Counter()
-        outputs = {
-            name: each(given["values"][0], len(given["values"][0])) for name, given in self.inputs.items()
-        }
+        outputs = {name: each(given["values"][0], len(given["values"][0])) for name, given in self.inputs.items()}
         self.memory = {}  # each PE's state and strikes left to rest
         for name, given in self.populations.items():
             outputs[name] = each(given.get("initial", 0), given["size"])
-            self.memory |= {
-                (name, j): (u, 0) for j, u in enumerate(each(given.get("initial_state", 0), given["size"]))
-            }
+            self.memory |= {(name, j): (u, 0) for j, u in enumerate(each(given.get("initial_state", 0), given["size"]))}
         self.history = [outputs]
         self.connections = data["connections"]
         self.weights = [self.synapses(connection) for connection in self.connections]
@@ -68,14 +64,8 @@ class Oracle:
         bits, fraction = map(int, format["text"][1:].split("/"))
         raw, half = ROUND[format["rounding"]](value * 2**fraction), 2 ** (bits - 1)
         if clip:
-            raw = min(
-                max(raw, math.ceil(exact(clip[0]) * 2**fraction)), math.floor(exact(clip[1]) * 2**fraction)
-            )
-        kept = (
-            (raw + half) % (2 * half) - half
-            if format["overflow"] == "wrap"
-            else min(max(raw, -half), half - 1)
-        )
+            raw = min(max(raw, math.ceil(exact(clip[0]) * 2**fraction)), math.floor(exact(clip[1]) * 2**fraction))
+        kept = (raw + half) % (2 * half) - half if format["overflow"] == "wrap" else min(max(raw, -half), half - 1)
         self.overflows[signal] += kept != raw
         return Fraction(kept, 2**fraction)
 
@@ -107,9 +97,7 @@ class Oracle:
         t = self.tick = self.tick + 1
         outputs = {name: list(values) for name, values in self.history[-1].items()}
         for name, given in self.inputs.items():
-            outputs[name] = each(
-                given["values"][min(t // given["hold"], len(given["values"]) - 1)], len(outputs[name])
-            )
+            outputs[name] = each(given["values"][min(t // given["hold"], len(given["values"]) - 1)], len(outputs[name]))
         for name, j in self.memory:
             if self.strikes(name, j, t):
                 outputs[name][j] = self.fire(name, j, t)
@@ -170,16 +158,12 @@ class Oracle:
 
     def increment(self, rule, name, j, x, y, o, w):
         if rule["type"] == "general-delta":
-            return {
-                "0": sign(y - o) * x / 10,
-                "x": x * o / 3 if w < 1 else -abs(x) / 4,
-                "(": (x - w) * w * w / 16,
-            }[rule["g"][0]]
+            return {"0": sign(y - o) * x / 10, "x": x * o / 3 if w < 1 else -abs(x) / 4, "(": (x - w) * w * w / 16}[
+                rule["g"][0]
+            ]
         rate = exact(rule["rate"])
         if rule["type"] == "competitive":
-            rows, columns = np.subtract(
-                divmod(int(y), rule["columns"] or 99), divmod(j, rule["columns"] or 99)
-            )
+            rows, columns = np.subtract(divmod(int(y), rule["columns"] or 99), divmod(j, rule["columns"] or 99))
             return rate * (x - w) if max(abs(rows), abs(columns)) <= rule["radius"] else 0
         if rule["type"] == "reinforcement":  # a PE that is not stochastic did as it was sure to
             high = self.history[-1][name][j] == exact(self.populations[name]["neuron"]["levels"][1])

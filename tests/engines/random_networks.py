@@ -53,11 +53,7 @@ class Maker:
     def format(self):
         rounding = self.rng.choice(ROUNDINGS + ([] if self.exact else ["stochastic"] * 3))
         fraction, overflow = self.rng.randint(0, 6), self.rng.choice(["saturate", "saturate", "wrap"])
-        return {
-            "text": f"s{fraction + self.rng.randint(3, 5)}/{fraction}",
-            "rounding": rounding,
-            "overflow": overflow,
-        }
+        return {"text": f"s{fraction + self.rng.randint(3, 5)}/{fraction}", "rounding": rounding, "overflow": overflow}
 
     def formats(self, *keys):
         return {key: self.format() for key in keys if self.exact or self.rng.random() < 0.6}
@@ -102,10 +98,7 @@ class Maker:
             return {"type": "periodic", "period": periods, "phase": rng.randint(-2, 5), "jitter": jitter}
         if kind == "blocks":
             turns = [rng.randrange(3) for _ in range(size)]
-            return {
-                "type": kind,
-                "groups": [[pe for pe in range(size) if turns[pe] == turn] for turn in range(3)],
-            }
+            return {"type": kind, "groups": [[pe for pe in range(size) if turns[pe] == turn] for turn in range(3)]}
         if kind == "poisson":
             return {"type": kind, "mean": rng.choice([1, 2.5, [rng.randint(1, 6) for _ in range(size)]])}
         return {"type": kind}
@@ -136,12 +129,8 @@ class Maker:
         rule = {"type": kind, "rate": rng.choice([0.1, 1 / 16, -1 / 3]), "every": rng.choice([1, 1, 3])}
         if kind == "general-delta":
             rule = {"type": kind, "g": rng.choice(EXPRESSIONS)}
-        rule |= {"hebb": {"decay": rng.choice([0, 0.05])}, "grossberg": {"taught": rng.random() < 0.5}}.get(
-            kind, {}
-        )
-        connection |= {"rule": rule | ({"clip": [-2, 2.3]} if rng.random() < 0.25 else {})} | self.formats(
-            "format"
-        )
+        rule |= {"hebb": {"decay": rng.choice([0, 0.05])}, "grossberg": {"taught": rng.random() < 0.5}}.get(kind, {})
+        connection |= {"rule": rule | ({"clip": [-2, 2.3]} if rng.random() < 0.25 else {})} | self.formats("format")
         teachers = [c for c in data["connections"] if c["to"] == target and c.get("port") == "teach"]
         if kind == "competitive" and not teachers:
             connection["rule"] |= {"radius": rng.randint(0, 1), "columns": rng.choice([None, 2])}
@@ -153,17 +142,9 @@ class Maker:
             }
             data["connections"] += [
                 {"from": target, "to": arbiter, "weights": np.ones((sizes[target], 1)), "delay": 1},
-                {
-                    "from": arbiter,
-                    "to": target,
-                    "weights": np.ones((1, sizes[target])),
-                    "delay": 1,
-                    "port": "teach",
-                },
+                {"from": arbiter, "to": target, "weights": np.ones((1, sizes[target])), "delay": 1, "port": "teach"},
             ]
         elif kind == "competitive":
             del connection["rule"]
         elif not teachers:
-            data["connections"].append(
-                self.connection(rng.choice(sources), target, sizes) | {"port": "teach"}
-            )
+            data["connections"].append(self.connection(rng.choice(sources), target, sizes) | {"port": "teach"})

@@ -19,10 +19,7 @@ def test_an_oscillation_is_not_called_converged(engine):
     net.connect(net.population("o", 2, ns.Threshold(levels=[-1, 1])), "o", [[0, -1], [-1, 0]])
     run = ns.simulate(net, 10, engine=engine)
     assert (run.verdict, run.period, run.settled_at) == ("limit-cycle", 2, 0)
-    assert [ns.simulate(net, ticks, engine=engine).verdict for ticks in (1, 2)] == [
-        "unsettled",
-        "limit-cycle",
-    ]
+    assert [ns.simulate(net, ticks, engine=engine).verdict for ticks in (1, 2)] == ["unsettled", "limit-cycle"]
 
 
 @pytest.mark.parametrize(("size", "delay"), [(3, 1), (5, 7), (4, 100)])

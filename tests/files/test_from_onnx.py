@@ -106,19 +106,10 @@ def mlp(kind=MLPClassifier, **options):
         ([preprocessing.MinMaxScaler(), mlp(activation="tanh")], lambda y: np.where(y, "no", "oui")),
         ([preprocessing.StandardScaler(), mlp()], lambda y: np.c_[y > 0, y > 1, y == 1].astype(int)),
         ([preprocessing.RobustScaler(), linear_model.LogisticRegression()], lambda y: y),
-        (
-            [preprocessing.StandardScaler(), linear_model.LogisticRegression()],
-            lambda y: np.where(y, "a", "b"),
-        ),
+        ([preprocessing.StandardScaler(), linear_model.LogisticRegression()], lambda y: np.where(y, "a", "b")),
         ([preprocessing.StandardScaler(), linear_model.Perceptron()], lambda y: y % 2),
-        (
-            [preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0)],
-            lambda y: y,
-        ),
-        (
-            [preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0)],
-            lambda y: y % 2,
-        ),
+        ([preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0)], lambda y: y),
+        ([preprocessing.StandardScaler(), linear_model.SGDClassifier("log_loss", random_state=0)], lambda y: y % 2),
         ([preprocessing.StandardScaler(), mlp(MLPRegressor)], lambda y: np.c_[y, -y] / 3),
         ([preprocessing.StandardScaler(), PCA(3), linear_model.Ridge()], lambda y: y / 3),
     ],
@@ -148,10 +139,7 @@ def test_samples_of_unit_length():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        (
-            f"{FIRST} n = LayerNormalization(z, a) h = Sin(n) {SECOND}",
-            "operator LayerNormalization, Sin, which",
-        ),
+        (f"{FIRST} n = LayerNormalization(z, a) h = Sin(n) {SECOND}", "operator LayerNormalization, Sin, which"),
         (f"{FIRST} h = Softmax(z) {SECOND}", "operator Softmax in a way"),
         (f"{FIRST} r = Relu(z) s = MatMul(r, S) h = Add(r, s) {SECOND}", "operator Add in a way"),
         (f"{FIRST} h = PRelu(z, a) {SECOND}", "operator PRelu in a way"),

@@ -10,13 +10,7 @@ import neurosim as ns
 from neurosim.fixed.rounding import round_off
 from tests.engines.oracle import ROUND
 
-PEER_MODES = {
-    "floor": "TRN",
-    "zero": "TRN_ZERO",
-    "half-up": "RND",
-    "half-away": "RND_INF",
-    "half-even": "RND_CONV",
-}
+PEER_MODES = {"floor": "TRN", "zero": "TRN_ZERO", "half-up": "RND", "half-away": "RND_INF", "half-even": "RND_CONV"}
 
 
 @pytest.mark.parametrize("overflow", ["saturate", "wrap"])
@@ -31,15 +25,11 @@ def test_rounding_and_overflow_equal_apytypes(bits, fraction, rounding, overflow
     )
     exact = apytypes.APyFixedArray.from_array(values, bits=60, frac_bits=fraction + 3)
     expected = exact.cast(bits - fraction, fraction, *modes).to_numpy()
-    np.testing.assert_array_equal(
-        ns.Fixed(f"s{bits}/{fraction}", rounding, overflow).quantize(values), expected
-    )
+    np.testing.assert_array_equal(ns.Fixed(f"s{bits}/{fraction}", rounding, overflow).quantize(values), expected)
 
 
 @given(
-    st.floats(allow_nan=False, allow_infinity=False)
-    | st.floats(-300, 300)
-    | st.integers(-(2**63) + 1, 2**63 - 1),
+    st.floats(allow_nan=False, allow_infinity=False) | st.floats(-300, 300) | st.integers(-(2**63) + 1, 2**63 - 1),
     st.booleans(),
     st.integers(1, 32),
     st.integers(-40, 40),
@@ -79,9 +69,7 @@ def test_a_shift_does_not_happen_in_the_narrow_type():
     assert ns.Fixed("s32/5").raw(np.array([4095], np.int16)).tolist() == [131040]
 
 
-@pytest.mark.parametrize(
-    "values", [np.nan, [1, np.nan], np.array([[0, np.inf]]), np.float32("nan"), "1", [None]]
-)
+@pytest.mark.parametrize("values", [np.nan, [1, np.nan], np.array([[0, np.inf]]), np.float32("nan"), "1", [None]])
 def test_what_is_not_a_number_is_refused(values):
     with pytest.raises(ns.InputError, match="values"):
         ns.Fixed("s8/7").quantize(values)
@@ -94,9 +82,7 @@ def test_vendor_spellings_keep_their_vendors_defaults():
         ns.Fixed("Q3.4")
 
 
-@pytest.mark.parametrize(
-    "arguments", [("s33/0",), ("s0/0",), ("8/4",), (8,), ("s8/4", "up"), ("s8/4", None, "clip")]
-)
+@pytest.mark.parametrize("arguments", [("s33/0",), ("s0/0",), ("8/4",), (8,), ("s8/4", "up"), ("s8/4", None, "clip")])
 def test_bad_formats_are_refused(arguments):
     with pytest.raises(ns.InputError):
         ns.Fixed(*arguments)

@@ -33,10 +33,4 @@ def test_every_frame_is_listed_once():
 
 
 def test_signed_bits():
-    assert [signed_bits(*ends) for ends in [(0, 0), (-1, 0), (0, 1), (-128, 127), (-129, 0)]] == [
-        1,
-        1,
-        2,
-        8,
-        9,
-    ]
+    assert [signed_bits(*ends) for ends in [(0, 0), (-1, 0), (0, 1), (-128, 127), (-129, 0)]] == [1, 1, 2, 8, 9]

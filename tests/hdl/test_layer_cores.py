@@ -69,13 +69,7 @@ def test_signs_and_widths_survive_in_verilog(form, tmp_path):
 def test_the_top_of_a_table_does_not_overflow(form, tmp_path):
     table = Table.of(expit, "s8/2", "u8/8")
     layer = linear([[1]], "s8/2", "s2/0", "u8/8", "sigmoid", table)
-    assert outputs([layer], form, tmp_path, [[-128], [-1], [0], [1], [127]]) == [
-        [0],
-        [112],
-        [128],
-        [144],
-        [255],
-    ]
+    assert outputs([layer], form, tmp_path, [[-128], [-1], [0], [1], [127]]) == [[0], [112], [128], [144], [255]]
 
 
 @pytest.mark.parametrize("form", ["pipelined", "folded"])

@@ -14,7 +14,7 @@ from tests.files.test_mangled import STRAYS, check, result_or_one_line, tables_i
 from tests.hdl.fpga.small_models import threshold_network
 
 FILES = ["bundle.json", SETTINGS, REPORT]
-MORE_STRAYS = [None, 10**30, 1e-300, "../up", "a\0b", "two\nlines", ["a\0b"], ["x" * 5000], "fabric", "folded"]
+MORE_STRAYS = [None, 10**400, 1e-300, "../up", "a\0b", "two\nlines", ["a\0b"], ["x" * 5000], "fabric", "folded"]
 THINGS = {
     "hopfield": lambda: (ns.Hopfield().fit([[1, 0, 1]]), {}),
     "art1": lambda: (ns.ART1().fit([[1, 0, 1]]), {}),

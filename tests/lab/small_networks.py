@@ -8,10 +8,7 @@ import neurosim as ns
 
 
 def recurrent(weights, clock="synchronous", *, delay=1, levels=(-1, 1), tie="low", theta=0, **options):
-    size, wiring = (
-        np.shape(weights)[0],
-        {key: options.pop(key) for key in ("format", "rule") if key in options},
-    )
+    size, wiring = (np.shape(weights)[0], {key: options.pop(key) for key in ("format", "rule") if key in options})
     net = ns.Network()
     net.population("o", size, ns.Threshold(theta, levels, tie), clock, **options)
     net.connect("o", "o", weights, delay, **wiring)

@@ -39,10 +39,7 @@ def test_free_coins_heal_under_shared_noise_and_part_under_independent():
 def test_seeded_results_are_pinned():
     assert ns.random_patterns(2, 6, seed=1).tolist() == [[1, -1, -1, 1, 1, -1], [1, 1, 1, 1, 1, -1]]
     net = recurrent(ns.random_patterns(20, 20), "random")
-    assert (20 * ns.damage_spreading(net, 4, flips=2, trials=2).values).tolist() == [
-        [2, 2, 4, 9, 5],
-        [2, 7, 6, 5, 8],
-    ]
+    assert (20 * ns.damage_spreading(net, 4, flips=2, trials=2).values).tolist() == [[2, 2, 4, 9, 5], [2, 7, 6, 5, 8]]
 
 
 def test_bad_arguments_are_refused():

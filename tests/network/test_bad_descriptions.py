@@ -15,12 +15,8 @@ FAULTS = {
     "delay is 0; give a whole number of at least 1": lambda net: net.connect("x", "o", EYE, delay=0),
     r"delay\[1, 1\] is 1.5": lambda net: net.connect("x", "o", EYE, delay=[[1, 0], [0, 1.5]]),
     "65,535 ticks of delay": lambda net: net.connect("x", "o", EYE, delay=65_536),
-    r"weights\[0, 0\] is 8.0, outside s8/4.*quantize": lambda net: net.connect(
-        "x", "o", 8 * EYE, format="s8/4"
-    ),
-    r"weights\[0, 0\] is -1.0, outside u2/0": lambda net: net.connect(
-        "x", "o", -sparse.eye_array(2), format="u2/0"
-    ),
+    r"weights\[0, 0\] is 8.0, outside s8/4.*quantize": lambda net: net.connect("x", "o", 8 * EYE, format="s8/4"),
+    r"weights\[0, 0\] is -1.0, outside u2/0": lambda net: net.connect("x", "o", -sparse.eye_array(2), format="u2/0"),
     "unknown population 'oo'; did you mean 'o'": lambda net: net.connect("x", "oo", EYE),
     "'x' is an input": lambda net: net.connect("o", "x", EYE),
     "name is taken": lambda net: net.population("x", 1),
@@ -39,20 +35,14 @@ FAULTS = {
     "tau is 0.5": lambda net: ns.Leaky(0.5),
     "unknown tie": lambda net: ns.Threshold(tie="keep"),
     "port='teach'": lambda net: (net.connect("x", "o", EYE, rule=ns.WidrowHoff(1)), ns.simulate(net, 1)),
-    "outside the rule's clip": lambda net: (
-        net.connect("x", "o", EYE, rule=ns.Hebb(1, clip=0.5)),
-        ns.simulate(net, 1),
-    ),
+    "outside the rule's clip": lambda net: (net.connect("x", "o", EYE, rule=ns.Hebb(1, clip=0.5)), ns.simulate(net, 1)),
     "ticks is -1": lambda net: ns.simulate(net, -1),
     "1,099,511,627,776 ticks": lambda net: ns.simulate(net, 2**40 + 1),
     "say how long": ns.simulate,
     "seed is -1": lambda net: ns.simulate(net, 1, seed=-1),
     "unknown engine": lambda net: ns.simulate(net, 1, engine="gpu"),
     "unknown signal to record": lambda net: ns.simulate(net, 1, record=["o.state"]),
-    "100,000 PEs on the SimPy engine": lambda net: (
-        net.population("p", 10**5),
-        ns.simulate(net, 1, engine="simpy"),
-    ),
+    "100,000 PEs on the SimPy engine": lambda net: (net.population("p", 10**5), ns.simulate(net, 1, engine="simpy")),
 }
 
 

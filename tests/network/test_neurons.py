@@ -129,9 +129,7 @@ def ising(side, temperature, sweeps):
     colours = np.indices((side, side)).sum(axis=0).ravel() % 2
     clock = ns.Blocks([np.flatnonzero(colours == colour) for colour in (0, 1)])
     net.connect(
-        net.population("s", side**2, ns.Stochastic(temperature, levels=[-1, 1]), clock, initial=1),
-        "s",
-        couplings,
+        net.population("s", side**2, ns.Stochastic(temperature, levels=[-1, 1]), clock, initial=1), "s", couplings
     )
     return ns.simulate(net, sweeps=sweeps, every=2).trace("s")[200:], couplings
 

@@ -36,29 +36,21 @@ def test_oja_finds_the_first_principal_component():
         ns.Network(),
     )
     net.connect(net.input("x", inputs), net.population("o", 1, LINEAR), [0.1, -0.3, 0.5], rule=ns.Oja(0.002))
-    weights, component = (
-        ns.simulate(net, 8000).weights[0][:, 0],
-        np.linalg.svd(inputs, full_matrices=False)[2][0],
-    )
+    weights, component = (ns.simulate(net, 8000).weights[0][:, 0], np.linalg.svd(inputs, full_matrices=False)[2][0])
     assert np.abs(weights) == pytest.approx(np.abs(component), abs=0.04)
 
 
 def test_widrow_hoff_finds_the_least_squares_map():
     rng = np.random.default_rng(0)
     inputs, truth = rng.normal(size=(1500, 4)), rng.normal(size=(4, 2))
-    np.testing.assert_allclose(
-        taught(inputs, inputs @ truth, LINEAR, ns.WidrowHoff(0.05)).weights[0], truth, atol=1e-3
-    )
+    np.testing.assert_allclose(taught(inputs, inputs @ truth, LINEAR, ns.WidrowHoff(0.05)).weights[0], truth, atol=1e-3)
 
 
 def test_an_outstar_learns_the_mean_target_of_each_class():
     rng = np.random.default_rng(0)
     classes, means = rng.integers(0, 2, 4000), np.array([[3, -1], [0.5, 2]])
     run = taught(
-        np.eye(2)[classes],
-        means[classes] + rng.normal(0, 0.3, (4000, 2)),
-        LINEAR,
-        ns.Grossberg(0.01, taught=True),
+        np.eye(2)[classes], means[classes] + rng.normal(0, 0.3, (4000, 2)), LINEAR, ns.Grossberg(0.01, taught=True)
     )
     np.testing.assert_allclose(run.weights[0], means, atol=0.06)
 
@@ -108,11 +100,7 @@ def test_small_updates_are_lost_unless_rounding_is_stochastic(rounding, moved):
     net = ns.Network()
     format = ns.Fixed("s8/0", rounding)
     net.connect(
-        net.input("x", np.ones(400)),
-        net.population("o", 1, bias=1),
-        np.zeros(400),
-        format=format,
-        rule=ns.Hebb(0.1),
+        net.input("x", np.ones(400)), net.population("o", 1, bias=1), np.zeros(400), format=format, rule=ns.Hebb(0.1)
     )
     run = ns.simulate(net, 100)
     assert run.weights[0].mean() == pytest.approx(moved, abs=0.5)

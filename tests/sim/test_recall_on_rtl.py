@@ -20,10 +20,7 @@ CASES = {
     "two-classes": lambda: (ns.Perceptron(epochs=5).fit(FLOWERS, NAMES == "setosa"), FLOWERS),
     "backprop": lambda: (ns.Backprop(epochs=3).fit(DIGITS, LABELS), DIGITS[:20]),
     "tanh": lambda: (ns.Backprop((4,), activation="tanh", epochs=20).fit(FLOWERS, NAMES), FLOWERS),
-    "regressor": lambda: (
-        ns.BackpropRegressor((4,), epochs=5).fit(FLOWERS[:, :2], FLOWERS[:, 2:]),
-        FLOWERS[:, :2],
-    ),
+    "regressor": lambda: (ns.BackpropRegressor((4,), epochs=5).fit(FLOWERS[:, :2], FLOWERS[:, 2:]), FLOWERS[:, :2]),
     "kohonen": lambda: (ns.Kohonen(epochs=2).fit(FLOWERS), FLOWERS[::5]),
     "counterprop": lambda: (ns.Counterprop(epochs=2).fit(FLOWERS[:, :3], FLOWERS[:, 3]), FLOWERS[::5, :3]),
 }

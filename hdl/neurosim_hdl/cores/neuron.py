@@ -3,7 +3,7 @@
 from amaranth import Module, Mux, Value
 from amaranth.lib.memory import Memory
 
-from neurosim.models.layers import Transfer
+from neurosim.models.chains.layers import Transfer
 from neurosim_hdl.cores.arithmetic import confine, delayed, named, positive, round_off
 from neurosim_hdl.designs.stage import Stage
 

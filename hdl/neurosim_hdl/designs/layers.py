@@ -10,7 +10,8 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
-from neurosim.models.layers import Dense, Readout, Signals, Transfer
+from neurosim.models.chains.chain import Readout
+from neurosim.models.chains.layers import Dense, Signals, Transfer
 from neurosim_hdl.cores.folded import FoldedLayers
 from neurosim_hdl.cores.pipelined import PipelinedLayers
 from neurosim_hdl.design import Core, Design

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.models.layers import Dense, Signals, Transfer
+from neurosim.models.chains.layers import Dense, Signals, Transfer
 from neurosim_hdl.frames import Field
 from neurosim_hdl.stores import Store
 

@@ -8,7 +8,8 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
-from neurosim.models.layers import Dense, Readout, Signals
+from neurosim.models.chains.chain import Readout
+from neurosim.models.chains.layers import Dense, Signals
 from neurosim_hdl.design import Design
 from neurosim_hdl.designs.layers import Form, LayersDesign
 from neurosim_hdl.frames import Field, Values

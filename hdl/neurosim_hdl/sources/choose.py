@@ -22,12 +22,12 @@ def source_of(thing: Any, form: str | None = None) -> Source:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
-    from neurosim.models.art1 import ART1
-    from neurosim.models.bam import BAM
     from neurosim.models.base import Model
-    from neurosim.models.chained import Chained
-    from neurosim.models.counterprop import Counterpropagation
-    from neurosim.models.hopfield import Hopfield
+    from neurosim.models.learners.chained import Chained
+    from neurosim.models.learners.counterprop import Counterpropagation
+    from neurosim.models.memories.art1 import ART1
+    from neurosim.models.memories.bam import BAM
+    from neurosim.models.memories.hopfield import Hopfield
     from neurosim_hdl.sources.memories import ART1Source, BAMSource, HopfieldSource
 
     name = type(thing).__name__

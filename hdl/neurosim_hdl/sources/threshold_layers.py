@@ -16,7 +16,8 @@ from neurosim.lowering import firing
 from neurosim.lowering.outputs import encode
 from neurosim.lowering.plan import Plan, PopulationPlan
 from neurosim.lowering.ranges import input_peak
-from neurosim.models.layers import BIT, Dense, Readout, Transfer
+from neurosim.models.chains.chain import Readout
+from neurosim.models.chains.layers import BIT, Dense, Transfer
 from neurosim.network.clocks import Synchronous
 from neurosim.network.connections import NET, with_values
 from neurosim.network.populations import Input

@@ -59,8 +59,7 @@ SPREAD = 0
 ARRIVAL = np.dtype([("bundle", BUNDLE), ("change", np.int64), ("tick", np.int64)], align=True)  # of an event
 # `passed` counts the bundles that the event has reached.
 EVENT = np.dtype(
-    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)],
-    align=True,
+    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)], align=True
 )
 
 

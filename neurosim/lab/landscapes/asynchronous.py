@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.fixed.bits import bit_length
+from neurosim.fixed.bits import bit_count, bit_length
 from neurosim.fixed.draws import MOVE, below, draw32
 from neurosim.jit import kernel, scalar
 from neurosim.lab.gates import Gates, subset_sums
@@ -89,7 +89,7 @@ def _explore(arrivals: Array, done: Array, word: int, behind: _Reach, ahead: _Re
                 ahead.words[own] ^= 1 << bit
             ahead.words[own] = 0
         for reached in behind.used[:basin_words]:
-            basin += _count(behind.words[reached])
+            basin += bit_count(behind.words[reached])
             done[reached] |= behind.words[reached]
             behind.words[reached] = 0
         if closed:
@@ -162,11 +162,3 @@ def _flipped(states: int, pe: int) -> int:
 @scalar
 def _highest(word: int) -> int:
     return 63 if word < 0 else bit_length(word) - 1
-
-
-@scalar
-def _count(word: int) -> int:
-    top, word = int(word < 0), word & ~(-1 << 63)  # the sign bit apart, so that no sum overflows
-    for pe in range(_INNER):
-        word = (word & _LOW_AT[pe]) + (word >> (1 << pe) & _LOW_AT[pe])
-    return word + top

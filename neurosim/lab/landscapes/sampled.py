@@ -79,12 +79,7 @@ class SampledLandscape(Tabled, Sequence[SampledAttractor]):
 
 
 def sample_landscape(
-    network: Network,
-    samples: int = 1000,
-    *,
-    sweeps: float | None = None,
-    confidence: float = 0.95,
-    seed: int = 0,
+    network: Network, samples: int = 1000, *, sweeps: float | None = None, confidence: float = 0.95, seed: int = 0
 ) -> SampledLandscape:
     """Run the network, with its own clocks and delays, from uniform random starts until it settles.
 

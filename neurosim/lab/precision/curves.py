@@ -15,11 +15,11 @@ from neurosim.fixed.rounding import Mode, Rounding
 from neurosim.lab.holdout import Data, split
 from neurosim.lab.precision.narrow import MOST_SAMPLES, Stored, narrower_for, require_narrowable
 from neurosim.lab.precision.quality import Exam, checked_data, is_taught, sampled
-from neurosim.lab.sweep import FailedTrialWarning, sweep
-from neurosim.lab.sweep_summary import summarize
-from neurosim.models.art1 import ART1
-from neurosim.models.chained import Chained
-from neurosim.models.rechained import family, widths_for
+from neurosim.lab.sweeps.summary import summarize
+from neurosim.lab.sweeps.sweep import FailedTrialWarning, sweep
+from neurosim.models.learners.chained import Chained
+from neurosim.models.learners.rechained import family, widths_for
+from neurosim.models.memories.art1 import ART1
 
 _HOLDOUT = 0.3
 _QUICK_VALUES = 10**6  # with fewer in X, recall takes less time than a process does to start
@@ -134,8 +134,4 @@ def _learning_formats(signal: str | None, rounding: str, bits: int) -> dict[str,
     if signal is None:
         return {"format": "float", "formats": None, "rounding": None}
     every = signal == "all"
-    return {
-        "format": bits if every else None,
-        "formats": None if every else {signal: bits},
-        "rounding": rounding,
-    }
+    return {"format": bits if every else None, "formats": None if every else {signal: bits}, "rounding": rounding}

@@ -9,7 +9,8 @@ from neurosim.arrays import Array
 from neurosim.errors import LimitError
 from neurosim.lab.precision.narrow import Layers, Narrower, chain_bits, memory_bits
 from neurosim.lab.precision.quality import Exam, Measure
-from neurosim.models.layers import Chain, Readout, Signals
+from neurosim.models.chains.chain import Chain, Readout
+from neurosim.models.chains.layers import Signals
 
 _SAFETY = 1.645  # standard errors: one-sided 95%
 _NEAREST = 0.05  # the share of samples whose margins tell how crowded the decision boundary is
@@ -28,13 +29,7 @@ class Judge:
     """
 
     def __init__(self, model: Any, narrower: Narrower, exam: Exam, unseen: int, max_drop: float, tuned: int) -> None:
-        self.model, self.narrower, self.exam, self.max_drop, self.tuned = (
-            model,
-            narrower,
-            exam,
-            max_drop,
-            tuned,
-        )
+        self.model, self.narrower, self.exam, self.max_drop, self.tuned = (model, narrower, exam, max_drop, tuned)
         self.findings: dict[tuple[int, ...], Finding] = {}
         self._chance = 1 / (len(exam.questions) - tuned) + 1 / unseen
         # Accuracy falls in whole samples, and the allowance lies half way to the first that is too many.

@@ -17,14 +17,15 @@ from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounding
 from neurosim.lab.precision.quality import checked_data, sampled
-from neurosim.models.art1 import ART1
-from neurosim.models.boltzmann import Boltzmann
-from neurosim.models.calibration import Calibration, Widths, signal_sizes
-from neurosim.models.competition.layer import Competitive
-from neurosim.models.competition.nearest import Alignment
-from neurosim.models.feedforward import FeedForward
-from neurosim.models.layers import Chain, Dense, nearest
-from neurosim.models.rechained import baseline_of, family, rechained, widths_for
+from neurosim.models.annealing.boltzmann import Boltzmann
+from neurosim.models.chains.calibration import Calibration, Widths, signal_sizes
+from neurosim.models.chains.chain import Chain
+from neurosim.models.chains.layers import Dense, nearest
+from neurosim.models.learners.competition.layer import Competitive
+from neurosim.models.learners.competition.nearest import Alignment
+from neurosim.models.learners.feedforward import FeedForward
+from neurosim.models.learners.rechained import baseline_of, family, rechained, widths_for
+from neurosim.models.memories.art1 import ART1
 
 HEADROOM = 1.25  # and more, by rounding up to a power of two
 MOST_SAMPLES = 6000  # more would change no format
@@ -97,10 +98,7 @@ class Units(Narrower):
                 peak = max(HEADROOM * peak, magnitude(self.values["weights"]))
             if not isinstance(format := widths[name], Fixed):
                 format = Fixed(Fixed.holding(peak, format), self.rounding)
-            twin.formats_[name], twin.counters_[name] = (
-                nearest(format) if name == "inputs" else format,
-                Counts(),
-            )
+            twin.formats_[name], twin.counters_[name] = (nearest(format) if name == "inputs" else format, Counts())
             if name != "inputs":
                 raw, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed)
                 vars(twin)[f"raw_{name}_"], twin.counters_[name] = raw, Counts(clipped)
@@ -149,10 +147,7 @@ class Machine(Stored):
     """A Boltzmann machine, whose weights and biases share a format."""
 
     def model(self, widths: Widths) -> Any:
-        twin, format = (
-            copy.deepcopy(self.original),
-            Fixed(self.format(widths["weights"]), overflow="saturate"),
-        )
+        twin, format = (copy.deepcopy(self.original), Fixed(self.format(widths["weights"]), overflow="saturate"))
         upper = sparse.triu(twin.weights_, format="csr")
         upper.data = format.quantize(upper.data, twin.seed_)
         matrix = sparse.csr_array(upper + upper.T)

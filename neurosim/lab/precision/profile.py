@@ -11,13 +11,14 @@ from neurosim.lab.precision.narrow import Stored, require_fitted, stored_values
 from neurosim.lab.precision.profile_runs import profile_run
 from neurosim.lab.precision.quality import Exam, answers, checked_data
 from neurosim.lab.precision.readings import Difference, Profile, added, reading, table_of
-from neurosim.models.calibration import signal_sizes
-from neurosim.models.chained import Chained
-from neurosim.models.dynamics import Memory
-from neurosim.models.feedforward import FeedForward
-from neurosim.models.kohonen import Kohonen
-from neurosim.models.layers import Chain, Dense, FloatDense, Signals, Trace, holding
-from neurosim.models.rechained import baseline_of
+from neurosim.models.chains.calibration import signal_sizes
+from neurosim.models.chains.chain import Chain, Trace
+from neurosim.models.chains.layers import Dense, FloatDense, Signals, holding
+from neurosim.models.learners.chained import Chained
+from neurosim.models.learners.feedforward import FeedForward
+from neurosim.models.learners.kohonen import Kohonen
+from neurosim.models.learners.rechained import baseline_of
+from neurosim.models.memories.memory import Memory
 from neurosim.network.network import Network
 
 _SWEEPS = 20  # of a memory's recall, which is followed to its first difference

@@ -69,9 +69,7 @@ def _recorded(network: Network, **options: Any) -> Run:
     plan = lower(network)
     states = [f"{population.name}.state" for population in plan.populations if population.state]
     return simulate(
-        network,
-        record=[*network.groups, *states, *(link.connection.name for link in plan.learners)],
-        **options,
+        network, record=[*network.groups, *states, *(link.connection.name for link in plan.learners)], **options
     )
 
 

@@ -12,11 +12,11 @@ from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError, unknown
 from neurosim.fixed.format import Fixed
 from neurosim.lab.holdout import Data, shuffled, split
-from neurosim.models.art1 import ART1
 from neurosim.models.base import Model
 from neurosim.models.binary import BinaryModel
-from neurosim.models.dynamics import Memory
-from neurosim.models.kohonen import Kohonen
+from neurosim.models.learners.kohonen import Kohonen
+from neurosim.models.memories.art1 import ART1
+from neurosim.models.memories.memory import Memory
 
 NOISE = 0.1  # the share of a probe's bits that are flipped
 _PROBES = 1000

@@ -54,10 +54,7 @@ def reading(
     format: Fixed | None, values: Array | None, ideal: Array | None = None, counts: Counts | None = None
 ) -> dict[str, Any]:
     """A row of the table. `values` are real, and `ideal` is what the baseline has in their place."""
-    row: dict[str, Any] = {
-        "format": "exact" if format is None else str(format),
-        **(counts or Counts())._asdict(),
-    }
+    row: dict[str, Any] = {"format": "exact" if format is None else str(format), **(counts or Counts())._asdict()}
     if format is not None:
         row |= {"low": format.min, "high": format.max}
     if values is not None and values.size:
@@ -72,17 +69,7 @@ def reading(
 
 
 def table_of(readings: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    columns = [
-        "format",
-        "low",
-        "high",
-        "least",
-        "most",
-        "bits_used",
-        *Counts._fields,
-        "error",
-        "relative_error",
-    ]
+    columns = ["format", "low", "high", "least", "most", "bits_used", *Counts._fields, "error", "relative_error"]
     table = pd.DataFrame(list(readings.values()), pd.Index(list(readings), name="signal"), columns)
     return table.astype({"bits_used": "Int64"})
 

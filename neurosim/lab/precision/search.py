@@ -18,9 +18,9 @@ from neurosim.lab.precision.narrow import (
     weight_bits,
 )
 from neurosim.lab.precision.quality import Exam, checked_data
-from neurosim.lab.sweep_digest import Walk
-from neurosim.models.feedforward import FeedForward
-from neurosim.models.rechained import DEFAULT_BITS, widths_for
+from neurosim.lab.sweeps.digest import Walk
+from neurosim.models.learners.feedforward import FeedForward
+from neurosim.models.learners.rechained import DEFAULT_BITS, widths_for
 from neurosim.progress import progress
 
 Design = dict[str, int]  # the width of each signal

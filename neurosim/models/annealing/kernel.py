@@ -69,11 +69,7 @@ class Scratch(NamedTuple):
         bin_bits = min(max(size.bit_length() - 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
         drives, draws = (aligned_zeros(size * LANES, dtype) for dtype in (wiring.steps.dtype, np.uint16))
         return cls(
-            drives,
-            draws,
-            draws.view(np.uint64),
-            np.zeros(2 << bin_bits, np.int32),
-            np.zeros(LANES, drives.dtype),
+            drives, draws, draws.view(np.uint64), np.zeros(2 << bin_bits, np.int32), np.zeros(LANES, drives.dtype)
         )
 
 

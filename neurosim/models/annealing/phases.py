@@ -21,8 +21,8 @@ from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.machine import Machine
 from neurosim.models.annealing.replicas import last_states, random_states
 from neurosim.models.lanes import padded
+from neurosim.models.memories.storage import correlations
 from neurosim.models.passes import uniform
-from neurosim.models.storage import correlations
 
 SEEDS_PER_STEP = 4
 _HOTTEST = 3  # each phase cools from here to T = 1 in its first half

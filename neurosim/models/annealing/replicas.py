@@ -139,13 +139,7 @@ def sweep_steps(machine: Machine) -> int:
 
 
 def _run(
-    machine: Machine,
-    temperatures: Array,
-    replicas: Replicas,
-    count: int,
-    seed: int,
-    every: int,
-    options: Options,
+    machine: Machine, temperatures: Array, replicas: Replicas, count: int, seed: int, every: int, options: Options
 ) -> None:
     energy, sweeps, wiring = machine.energy, len(temperatures), machine.wiring
     order = np.arange(energy.size) if options.order is None else options.order
@@ -186,10 +180,7 @@ def _in_lanes(high: Array, rows: int, frames: int) -> Replicas:
     whole = np.zeros((blocks * LANES, size), np.int8)
     whole[: len(high)] = high
     states = whole.reshape(blocks, LANES, size).swapaxes(1, 2).copy().reshape(blocks, size * LANES)
-    lowest, energies = (
-        np.full((blocks, LANES), np.iinfo(np.int64).max),
-        np.zeros((blocks, rows, LANES), np.int64),
-    )
+    lowest, energies = (np.full((blocks, LANES), np.iinfo(np.int64).max), np.zeros((blocks, rows, LANES), np.int64))
     return Replicas(states, states.copy(), lowest, energies, np.zeros((blocks, frames, size * LANES), np.int8))
 
 

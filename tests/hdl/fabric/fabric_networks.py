@@ -120,10 +120,7 @@ class Maker:
         }[kind]
 
     def connect(self, source, target, rule=None, port=None):
-        shape, format = (
-            (source.size, target.size),
-            self.format(1 + (rule is not None), 7, optional=rule is None),
-        )
+        shape, format = ((source.size, target.size), self.format(1 + (rule is not None), 7, optional=rule is None))
         weights = self.values(shape, format) * (self.rng.random(shape) < 0.8)
         if rule is not None and rule.clip is not None:
             weights = np.clip(weights, *rule.clip)
@@ -146,10 +143,7 @@ class Maker:
                 self.connect(heard, group)
             else:
                 size = self.choose(1, 2, 3, 5)
-                extras = {
-                    "bias": self.choose(0, self.values(size)),
-                    "accumulator": self.choose(None, self.format(3)),
-                }
+                extras = {"bias": self.choose(0, self.values(size)), "accumulator": self.choose(None, self.format(3))}
                 group = net.population(f"p{place}", size, self.neuron(kind, size), self.clock(clock, size), **extras)
                 two_level = kind in ("threshold", "spiking", "stochastic")
                 rule = "hebb" if rule == "reinforcement" and not two_level else rule

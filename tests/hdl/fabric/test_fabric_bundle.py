@@ -96,11 +96,7 @@ def test_verify_names_a_changed_weight(bundle, tmp_path):
     ("pattern", "operator", "first"),
     [
         (r"g1_o_sum1\) (\+) ", "-", r"network tick 1\): g1_o.sum\[1\] is -16, and the model has 16"),
-        (
-            r"g1_o_thetas_at0 \}\) (-) ",
-            "+",
-            r"network tick 2\): response.g1_o\[0\] is 0, and the model has 1",
-        ),
+        (r"g1_o_thetas_at0 \}\) (-) ", "+", r"network tick 2\): response.g1_o\[0\] is 0, and the model has 1"),
         (r"c0_x_o_w\) (\+) ", "-", r"network tick \d\): c0_x_o.weight\[\d\] is"),
     ],
 )

@@ -167,12 +167,7 @@ def test_a_bundle_with_no_board_and_one_for_vivado(tmp_path, loaders):
     (bitstream := tmp_path / lines[-1].split()[-1]).parent.mkdir()
     bitstream.touch()
     ns.program(tmp_path)
-    assert json.loads((loaders / "called").read_text()) == [
-        "openFPGALoader",
-        "-b",
-        "arty_a7_35t",
-        str(bitstream),
-    ]
+    assert json.loads((loaders / "called").read_text()) == ["openFPGALoader", "-b", "arty_a7_35t", str(bitstream)]
     os.utime(bitstream, (0, 0))
     with pytest.raises(ns.InputError, match="out of date; run `vivado"):
         ns.program(tmp_path)
@@ -190,13 +185,7 @@ def test_program_calls_the_loader(bundle, loaders, monkeypatch, capsys):
     monkeypatch.setitem(BOARDS, "icebreaker", replace(BOARDS["icebreaker"], **loading))
     for flags, more in ([], []), (["--flash"], ["-f"]):
         assert main(["program", ".", *flags]) == 0
-        assert json.loads((loaders / "called").read_text()) == [
-            "openFPGALoader",
-            "-b",
-            "tangnano9k",
-            *more,
-            bitstream,
-        ]
+        assert json.loads((loaders / "called").read_text()) == ["openFPGALoader", "-b", "tangnano9k", *more, bitstream]
 
 
 def test_program_names_a_loader_that_fails_or_is_absent(bundle, loaders):

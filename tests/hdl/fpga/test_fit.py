@@ -40,16 +40,8 @@ def test_what_is_given_stands():
     ("thing", "given", "message"),
     [
         (lambda: memory(64), {"lanes": 64}, r"33 block RAMs \(of 30\), .* export with --lanes 32$"),
-        (
-            lambda: threshold_network(64, 16),
-            {"form": "pipelined"},
-            r"LUTs \(of 5,280\).* --form folded --lanes 8$",
-        ),
-        (
-            lambda: memory(160),
-            {},
-            r"block RAMs \(of 30\), .* iCEBreaker; use narrower formats .* --board ulx3s-12f$",
-        ),
+        (lambda: threshold_network(64, 16), {"form": "pipelined"}, r"LUTs \(of 5,280\).* --form folded --lanes 8$"),
+        (lambda: memory(160), {}, r"block RAMs \(of 30\), .* iCEBreaker; use narrower formats .* --board ulx3s-12f$"),
         (lambda: threshold_network(1024, 1024), {}, r"use narrower formats .* or fewer PEs$"),
     ],
 )

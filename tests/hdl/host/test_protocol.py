@@ -17,11 +17,7 @@ def test_escapes_are_those_of_slip():
 
 
 def test_sequence_numbers_wrap_below_the_command():
-    assert [header(Command.HELLO, 63), header(Command.ASK, 64), header(Command.LOAD, 69)] == [
-        0x3F,
-        0x40,
-        0x85,
-    ]
+    assert [header(Command.HELLO, 63), header(Command.ASK, 64), header(Command.LOAD, 69)] == [0x3F, 0x40, 0x85]
 
 
 @given(awkward)

@@ -1,0 +1,150 @@
+"""Running a function over a grid of parameters and seeds."""
+
+import inspect
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from neurosim.arrays import whole_number, whole_numbers
+from neurosim.errors import InputError, at
+from neurosim.lab.sweeps.digest import digest, versions
+from neurosim.lab.sweeps.journal import Journal
+from neurosim.lab.sweeps.pools import pool_for, spread
+from neurosim.lab.sweeps.trials import FAILURE, SEED, Outcome, Trials
+from neurosim.limits import Limit
+from neurosim.progress import progress
+
+TRIALS = Limit(10**6, "trials in a sweep", "use a coarser grid or fewer seeds")
+
+
+class FailedTrialWarning(UserWarning):
+    """Some trials of a sweep gave no result."""
+
+
+def sweep(
+    function: Callable[..., Any],
+    grid: Mapping[str, Any] | Iterable[Mapping[str, Any]],
+    seeds: int | Iterable[int] = 1,
+    *,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Call `function(seed=seed, **point)` for each point of `grid` and each seed; return a row per trial.
+
+    `grid` maps names to lists of values, which are combined in every way, or it lists the points. `seeds` is
+    a count or a list. Trials run in `jobs` processes (by default one per core; 1 is this process), or on the
+    Dask scheduler at the address `cluster`. Rows are saved in the folder `store` as they come, and the same
+    study resumes from them.
+    """
+    chosen = _seeds(seeds)
+    points = _points(grid, len(chosen))
+    trials = Trials(function, points, chosen, _takes_seed(function, points, chosen), store is not None)
+    pool = pool_for(trials, jobs, cluster)
+    about: dict[str, Any] = {"versions": versions(), "seeds": chosen}
+    with ExitStack() as stack:
+        outcomes: dict[int, Outcome] = {}
+        if store is not None:
+            about["digest"] = digest((function, points, chosen))
+            journal = stack.enter_context(Journal(store, about | {"points": points}))
+            outcomes = journal.finished
+            about |= {"journal": str(journal.path), "resumed": len(outcomes)}
+        if waiting := [number for number in range(len(trials)) if number not in outcomes]:
+            report = stack.enter_context(progress("sweeping", len(trials)))
+            for batch in spread(stack.enter_context(pool), waiting, lambda: report(len(outcomes))):
+                outcomes.update(batch.outcomes)
+                if store is not None:
+                    journal.add(batch)
+    table = _table(trials, outcomes)
+    table.attrs.update(about)
+    if len(failures := table[FAILURE].dropna()):
+        warnings.warn(
+            f"{len(failures):,} of {len(table):,} trials failed, as the column {FAILURE!r} says; "
+            f"the first with {failures.iloc[0]}",
+            FailedTrialWarning,
+            stacklevel=2,
+        )
+    return table
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        TRIALS.check(count := whole_number(seeds, "seeds", 1))
+        return list(range(count))
+    TRIALS.check(len(seeds[: TRIALS.most + 1]) if isinstance(seeds, range) else 0)
+    listed = whole_numbers(list(seeds), "seeds", 0)
+    if listed.ndim != 1 or not listed.size or len(set(listed.tolist())) < listed.size:
+        raise InputError("seeds must be a count, or a list in which no seed comes twice")
+    return list(listed.tolist())
+
+
+def _points(grid: Any, seeds: int) -> list[dict[str, Any]]:
+    if isinstance(grid, Mapping):
+        axes = {name: _axis(values) for name, values in grid.items()}
+        for name, values in axes.items():
+            if not len(values):
+                raise InputError(f"grid[{name!r}] is empty; give it at least one value")
+        TRIALS.check(math.prod(map(len, axes.values())) * seeds)
+        points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    else:
+        points = grid.to_dict("records") if isinstance(grid, pd.DataFrame) else list(_axis(grid))
+        TRIALS.check(len(points) * seeds)
+    if not points or not all(isinstance(point, Mapping) for point in points):
+        raise InputError("grid must map names to lists of values, as in {'delay': [1, 2]}, or list the points")
+    for name in (SEED, FAILURE):
+        if any(name in point for point in points):
+            raise InputError(f"grid has the key {name!r}, which is a column of its own; rename it, or use seeds=")
+    return [dict(point) for point in points]
+
+
+def _axis(values: Any) -> Any:
+    """The values of one key. Anything but a collection is a single value."""
+    if getattr(values, "ndim", None) in (0, 1):
+        values = values.tolist()
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        return [values]
+    if isinstance(values, set | frozenset):
+        return sorted(values)  # a set of text has another order in each process
+    return values if isinstance(values, range) else list(values)
+
+
+def _takes_seed(function: Any, points: list[dict[str, Any]], seeds: list[int]) -> bool:
+    """Refuses at once a function that no trial could call."""
+    with at(getattr(function, "__name__", "function")):
+        try:
+            signature = inspect.signature(function)
+            kinds = {parameter.kind for parameter in signature.parameters.values()}
+            seeded = SEED in signature.parameters or inspect.Parameter.VAR_KEYWORD in kinds
+            for names in {tuple(point) for point in points}:
+                signature.bind(**dict.fromkeys([*names, *[SEED] * seeded]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{error}; give a function whose parameters are the grid's keys and seed") from None
+        if not seeded and seeds != [0]:
+            raise InputError("has no parameter 'seed', so each seed would give the same; add one")
+    return seeded
+
+
+def _table(trials: Trials, outcomes: dict[int, Outcome]) -> pd.DataFrame:
+    rows = [outcomes[number] for number in range(len(trials))]
+    points = [point for point in trials.points for _ in trials.seeds]
+    seeds = [{SEED: seed} for seed in trials.seeds] * len(trials.points)
+    columns: dict[str, Any] = {}
+    for part in (points, seeds, [row.results for row in rows]):
+        for name in dict.fromkeys(name for row in part for name in row):
+            columns.setdefault(name, _column([row.get(name) for row in part]))
+    return pd.DataFrame(columns | {FAILURE: pd.Series([row.failure for row in rows], dtype=object)})
+
+
+def _column(values: list[Any]) -> "pd.Series[Any]":
+    kinds = {type(value) for value in values}
+    if kinds == {bool, type(None)}:
+        return pd.Series(values, dtype="boolean")
+    if kinds == {int, type(None)} and any(abs(value or 0) > 2**53 for value in values):
+        return pd.Series(values, dtype=object)  # NaN would make floats of them
+    return pd.Series(values)

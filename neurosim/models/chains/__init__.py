@@ -1,0 +1,1 @@
+"""Layers of stored integers: the recall path that learners, importers and hardware share."""

@@ -1,0 +1,92 @@
+"""Lays a chain out for the kernel, and reads it back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.models.lanes import aligned_zeros, padded, padded_rows
+from neurosim.models.learners.descent.kernel import Lesson, Place, Workspace, present
+from neurosim.models.learners.descent.plan import SIGNALS, Plan
+
+
+class Examples(NamedTuple):
+    """Stored inputs and targets, and how to score and draw while learning them."""
+
+    inputs: Array
+    targets: Array
+    squared: bool
+    key: int
+
+
+class CompiledLearner:
+    """Learns in the kernel. `synapses` and `momenta` hold each layer's weights and then its biases."""
+
+    synapses_per_slice = 10**8
+
+    def __init__(self, plan: Plan, synapses: list[Array], momenta: list[Array], examples: Examples) -> None:
+        rounders = [layer.rounders for layer in plan.layers]
+        self.rounders = np.array(rounders, np.int64) if rounders[0][0] else None
+        number = np.float64 if self.rounders is None else np.int64
+        word = np.int32 if all(layer.narrow for layer in plan.layers) else number
+        self._cells, self._places = [layer.cell for layer in plan.layers], _places(plan)
+        last, rule = self._places[-1], plan.rule
+        extent = last.biases + last.end - last.pes
+        self.space = Workspace(
+            cells=np.array(self._cells, np.int64),
+            places=np.array(self._places, np.int64),
+            gains=np.array([layer.gains for layer in plan.layers], number),
+            values=plan.values,
+            slope_table=plan.slopes,
+            weights=aligned_zeros(extent, word),
+            gradients=aligned_zeros(0 if rule.direct else extent, word),
+            momenta=aligned_zeros(extent if rule.momentum else 0, word),
+            outputs=aligned_zeros(last.end, word),
+            deltas=aligned_zeros(last.end, word),
+            sums=aligned_zeros(last.end, number),
+            slopes=aligned_zeros(last.end, number),
+            blames=aligned_zeros(last.end, number),
+            active=np.zeros(last.end, np.int64),
+            draws=aligned_zeros(last.end, word),
+            counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
+        )
+        self.synapses = self._views(self.space.weights)
+        self.momenta = self._views(self.space.momenta) if rule.momentum else []
+        for view, given in zip(self.synapses + self.momenta, synapses + momenta, strict=True):
+            view[:] = given
+        self.counts, self.errors = self.space.counts, np.zeros(len(examples.inputs), number)
+        self.lesson = Lesson(
+            padded_rows(examples.inputs, word),
+            np.array(examples.targets, word, order="C"),
+            np.arange(len(self.errors)),
+            self.errors,
+            examples.squared,
+            rule.batch,
+            bool(rule.momentum),
+            examples.key,
+            tick=0,
+        )
+
+    def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
+        """Learn the samples `order[start:stop]` of a pass that began after `tick` samples."""
+        present(self.space, self.rounders, self.lesson._replace(order=order, tick=tick), start, stop)
+
+    def measure(self) -> None:
+        """Set `errors` for the weights as they stand."""
+        present(self.space, self.rounders, self.lesson._replace(batch=0), 0, len(self.errors))
+
+    def _views(self, flat: Array) -> list[Array]:
+        views = []
+        for cell, place in zip(self._cells, self._places, strict=True):
+            rows = flat[place.weights : place.biases].reshape(cell.size, -1)
+            views += [rows[:, : cell.inputs].T, flat[place.biases :][: cell.size]]
+        return views
+
+
+def _places(plan: Plan) -> list[Place]:
+    places, weights, inputs = [], 0, 0
+    for cell, *_ in plan.layers:
+        biases, pes = weights + cell.size * padded(cell.inputs), inputs + padded(cell.inputs)
+        places.append(Place(weights, biases, inputs, pes, pes + padded(cell.size)))
+        weights, inputs = biases + padded(cell.size), pes
+    return places

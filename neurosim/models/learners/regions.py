@@ -1,0 +1,94 @@
+"""Threshold networks that are built, not trained: two layers for a convex region, three for a union."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.spatial import ConvexHull, QhullError
+
+from neurosim.arrays import Array, magnitude, numbers
+from neurosim.errors import InputError, at
+from neurosim.fixed.format import Fixed
+from neurosim.models.chains.chain import Chain, Readout
+from neurosim.models.chains.features import Scaling
+from neurosim.models.chains.layers import BIT, Dense, Transfer, holding, require_exact
+from neurosim.models.chains.network import chain_network
+from neurosim.network.network import Network
+
+
+@dataclass(frozen=True)
+class Region:
+    """One layer has a PE for each face, the next ANDs each part's faces, and a third ORs the parts."""
+
+    chain: Chain[Dense]
+
+    def contains(self, points: Any) -> Array:
+        """Whether each point, rounded into the input format, is inside or on the boundary."""
+        return np.asarray(self.chain(points)[:, 0] == 1)
+
+    def network(self, points: Any) -> Network:
+        return chain_network(self.chain, self.chain.encode(np.atleast_2d(points))[0])
+
+
+def region(*parts: Any, format: Any = None) -> Region:
+    """The network for the union of the convex hulls of `parts`. Each part is a list of corners."""
+    corners = [numbers(part, f"part {number}") for number, part in enumerate(parts, 1)]
+    if not corners or any(
+        part.ndim != 2 or not part.size or part.shape[1:] != corners[0].shape[1:] for part in corners
+    ):
+        raise InputError("give each part as a list of corners, all with the same number of coordinates")
+    every = np.vstack(corners)
+    middle = np.zeros(every.shape[1]) if format else np.trunc((every.min(axis=0) + every.max(axis=0)) / 2)
+    # Past the corners there is room to spare, so a point that saturates is still outside.
+    inputs = Fixed(format) if format else Fixed.holding(2 * magnitude(every - middle), 16)
+    faces = []
+    for number, part in enumerate(corners, 1):
+        with at(f"part {number}"):
+            inputs.require(part - middle, "corners")
+            faces.append(_faces(inputs.raw(part - middle)))
+    planes = np.vstack(faces)
+    layers = [
+        _threshold(-planes[:, :-1].T, planes[:, -1] + 1, inputs),
+        _threshold(
+            block_diag(*(np.ones((len(part), 1), int) for part in faces)), np.array([1 - len(part) for part in faces])
+        ),
+    ]
+    if len(faces) > 1:
+        layers.append(_threshold(np.ones((len(faces), 1), int), np.zeros(1, int)))
+    return Region(Chain(Scaling(middle, np.ones(len(middle))), tuple(layers), Readout.SIGNS))
+
+
+def _threshold(weights: Array, biases: Array, inputs: Fixed = BIT) -> Dense:
+    formats = holding(magnitude(weights), 0), holding(magnitude(biases), inputs.fraction)
+    return Dense(weights, biases, Transfer.STEP, inputs, *formats, BIT)
+
+
+def _faces(corners: Array) -> Array:
+    """A row of whole numbers (normal, offset) for each face: the hull is where `x @ normal <= offset`."""
+    dimensions, exact = corners.shape[1], corners.astype(object)
+    try:
+        simplices = ConvexHull(corners).simplices if dimensions > 1 else [[corners.argmin()], [corners.argmax()]]
+    except QhullError:
+        simplices = []
+    faces = set()
+    for simplex in simplices:
+        origin, *others = exact[simplex]
+        edges = np.array([corner - origin for corner in others], object).reshape(dimensions - 1, dimensions)
+        normal = np.array(_cofactors(edges), object)
+        if heights := sum((exact - origin) @ normal):
+            normal = normal // math.gcd(*normal) * (-1 if heights > 0 else 1)
+            faces.add((*normal, origin @ normal))
+    if not faces:
+        raise InputError("the corners enclose nothing; give some that are not all in one line or plane")
+    require_exact(max(abs(value) for face in faces for value in face), "a face", "give a narrower format")
+    return np.array(sorted(faces), np.int64)
+
+
+def _cofactors(rows: Array) -> list[int]:
+    """The vector at right angles to n - 1 rows of n whole numbers."""
+    minors = (np.delete(rows, column, axis=1) for column in range(rows.shape[1]))
+    return [
+        (-1) ** column * (minor[0] @ _cofactors(minor[1:]) if len(minor) else 1) for column, minor in enumerate(minors)
+    ]

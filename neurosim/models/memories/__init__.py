@@ -1,0 +1,1 @@
+"""The associative memories, and ART1."""

@@ -1,0 +1,147 @@
+"""The linear associator (Anderson, 1972; Kohonen, 1972)."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from neurosim import limits
+from neurosim.arrays import Array, magnitude
+from neurosim.engines.simulator import simulate
+from neurosim.errors import InputError, unknown
+from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.format import Fixed
+from neurosim.jit import kernel
+from neurosim.lowering.store import require_fit
+from neurosim.models.base import Model
+from neurosim.models.binary import one_row
+from neurosim.models.labels import real_targets
+from neurosim.models.memories.storage import Storage
+from neurosim.models.passes import spans
+from neurosim.network.network import Network
+from neurosim.network.neurons import McCullochPitts, optional_format
+
+_BITS = 24  # of each key, and of the weights unless they are given a format
+_FLOAT_BITS = 53
+_SLICE = 1024  # keys, so that they stay in the cache
+
+
+@dataclass(eq=False, repr=False)
+class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
+    """One linear layer that maps keys to values. A blend of keys recalls the same blend of their values.
+
+    storage: "pseudo-inverse" is exact for independent keys, and the least-squares fit for more. "hebb" adds
+        `outer(x, y) / (x @ x)` for each pair, and is exact for orthogonal keys.
+    format: of the weights, which must hold them: they are not scaled.
+    """
+
+    storage: str = "pseudo-inverse"
+    _: KW_ONLY
+    format: Any = None
+    engine: str = "compiled"
+    random_state: Any = 0
+
+    def fit(self, X: Any, y: Any) -> Self:
+        with self._all_or_nothing():
+            keys, values = self._pairs(X, y, reset=True)
+            self.seed_ = self._new_seed()
+            return self._store(keys, values)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Store more pairs. The weights are those that one `fit` on all the pairs so far would give."""
+        if not hasattr(self, "patterns_"):
+            return self.fit(X, y)
+        keys, values = self._pairs(X, y, reset=False)
+        if values.shape[1:] != self.targets_.shape[1:]:
+            raise InputError(f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before")
+        with self._all_or_nothing():
+            return self._store(np.vstack([self.patterns_, keys]), np.concatenate([self.targets_, values]))
+
+    def predict(self, X: Any) -> Array:
+        keys = self._samples(X, dtype=np.float64)
+        if self._on_simpy():
+            runs = (simulate(self.network(key), 1, engine=self.engine, record=False) for key in keys)
+            values = np.array([run.final["y"] for run in runs])
+        else:
+            values = np.concatenate([self._recall(keys[start:stop]) for start, stop in spans(len(keys), _SLICE)])
+        return values.reshape(len(keys), *self.targets_.shape[1:])
+
+    def network(self, x: Any) -> Network:
+        """The input `x` and the linear layer `y`, which has the answer at tick 1."""
+        key = self._samples(one_row(x, "x"), dtype=np.float64)
+        word, weights = Fixed.of(True, _BITS, _stored_keys(key)[1].item()), self.formats_["weights"]
+        output = Fixed.of(True, self.formats_["net"].bits, word.fraction + weights.fraction)
+        net = Network()
+        net.input("x", word.quantize(key), format=word)
+        net.population("y", self.raw_weights_.shape[1], McCullochPitts("linear", format=output))
+        net.connect("x", "y", self.weights_, format=weights)
+        return net
+
+    def summary(self) -> str:
+        check_is_fitted(self)
+        inputs, outputs = self.raw_weights_.shape
+        heading = f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
+        return "\n".join([heading, *describe(self.formats_, self.counters_)])
+
+    @property
+    def weights_(self) -> Array:
+        return self.formats_["weights"].real(self.raw_weights_)
+
+    def _recall(self, keys: Array) -> Array:
+        stored, fractions = _stored_keys(keys)
+        exact = np.float64 if self.formats_["net"].bits <= _FLOAT_BITS else np.int64
+        sums = np.asarray(stored, exact) @ self.raw_weights_.astype(exact)
+        return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
+
+    def _pairs(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
+        keys, values = self._examples(X, y, reset=reset, dtype=np.float64, multi_output=True)
+        return keys.copy(), real_targets(values, None).reshape(values.shape)
+
+    def _store(self, keys: Array, values: Array) -> Self:
+        self._on_simpy()  # refused now, not at recall
+        columns = values.reshape(len(keys), -1)
+        limits.SYNAPSES.check(keys.shape[1] * columns.shape[1])
+        exact = _exact_weights(self.storage, keys, columns)
+        word = optional_format(self.format) or Fixed.holding(magnitude(exact), _BITS)
+        word.require(exact, "the weight ")
+        self.patterns_, self.targets_, self.raw_weights_ = keys, values, word.raw(exact, self.seed_)
+        require_fit(peak := int(np.abs(self.raw_weights_).sum(axis=0).max()) << _BITS - 1, "the accumulator")
+        self.formats_ = {"weights": word, "net": Fixed.of(True, peak.bit_length() + 1, word.fraction + _BITS - 1)}
+        self.counters_ = {"weights": Counts(lost=int(np.count_nonzero((self.raw_weights_ == 0) & (exact != 0))))}
+        return self
+
+
+def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
+    if Storage(storage) is Storage.PSEUDO_INVERSE:
+        return np.linalg.lstsq(keys, values)[0]
+    if Storage(storage) is not Storage.HEBB:
+        raise unknown("storage", storage, (Storage.HEBB, Storage.PSEUDO_INVERSE))
+    squares = (keys**2).sum(axis=1, keepdims=True)
+    return np.asarray((keys / np.where(squares > 0, squares, 1)).T @ values)
+
+
+def _stored_keys(keys: Array) -> tuple[Array, Array]:
+    """Each key has its own binary point, so that none saturates and none depends on its batch."""
+    keys, stored, fractions = (
+        np.require(keys, requirements=["C", "W"]),
+        np.empty(keys.shape),
+        np.empty(len(keys), np.int32),
+    )
+    _round_keys(keys, keys.view(np.int64), stored, fractions)
+    return stored, fractions
+
+
+@kernel
+def _round_keys(keys: Array, words: Array, stored: Array, fractions: Array) -> None:
+    for row in range(len(keys)):
+        peak = 0  # without their signs, floats are in the order of their words, which compare faster
+        for column in range(keys.shape[1]):
+            peak = max(peak, words[row, column] & (2**63 - 1))
+        fraction = _BITS - 1 - math.frexp(np.int64(peak).view(np.float64) * (1 + 2.0 ** (1 - _BITS)))[1]
+        half, rest = math.ldexp(1.0, fraction >> 1), math.ldexp(1.0, fraction - (fraction >> 1))  # or it may overflow
+        for column in range(keys.shape[1]):
+            stored[row, column] = np.rint(keys[row, column] * half * rest)
+        fractions[row] = fraction

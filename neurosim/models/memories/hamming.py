@@ -1,0 +1,116 @@
+"""The Hamming network (Lippmann, 1987)."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from neurosim import limits
+from neurosim.arrays import Array
+from neurosim.engines.simulator import simulate
+from neurosim.errors import InputError
+from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.format import Fixed
+from neurosim.models.base import finite, one_line_errors
+from neurosim.models.binary import BinaryModel, signs
+from neurosim.models.labels import checked_labels
+from neurosim.models.memories.packed import nearest
+from neurosim.models.memories.storage import correlations
+from neurosim.network.network import Network
+from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
+
+
+@dataclass(eq=False, repr=False)
+class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
+    """A PE for each stored row counts the bits that it shares with a probe, and an arbiter picks the best.
+
+    It holds any number of rows and has no false memories. Ties go to the row that was stored first.
+    """
+
+    _: KW_ONLY
+    binarize: Any = "auto"
+    engine: str = "compiled"
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the rows of `X`. Without `y`, a row's label is its number."""
+        with self._all_or_nothing():
+            patterns = self._bits(X, reset=True).high.copy()
+            return self._store(patterns, _labels(y, 0, len(patterns)))
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """Store more rows. New labels may come at any time, so `classes` is not needed."""
+        if not hasattr(self, "patterns_"):
+            return self.fit(X, y)
+        patterns = self.bits(X).high
+        labels = np.concatenate([self.targets_, _labels(y, len(self.patterns_), len(patterns))])
+        return self._store(np.vstack([self.patterns_, patterns]), labels)
+
+    def predict(self, X: Any) -> Array:
+        """The label of the nearest stored row."""
+        rows = self._nearest(self.bits(X).high)
+        return np.asarray(self.targets_[rows])
+
+    def recall(self, X: Any) -> Array:
+        """The nearest stored row, written as `X` is."""
+        probes = self.bits(X)
+        return probes.like(self.patterns_[self._nearest(probes.high)])
+
+    def transform(self, X: Any) -> Array:
+        """In how many bits each row agrees with each stored row."""
+        agreement = correlations(self.bits(X).signs.T, signs(self.patterns_).T).astype(np.float64)
+        return np.asarray((agreement + self.n_features_in_) / 2)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy. Without `y`, that of giving each row its own number."""
+        predicted = self.predict(X)
+        return float(np.average(predicted == _labels(y, 0, len(predicted)), weights=sample_weight))
+
+    def network(self, x: Any) -> Network:
+        """The input `x`, the layer `matches` and its arbiter `winner`, which has the answer at tick 2."""
+        probe, (count, size) = self._one_row(x).signs, self.patterns_.shape
+        net = Network()
+        net.input("x", probe)
+        net.population("matches", count, McCullochPitts("linear", format=self.formats_["matches"]), bias=size / 2)
+        net.population("winner", 1, WinnerTakeAll())
+        net.connect("x", "matches", signs(self.patterns_).T / 2)
+        net.connect("matches", "winner", np.ones((count, 1), np.int8))
+        return net
+
+    def summary(self) -> str:
+        check_is_fitted(self)
+        count, size = self.patterns_.shape
+        heading = f"Hamming network of {count:,} rows of {size:,} bits, with {len(self.classes_):,} labels"
+        return "\n".join([heading, *describe(self.formats_, self.counters_)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        tags.classifier_tags.poor_score = True  # on two real features, which leave it two bits
+        return tags
+
+    def _store(self, patterns: Array, labels: Array) -> Self:
+        limits.SYNAPSES.check(patterns.size)
+        self._on_simpy()  # refused now, not at recall
+        self.patterns_, self.targets_, self.classes_ = patterns, labels, np.unique(labels)
+        self.formats_ = {"matches": Fixed.of(False, patterns.shape[1].bit_length(), 0)}
+        self.counters_: dict[str, Counts] = {}
+        return self
+
+    def _nearest(self, high: Array) -> Array:
+        if self._on_simpy():
+            runs = (simulate(self.network(row), 2, engine=self.engine, record=False) for row in high)
+            return np.array([run.final["winner"][0] for run in runs], np.int64)
+        return nearest(self.patterns_, high, self.n_jobs)
+
+
+def _labels(y: Any, first: int, count: int) -> Array:
+    if y is None:
+        return np.arange(first, first + count)
+    with one_line_errors():
+        labels = column_or_1d(y, warn=True)
+    if len(labels) != count:
+        raise InputError(f"X has {count:,} rows and y has {len(labels):,}; give one label for each")
+    return np.array(checked_labels(finite(labels, "y") if labels.dtype.kind == "f" else labels))

@@ -1,0 +1,132 @@
+"""Recall on the engines, for the clocks and neurons that no settle kernel serves, and for SimPy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from neurosim import limits
+from neurosim.arrays import Array, number, whole_number
+from neurosim.engines.run import Run
+from neurosim.engines.simulator import Simulator
+from neurosim.engines.state import State
+from neurosim.engines.verdicts import Verdict
+from neurosim.errors import InputError
+from neurosim.fixed.format import Fixed
+from neurosim.lowering.lower import lower
+from neurosim.models.batches import in_slices, rows_per_slice
+from neurosim.models.binary import BinaryModel
+from neurosim.models.memories.packed import nearest
+from neurosim.models.memories.recall import VERDICTS, Descent
+from neurosim.models.memories.settle import no_outcomes
+from neurosim.network.activations import Tanh
+from neurosim.network.clocks import Sweeps
+from neurosim.network.network import Network
+from neurosim.network.neurons import Leaky
+
+STATE_BITS = 20  # of an analogue PE; every further bit makes it creep for longer before it stops
+_LEVEL = Fixed("s16/14")
+_WORTH_SORTING = 2**15  # weights
+_MOST_POINTS = 2000  # in a descent
+
+
+class Memory(BinaryModel):
+    """A memory whose recall is a network left to settle."""
+
+    max_sweeps: int
+    gain: float
+    tau: float
+    n_jobs: int | None
+    raw_weights_: Array
+    formats_: dict[str, Fixed]
+    seed_: int
+    stable_: Array
+    history_: dict[str, list[int]]
+
+    @property
+    def weights_(self) -> Array:
+        return self.formats_["weights"].real(self.raw_weights_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "raw_weights_")
+
+    def _record_history(self) -> None:
+        latest = {"patterns": len(self.stable_), "stable": int(self.stable_.sum())}
+        self.history_ = {name: [*counts, latest[name]] for name, counts in self.history_.items()}
+
+    def _sweeps(self) -> int:
+        limits.TICKS.check(sweeps := whole_number(self.max_sweeps, "max_sweeps", 1))
+        return sweeps
+
+    def _energy(self, left: Array, right: Array) -> Array:
+        """`-left @ W @ right` for each pair of rows of signs. The fields are exact in float64."""
+        fields = (left @ self.raw_weights_.astype(np.float64)).astype(np.int64)
+        return self.formats_["weights"].real(-(fields * right).sum(axis=1))
+
+    def _analogue(self, signal: float) -> Leaky:
+        """The neuron of the continuous forms, for a layer whose stored patterns give fields of `signal`."""
+        if number(self.gain, "gain") <= 0:
+            raise InputError(f"gain is {self.gain}; give more than 0, and above 1 to hold a pattern")
+        state = Fixed.holding(max(self.formats_["net"].max, signal), STATE_BITS)
+        return Leaky(self.tau, Tanh(self.gain / signal), format=_LEVEL, state_format=state)
+
+    def _settle_in_kernel(self, states: Array, stored: Array, settle: Callable[[Array, Array], None]) -> Array:
+        """Call `settle(states, outcomes)` on slices, which it changes in place, and return the outcomes.
+
+        A kernel gets a probe's fields from those of the state before it. So probes near the same row
+        of `stored` go side by side, which saves most of that work and changes no result.
+        """
+        order: Array | slice = slice(None)
+        if self.raw_weights_.size >= _WORTH_SORTING and len(states) > len(stored):
+            order = np.argsort(nearest(stored, states[:, : stored.shape[1]] > 0, self.n_jobs))
+        batch, outcomes = states[order], no_outcomes(len(states))
+        most = rows_per_slice(self.raw_weights_.size / 4)
+        in_slices("Recalling", len(batch), most, lambda rows: settle(batch[rows], outcomes[rows]), self.n_jobs)
+        states[order], outcomes[order] = batch, outcomes.copy()
+        return outcomes
+
+    def _settle_networks(self, build: Callable[[Array], Network], given: str, signs: Array) -> tuple[Array, Array]:
+        """The final outputs of all the PEs of `build(row)`, and the outcome, for each row of `signs`.
+
+        A row only sets how the population `given` starts, so one lowering serves them all.
+        """
+        everyone = np.ones(signs.shape[1], np.int8)
+        first = Simulator(build(everyone), self.seed_, self.engine)
+        high, low = first.state, State.initial(lower(build(-everyone)))
+        ticks = Sweeps(self._sweeps()).ticks(first.network.sweep)
+        levels, outcomes = np.empty((len(signs), first.plan.size)), no_outcomes(len(signs))
+
+        def work(rows: slice) -> None:
+            simulator, is_high = first.copy(), np.zeros(first.plan.size, bool)
+            for row in range(rows.start, rows.stop):
+                is_high[first.plan.groups[given].pes] = signs[row] > 0
+                outputs, states = np.where(is_high, (high.outputs, high.states), (low.outputs, low.states))
+                run, verdict = _settle(simulator, replace(high, outputs=outputs, states=states), ticks)
+                levels[row] = np.concatenate(list(run.final.values()))
+                outcomes[row] = VERDICTS.index(verdict), run.after.changed_at, run.recorder.count()
+
+        most = rows_per_slice(1000 * self.raw_weights_.size + 10**7)  # the engines take far longer a probe
+        in_slices("Recalling", len(signs), most, work, self.n_jobs)
+        return levels, outcomes
+
+    def _descent(self, network: Network) -> Descent:
+        simulator = Simulator(network, self.seed_, self.engine)
+        ticks = simulator.copy().run(sweeps=self._sweeps(), until="settled", record=False).stop
+        run = simulator.run(ticks, every=max(1, ticks // _MOST_POINTS))
+        products = (
+            ((run.trace(link.source) @ link.weights) * run.trace(link.target)).sum(axis=1)
+            for link in network.connections
+        )
+        return Descent(run, run.trace_ticks, -sum(products) / 2)  # type: ignore[arg-type]
+
+
+def _settle(simulator: Simulator, start: State, ticks: int) -> tuple[Run, Verdict]:
+    """A run that ends with the outputs that `ticks` would give, in as few ticks as its verdict allows."""
+    simulator.restart(start)
+    run = simulator.run(ticks + 1, until="settled")  # a change at the last tick needs one more to arrive
+    if run.verdict is Verdict.FIXED_POINT and run.after.changed_at <= ticks:
+        return run, run.verdict
+    simulator.restart(start)
+    if run.stop <= ticks and run.period:
+        return simulator.run(run.stop + (ticks - run.stop) % run.period, record=False), run.verdict
+    return simulator.run(ticks, record=False), Verdict.UNSETTLED

@@ -1,0 +1,77 @@
+"""Templates as packed bits, and their overlaps with a sample: the search of ART1 and the Hamming network."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neurosim.arrays import Array
+from neurosim.fixed.bits import bit_count
+from neurosim.jit import kernel, scalar
+from neurosim.lowering.firing import winner
+from neurosim.models.batches import in_slices, rows_per_slice
+
+
+class Categories(NamedTuple):
+    """A layer of templates. Columns past the committed ones are room to grow."""
+
+    words: Array  # a column of packed bits per template, so that the search runs along the rows
+    sizes: Array
+    overlaps: Array  # scratch
+
+
+def pack(high: Array) -> Array:
+    """Rows of booleans as rows of 64-bit words, lowest bit first."""
+    octets = np.packbits(high, axis=1, bitorder="little")
+    words = np.zeros((len(high), -(-high.shape[1] // 64)), "<i8")
+    words.view(np.uint8)[:, : octets.shape[1]] = octets
+    return words
+
+
+def unpack(words: Array, size: int) -> Array:
+    return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1, count=size, bitorder="little")
+
+
+def categories_of(templates: Array, room: int = 0) -> Categories:
+    """The layer that holds the packed `templates`, with `room` for more."""
+    words = np.zeros((templates.shape[1], len(templates) + room), np.int64)
+    words[:, : len(templates)] = templates.T
+    return Categories(
+        words, np.bitwise_count(words.view(np.uint64)).sum(0, np.int64), np.empty(words.shape[1], np.int64)
+    )
+
+
+@scalar
+def compare(layer: Categories, committed: int, sample: Array) -> int:
+    """Fill `layer.overlaps`, and return the ones of `sample`."""
+    overlaps, ones = layer.overlaps, 0
+    for category in range(committed):
+        overlaps[category] = 0
+    for place in range(len(sample)):
+        word = sample[place]
+        if word:
+            ones += bit_count(word)
+            row = layer.words[place]
+            for category in range(committed):
+                overlaps[category] += bit_count(row[category] & word)
+    return ones
+
+
+@kernel
+def _find_nearest(layer: Categories, samples: Array, found: Array) -> None:
+    scores, sizes = layer.overlaps, layer.sizes
+    for row in range(len(samples)):
+        compare(layer, len(sizes), samples[row])
+        for stored in range(len(sizes)):
+            scores[stored] = 2 * scores[stored] - sizes[stored]  # the matches, less the probe's zeros
+        found[row] = winner(scores)
+
+
+def nearest(stored: Array, probes: Array, n_jobs: Any) -> Array:
+    """For each row of the booleans `probes`, the first of the rows of `stored` that differ from it least."""
+    layer, samples, found = categories_of(pack(stored)), pack(probes), np.empty(len(probes), np.int64)
+
+    def work(rows: slice) -> None:
+        _find_nearest(layer._replace(overlaps=layer.overlaps.copy()), samples[rows], found[rows])
+
+    in_slices("Matching", len(samples), rows_per_slice(layer.words.size), work, n_jobs)
+    return found
