@@ -8,6 +8,9 @@ from difflib import get_close_matches
 class NeurosimError(Exception):
     """The base of the family."""
 
+    def __str__(self) -> str:
+        return " ".join(super().__str__().splitlines())  # text from a user's file may hold line breaks
+
 
 class InputError(NeurosimError, ValueError):
     """A description, file or argument that cannot be used."""

@@ -5,13 +5,16 @@ import warnings
 from contextlib import contextmanager
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from PIL import Image
 
 import neurosim as ns
 from neurosim.files.network_file import network_from
+from neurosim.lab.sweeps.study import read_study
 from tests.engines.random_networks import Maker, build
+from tests.files.onnx_graphs import graph
 from tests.files.test_network_file import GRAPH, NETWORK
 from tests.files.test_tables import SAVED
 
@@ -88,6 +91,39 @@ def test_network_files_and_edge_lists(tmp_path):
     (tmp_path / "net.toml").write_text(GRAPH.format(labels="e.csv", edges="e.csv"))
     (tmp_path / "e.csv").write_text("from,to,weight\nash,elm,1\noak,fir,-2\nelm,oak,0.5\n")
     check(tmp_path / "e.csv", lambda _: ns.load(tmp_path / "net.toml"), 100)
+
+
+PROBLEMS = {
+    "map.tsp": "TYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: GEO\nNODE_COORD_SECTION\n1 0 0\n2 3.5 0\n3 3 4\n4 0 4\nEOF\n",
+    "table.tsp": (
+        "TYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: UPPER_ROW\nEDGE_WEIGHT_SECTION\n3 4 5\n"
+    ),
+    "cities.csv": "city,x,y\nA,0,0\nB,3,0\nC,3,4\nD,0,4\n",
+    "gset.txt": "4 3\n1 2 1\n2 3 -1\n3 4 1\n",
+    "small.qubo": "c a comment\np qubo 0 3 2 1\n0 0 -1.5\n2 2 1\n0 2 2\n",
+}
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_problems(name, tmp_path):
+    (tmp_path / name).write_text(PROBLEMS[name])
+    check(tmp_path / name, ns.read_problem, 200)
+
+
+def test_onnx_files(tmp_path):
+    rng = np.random.default_rng(0)
+    body = "h = Gemm<transB = 1>(x, w, b)  r = Relu(h)  y = MatMul(r, v)"
+    constants = {"w": rng.normal(size=(2, 6)), "b": [0.5, 1], "v": rng.normal(size=(2, 3))}
+    onnx.save(graph(body, **constants), tmp_path / "net.onnx")
+    samples = rng.normal(size=(20, 6))
+    check(tmp_path / "net.onnx", lambda path: ns.from_onnx(path, calibrate=samples, task="classification"), 300)
+
+
+def test_study_files(tmp_path):
+    (tmp_path / "net.toml").write_text(NETWORK)
+    study = 'network = "net.toml"\nseeds = 2\n[run]\nticks = 5\n[vary]\nconnections.1.delay = [1, 4]\n'
+    (tmp_path / "study.toml").write_text(study)
+    check(tmp_path / "study.toml", read_study, 200)
 
 
 def test_a_damaged_snapshot_is_refused_or_unharmed(tmp_path):
