@@ -40,7 +40,7 @@ def measure() -> Iterator[Row]:
     for degree, over_brian2, over_nest in (100, 3, 40), (1000, 2.5, None):
         name = f"Balanced network, in-degree {degree:,}"
         ours = best(sys.executable, "neurosim", degree, "compiled", repeat=6)
-        peers = {"Brian2": best(PEERS, "brian2", degree), "NEST": best(PEERS, "nest", degree, repeat=1)}
+        peers = {"Brian2": best(PEERS, "brian2", degree), "NEST": best(PEERS, "nest", degree)}
         yield compare(name, "Brian2", peers["Brian2"], ours, "run", over_brian2)
         yield compare(name, "NEST", peers["NEST"], ours, "run", over_nest)
         if degree == 1000:

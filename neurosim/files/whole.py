@@ -12,9 +12,9 @@ from neurosim.errors import InputError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yields a draft beside `path`, with the same suffix. It takes its place if the block ends well."""
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (these two never raise)
+        raise InputError(f"{path}: is a folder, a device or a pipe; give the name of a plain file")
     target = Path(path).resolve()
-    if target.is_dir():
-        raise InputError(f"{path}: is a folder; give the name of a file")
     draft = target.with_name(f".{secrets.token_hex(4)}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

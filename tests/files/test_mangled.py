@@ -94,9 +94,10 @@ def test_network_files_and_edge_lists(tmp_path):
 
 
 PROBLEMS = {
-    "map.tsp": "TYPE: TSP\nDIMENSION: 4\nEDGE_WEIGHT_TYPE: GEO\nNODE_COORD_SECTION\n1 0 0\n2 3.5 0\n3 3 4\n4 0 4\nEOF\n",
+    "map.tsp": "TYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: GEO\nNODE_COORD_SECTION\n1 0 0\n2 3.5 0\n3 3 4\nEOF\n",
     "table.tsp": (
-        "TYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: UPPER_ROW\nEDGE_WEIGHT_SECTION\n3 4 5\n"
+        "TYPE: TSP\nDIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\n"
+        "EDGE_WEIGHT_FORMAT: UPPER_ROW\nEDGE_WEIGHT_SECTION\n3 4 5\n"
     ),
     "cities.csv": "city,x,y\nA,0,0\nB,3,0\nC,3,4\nD,0,4\n",
     "gset.txt": "4 3\n1 2 1\n2 3 -1\n3 4 1\n",

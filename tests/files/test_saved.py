@@ -61,6 +61,15 @@ def test_loading_builds_only_our_own_data(content, tmp_path):
         ns.load(tmp_path / "file")
 
 
+def test_a_pipe_or_a_folder_is_never_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to(tmp_path / "pipe")
+    for path in tmp_path / "pipe", tmp_path / "link", tmp_path:
+        with pytest.raises(ns.InputError, match="give the name of a plain file"):
+            ns.save(ns.Network(), path)
+    assert (tmp_path / "pipe").is_fifo()
+
+
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     write(tmp_path / "file", None, version=2)
     with pytest.raises(ns.InputError, match=r"version 2.*upgrade"):
