@@ -112,7 +112,9 @@ def title_rows(rows: Sequence[Row], separator: str) -> int:
         wordy = not filled or (not is_number(filled[0]) and 2 * sum(map(is_number, filled)) <= len(filled))
         # Many names just above the data are its header, even if there are too few or too many of them.
         many = len(filled) >= max(width - 1, 3) and (separator != WHITESPACE or abs(len(row) - width) == 1)
-        if len(row) == width or not wordy or (many and any(map(is_number, rows[count + 1]))):
+        below = list(map(is_number, rows[count + 1]))
+        cut_short = 1 < len(row) < len(below) == width and list(map(is_number, row)) == below[: len(row)]
+        if len(row) == width or not wordy or ((many or cut_short) and any(below)):
             break
         count += 1
     return count

@@ -114,7 +114,8 @@ def _read(
     file, labels, layout = Path(path), None, dict[str, Any]()
     pictures = file.is_dir() or file.suffix.lower() in images.IMAGE_SUFFIXES
     if not (pictures or images.is_idx(file) or file.suffix.lower() in NUMPY_SUFFIXES):
-        return read_table(path, header), None, {}
+        (table := read_table(path, header)).refuse_totals()
+        return table, None, {}
     with reading(path):
         if pictures:
             samples = images.read_images(files := images.image_files(file), known.get("size"))

@@ -21,7 +21,6 @@ _OTHER_KINDS = {
     "an LP file ({})": re.compile(r"^(m(?:in|ax)imi[sz]e)\s*$", re.IGNORECASE | re.MULTILINE),
 }
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _TABLES = (".csv", ".tsv", ".xlsx")
 
 
@@ -69,13 +68,12 @@ def _cities(path: PathLike) -> TSP:
 
     table = read_table(path)
     axes = [column for column in table.columns if str(column).strip().lower() in ("x", "y", "z")]
+    table.refuse_totals()
     bare = not table.has_header and len(table.columns) == 2
     points = table.numbers(table.columns if bare else axes)
     names = [table.labels(column).tolist() for column in table.columns if table.is_text(column)]
     with at(path):
         if points.shape[1] < 2 or (bare and points.dtype.kind != "f"):
             raise InputError("is a table with no columns named x and y; if its rows are cities, name them")
-        if totals := [labels[-1] for labels in names if labels[-1].lower().rstrip(":") in _SUMMARIES]:
-            raise InputError(f"line {table.frame.index[-1]} is a {totals[0]!r} row, not a city; remove it")
         unique = [labels for labels in names if len(set(labels)) == len(points)]
         return TSP.from_coordinates(points, unique[0] if unique else range(1, len(points) + 1))

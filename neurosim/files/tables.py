@@ -21,6 +21,8 @@ from neurosim.errors import InputError, at, unknown
 from neurosim.files import cells
 from neurosim.files.reading import PathLike, parsing, read_text, reading
 
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+
 
 @dataclass(frozen=True, eq=False)
 class DataTable:
@@ -96,6 +98,13 @@ class DataTable:
         if (values := self.frame[column]).isna().any():
             raise self._fault(int(values.isna().argmax()), column, "is empty", "a label")
         return np.array([unicodedata.normalize("NFC", str(value)).strip() for value in values.tolist()])
+
+    def refuse_totals(self) -> None:
+        """A spreadsheet's last row may sum up the others, and would pass for one of them."""
+        for column in self._unread:
+            last = str((values := self.frame[column]).iat[-1])
+            if last.strip().lower().rstrip(":") in _SUMMARIES and len(values) > 1 and (values == last).sum() == 1:
+                raise InputError(f"{self.path}: line {values.index[-1]} is a {last!r} row, not data; remove it")
 
     def _fault(self, row: int, column: Hashable, fault: str, wanted: str) -> InputError:
         return InputError(f"{self.path}: line {self.frame.index[row]}, column {column!r} {fault}; give {wanted}")

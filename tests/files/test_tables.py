@@ -40,6 +40,8 @@ REFUSED = {
     "line 4 has 3 values where 4": CLEAN.replace("6,1e-3", "6"),
     "line 2 has 4 values where 3": CLEAN.replace("length,", ""),
     "line 2, column 'kind' is empty": "a,b,c,kind\n1,2,3,\n4,5,6,\n",
+    "line 1 has 2 values where 3": "ash,1\nelm,2,3\noak,4,5\n",
+    "line 3 is a 'Total' row": "ash,1,2\nelm,2,3\nTotal,3,5\n",
     "first row has both numbers and '3.S'": BARE.replace("3.5", "3.S"),
     "first row counts 0, 1, 2": "0,1,2\n5,5,5\n6,6,6\n",
     "2,000 could be a fraction or thousands": "1,234;5\n2,000;6\n",
