@@ -34,7 +34,7 @@ def choice_bits(size: int) -> int:
 
 
 @scalar
-def choice(overlap: int, size: int, fraction: int) -> int:
+def choice(overlap: Any, size: Any, fraction: int) -> Any:
     """The net input that bottom-up weights of `L / (L - 1 + size)` give, over L = 2."""
     return (overlap << fraction) // (1 + size)
 
