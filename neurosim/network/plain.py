@@ -23,7 +23,7 @@ def described(family: type[Described], given: Any) -> Described:
     if not isinstance(name, str):
         raise InputError(f"{what} needs a type; use one of: {', '.join(members)}")
     for known, member in members.items():
-        if _letters(known) == _letters(name):
+        if folded(known) == folded(name):
             with at(f"{known} {what}"):
                 return called(member, options)
     raise unknown(what, name, members)
@@ -60,5 +60,6 @@ def settle(description: object, **fields: Any) -> None:
         object.__setattr__(description, name, value)
 
 
-def _letters(name: str) -> str:
+def folded(name: str) -> str:
+    """A name as it is compared: letter case, dashes, underscores and spaces make no difference."""
     return re.sub(r"[-_\s]", "", name).lower()
