@@ -1,8 +1,8 @@
-"""Runs every Python example in the README and the manual, each page in a folder of its own."""
+"""Runs every example in the README and the manual, each page in a folder of its own."""
 
 import pytest
-from sybil import Sybil
-from sybil.parsers.markdown import PythonCodeBlockParser, SkipParser
+
+from tests.manual import reader
 
 
 @pytest.fixture(scope="module")
@@ -12,6 +12,4 @@ def scratch_folder(tmp_path_factory):
         yield
 
 
-pytest_collect_file = Sybil(
-    [PythonCodeBlockParser(), SkipParser()], patterns=["*.md"], fixtures=["scratch_folder"]
-).pytest()
+pytest_collect_file = reader(patterns=["*.md"], fixtures=["scratch_folder"]).pytest()
