@@ -20,8 +20,8 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Turn an ONNX file into a fixed-point model."""
+    from neurosim.files.datasets import read_beside
     from neurosim.files.from_onnx import count_features, from_onnx
-    from neurosim.files.labelled import read_beside
     from neurosim.files.saved import save
     from neurosim.lab.precision.profile import profile
     from neurosim.lab.precision.quality import Exam

@@ -28,7 +28,7 @@ def precision(
     import json
     import warnings
 
-    from neurosim.files.labelled import read_labelled
+    from neurosim.files.datasets import read_labelled
     from neurosim.files.saved import save
     from neurosim.lab.precision.curves import precision_curves
     from neurosim.lab.precision.quality import is_taught
@@ -41,7 +41,7 @@ def precision(
         if path is not None and path.resolve() in (model.resolve(), data.resolve()):
             raise InputError(f"{path}: is an input, and its precision would be lost; choose another name")
     original = load_model(model)
-    X, y = read_labelled(original, data, target, header)
+    X, y = read_labelled(original, data, target, header, is_taught(original))
     if y is None and is_taught(original):
         warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
     names = vars(original).pop("feature_names_in_", None)  # the columns are matched already

@@ -20,7 +20,7 @@ def recall(
     as_json: AsJson = False,
 ) -> None:
     """Recall patterns, or predict, with a saved model."""
-    from neurosim.files.datasets import read_samples, write_outputs
+    from neurosim.files.datasets import read_samples
 
     if (engine := engine.lower()) not in _ENGINES:
         raise unknown("engine", engine, _ENGINES)
@@ -41,6 +41,8 @@ def recall(
             fitted.set_params(engine=engine)
             outputs = (fitted.recall if hasattr(fitted, "recall") else fitted.predict)(samples)
     if output is not None:
+        from neurosim.files.writing import write_outputs
+
         written = write_outputs(outputs, output, getattr(fitted, "layout_", {}))
         text = f"wrote {written[0]}" + (f" to {written[-1].name}" if len(written) > 1 else "")
     else:

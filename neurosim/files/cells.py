@@ -4,65 +4,63 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import compress
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from neurosim.arrays import Array
 from neurosim.errors import InputError
 
 Row = list[str]
 
 WHITESPACE = " "
-SAMPLE_LINES = 60
 _GLANCE = 300  # characters of a line that are enough to show its separator
+_VOTERS = 16  # rows that decide whether a column holds numbers
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+_PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 _GROUPED = {
     ".": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
     ",": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
 }
 # A line, or several if a quoted cell runs on over them.
-_RECORD = re.compile(r"""(?:(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|[^\n"]+|")*+\n?""")
+_RECORD = re.compile(rb"""(?:(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|[^\n"]+|")*+\n?""")
 _NOTHING = re.compile(r"""[\s,;|"]*$|# |```""")  # an empty row, a comment, or the fence round pasted text
-_NUMERIC_STARTS = frozenset("0123456789-")
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
 
 
-def numbered_lines(text: str) -> tuple[Array, list[str]]:
-    """The rows that hold something, and the number of each one's first line."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    if '"' in text:
-        lines = [record.removesuffix("\n") for record in _RECORD.findall(text)]
-        numbers = np.cumsum([1, *(line.count("\n") + 1 for line in lines)])[:-1]
-    else:
-        numbers = np.arange(1, len(lines := text.split("\n")) + 1)
-    filled = [line[:1] in _NUMERIC_STARTS or not _NOTHING.match(line) for line in lines]
-    return numbers[np.array(filled, bool)], list(compress(lines, filled))
+def filled_lines(data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
+    """The rows that hold something, each with its offset."""
+    for record in _RECORD.finditer(data, start):
+        if not _NOTHING.match(line := record[0].decode()):
+            yield record.start(), line.removesuffix("\n")
+
+
+def line_number(data: bytes, offset: int) -> int:
+    return data.count(b"\n", 0, offset) + 1
 
 
 def tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip()
 
 
-@lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
-    cell = tidy(cell)
-    return cell.lower() in _WORDS or any(_is_written_with(mark, cell) for mark in _GROUPED)
+    return bool(_PLAIN.fullmatch(cell)) or any(as_number(cell, mark) is not None for mark in _GROUPED)
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
+def decimal_mark(cells: Sequence[str]) -> str:
     """Whether the numbers among `cells` have a decimal point or a decimal comma."""
+    if not any("," in cell and is_number(cell) for cell in cells):
+        return "."
     marked = [cell for cell in map(tidy, cells) if "," in cell or "." in cell]
     readings = {cell: "".join(mark for mark in _GROUPED if _is_written_with(mark, cell)) for cell in marked}
     examples = {marks: cell for cell, marks in readings.items() if marks != ".," or "," in cell}
     points, commas = examples.get("."), examples.get(",")
     if points and commas:
         raise InputError(f"has both {points} and {commas}; write every number with the same decimal mark")
-    if not (points or commas) and (either := examples.get(".,")):
-        raise InputError(f"{either} could be a fraction or thousands; write numbers with a point and no grouping")
+    if not (points or commas):
+        raise InputError(
+            f"{examples['.,']} could be a fraction or thousands; write numbers with a point and no grouping"
+        )
+    if commas and (dotted := [cell for cell in marked if _PLAIN.fullmatch(cell) and readings[cell] == ".,"]):
+        raise InputError(f"has {dotted[0]} among decimal commas; write numbers with no grouping")
     return "," if commas else "."
 
 
@@ -78,7 +76,10 @@ def as_number(cell: str, mark: str) -> float | None:
 def split(line: str, separator: str) -> Row:
     """The cells of a line, without the empty ones at its end."""
     text = " ".join(line.split()) if separator == WHITESPACE else line
-    cells = [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+    parts = (
+        next(csv.reader([text], delimiter=separator, skipinitialspace=True)) if '"' in text else text.split(separator)
+    )
+    cells = list(map(str.strip, parts))
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -91,17 +92,18 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers, and then the most even rows."""
+    glances = [line[:_GLANCE] for line in lines]
+    present = {*"".join(glances), WHITESPACE}
+    splits = {each: [split(line, each) for line in glances] for each in _SEPARATORS if each in present}
+    dividing = [separator for separator, rows in splits.items() if usual_width(rows) > 1]
 
-    def merit(separator: str) -> tuple[float, float]:
-        rows = [split(line[:_GLANCE], separator) for line in lines]
-        width = usual_width(rows)
+    def merit(separator: str) -> tuple[float, int]:
+        width = usual_width(rows := splits[separator])
         even = [row for row in rows if len(row) == width] if max(map(len, lines)) < _GLANCE else rows
         numbers = sum(len(cell) for row in even for cell in row if is_number(cell))
-        letters = sum(len(cell) for row in even for cell in row) or 1
-        return round(numbers / letters, 1) if width > 1 else -1, len(even) if width > 1 else 0
+        return round(numbers / (sum(len(cell) for row in even for cell in row) or 1), 1), len(even)
 
-    best = max(_SEPARATORS, key=merit)
-    return best if merit(best)[0] >= 0 else _SEPARATORS[0]
+    return dividing[0] if len(dividing) == 1 else max(dividing, key=merit, default=_SEPARATORS[0])
 
 
 def title_rows(rows: Sequence[Row], separator: str) -> int:
@@ -122,7 +124,7 @@ def title_rows(rows: Sequence[Row], separator: str) -> int:
 
 def has_header(rows: Sequence[Row], numbered_header: bool) -> bool:
     """Whether the first row names the columns. When it could be either, that is an error."""
-    first, rest = rows[0], rows[1:]
+    first, rest = rows[0], rows[1:_VOTERS]
     numeric = [k for k in range(len(first)) if 2 * sum(k < len(row) and is_number(row[k]) for row in rest) > len(rest)]
     if not rest or not numeric:
         return not any(map(is_number, first)) and not any(set(first) & set(row) for row in rest)

@@ -1,13 +1,12 @@
-"""Samples for a model, from any file that holds them, and its answers back to a file."""
+"""Samples for a model, from any file that holds them."""
 
 import re
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError, at
@@ -15,8 +14,6 @@ from neurosim.files import images
 from neurosim.files.matrices import NUMPY_SUFFIXES, read_arrays
 from neurosim.files.reading import PathLike, reading
 from neurosim.files.tables import DataTable, read_table
-from neurosim.files.whole import replacing
-from neurosim.files.writing import write_csv
 
 
 class Dataset(NamedTuple):
@@ -29,118 +26,141 @@ class Dataset(NamedTuple):
 
 def read_dataset(
     path: PathLike,
-    target: str | None = None,
+    target: str | int | Sequence[str | int] | None = None,
     supervised: bool = False,
     header: bool | None = None,
     size: str | None = None,
 ) -> Dataset:
-    """`target` is a column (a name, or a number from 1), several (`a,b` or `5-8`), or a file of labels.
+    """`target` is a column (a name, or a number from 1), several (a list, `a,b` or `5-8`), or a file of labels.
 
     A `supervised` model takes the last column by default, or the labels that come with images or arrays.
     Images are scaled to `size`, such as `32x32`, if it is given.
     """
-    table, labels, layout = _read(path, header, {} if size is None else {"size": _size(size)})
-    if target is not None and Path(target).is_file():
-        labels, target = _read_labels(Path(target), header), None
-        if len(labels) != len(table.frame):
-            raise InputError(f"{path} has {len(table.frame)} samples, but there are {len(labels)} labels; match them")
-    targets = [] if target is None else _targets(table, target)
-    if supervised and not targets and labels is None:
-        if layout:
+    source = _Source(path, target, header, {} if size is None else {"size": images.parse_size(size)})
+    if size is not None and "size" not in source.layout:
+        raise InputError(f"{path}: only image files are scaled; drop --size")
+    if supervised and source.labels is None:
+        if source.layout:
             raise InputError(f"{path}: these images have no labels; pass --target with a file of them")
-        targets = table.columns[-1:]
-    if targets:
-        labels = table.labels(targets[0]) if len(targets) == 1 else table.numbers(targets)
-    features = [column for column in table.columns if column not in targets]
-    if words := [column for column in features if table.is_text(column)]:
-        features = [column for column in features if column not in words]
-        if features:
-            warnings.warn(f"{path}: left out the text in column {', '.join(map(repr, words))}", stacklevel=2)
-    if not features:
-        raise InputError(f"{path}: has no column of numbers to learn from; check the separator and the target")
-    places = {column: place for place, column in enumerate(table.columns)}
-    layout |= {"width": len(places), "places": [places[column] for column in features], "target": targets}
-    return Dataset(table.numbers(features), labels, layout | ({"names": features} if table.has_header else {}))
+        source.aim_at(source.table.columns[-1:])
+    return source.dataset()
+
+
+def read_beside(path: PathLike, features: int | None, target: str | None, header: bool | None) -> Dataset:
+    """Without a `target`, a file with more columns than `features` is taken to end in its targets."""
+    source = _Source(path, target, header, {})
+    if source.labels is None and features is not None and len(source.table.columns) > features:
+        source.aim_at(source.table.columns[-1:])
+    return source.dataset()
 
 
 def read_samples(model: Any, path: PathLike, header: bool | None = None) -> Array:
     """The samples in a file, with the columns that `model` was fitted on: by name if both have names."""
+    return read_labelled(model, path, None, header, taught=False)[0]
+
+
+def read_labelled(
+    model: Any, path: PathLike, target: str | None, header: bool | None, taught: bool
+) -> tuple[Array, Array | None]:
+    """The columns that `model` was fitted on; and, if it is `taught`, the targets that the file may have."""
     layout, count = getattr(model, "layout_", {}), getattr(model, "n_features_in_", None)
-    table, _, found = _read(path, header, layout)
-    if found.get("shape", layout.get("shape")) != layout.get("shape", found.get("shape")):
-        sizes = ("x".join(map(str, each["shape"][::-1])) for each in (found, layout))
+    table = (source := _Source(path, target, header, layout)).table
+    if (names := layout.get("names", list(getattr(model, "feature_names_in_", [])))) and table.has_header:
+        features = [table.column(name) for name in names]
+    elif target is None and count != len(table.columns) == layout.get("width"):
+        features = [table.columns[place] for place in layout["places"]]
+    else:
+        features = []
+    if taught and source.labels is None and len(table.columns) > model.n_features_in_:
+        others = [column for column in table.columns if column not in features]
+        trained = [column for column in layout.get("target", []) if features and column in others]
+        source.aim_at(trained or (others if len(others) == 1 else table.columns[-1:]))
+    if set(features) & set(source.targets):
+        raise InputError(f"{path}: the target is one of the features; name the right one with --target")
+    if not features and len(features := source.others()) != count:
+        features = [column for column in features if not table.is_text(column)]
+    if count not in (None, len(features)):
+        beside, fix = (" beside the target", ", and name the targets with --target") if source.targets else ("", "")
         raise InputError(
-            f"{path}: has images of {', and the model takes '.join(sizes)}; scale them, or train with --size"
+            f"{path}: has {len(features)} columns of numbers{beside}, and the model takes {count}; give it those{fix}"
         )
-    names, columns = layout.get("names", list(getattr(model, "feature_names_in_", []))), table.columns
-    if names and table.has_header:
-        columns = [table.column(name) for name in names]
-    elif len(columns) != count and len(columns) == layout.get("width"):
-        columns = [columns[place] for place in layout["places"]]
-    elif len(columns) != count:
-        columns = [column for column in columns if not table.is_text(column)]
-    if count is not None and len(columns) != count:
-        raise InputError(f"{path}: has {len(columns)} columns of numbers, and the model takes {count}; give it those")
-    return table.numbers(columns)
+    return table.numbers(features), source.labels if taught else None
 
 
-def write_outputs(outputs: Array, path: PathLike, layout: Mapping[str, Any]) -> list[Path]:
-    """A row per sample: as images if the suffix is an image's, as NumPy's, or else as CSV."""
-    rows, suffix = outputs.reshape(len(outputs), -1), Path(path).suffix.lower()
-    if suffix in images.IMAGE_SUFFIXES:
-        if "shape" not in layout or rows.shape[1] != np.prod(layout["shape"]):
-            raise InputError(f"{path}: these outputs are not images; write them to a .csv file")
-        high = (rows > 0) * images.WHITE
-        grey = rows if rows.max() > 1 else images.WHITE - high if layout.get("ink") else high
-        return images.write_images(grey.reshape(-1, *layout["shape"]), path)
-    if suffix == ".xlsx":
-        raise InputError(f"{path}: neurosim writes no workbooks; write a .csv file, which spreadsheets open")
-    with replacing(path) as draft, draft.open("wb") as file:
-        if suffix in NUMPY_SUFFIXES:
-            (np.save if suffix == ".npy" else np.savez)(
-                file, outputs.astype(str) if outputs.dtype == object else outputs
+class _Source:
+    """A file as a table, with its labels, and the layout of its images. `known` is the layout to match."""
+
+    def __init__(self, path: PathLike, target: Any, header: bool | None, known: Mapping[str, Any]) -> None:
+        self.labels: Array | None = None
+        self.layout: dict[str, Any] = {}
+        self.targets: list[Hashable] = []
+        file = Path(path)
+        if images.is_images(file) or images.is_idx(file) or file.suffix.lower() in NUMPY_SUFFIXES:
+            with reading(path):
+                rows = self._rows(file, known)
+            self.table = DataTable(path, list(range(1, rows.shape[1] + 1)), rows.T)
+        else:
+            self.table = read_table(path, header)
+            self.table.refuse_totals()
+        if isinstance(target, list | tuple):
+            self.aim_at([self.table.column(name) for name in target])
+        elif target is not None:
+            self._find_labels(str(target), header)
+
+    def aim_at(self, targets: list[Hashable]) -> None:
+        self.targets = targets
+        self.labels = self.table.labels(targets[0]) if len(targets) == 1 else self.table.numbers(targets)
+
+    def others(self) -> list[Hashable]:
+        return [column for column in self.table.columns if column not in self.targets]
+
+    def dataset(self) -> Dataset:
+        table, others = self.table, self.others()
+        if not (features := [column for column in others if not table.is_text(column)]):
+            raise InputError(
+                f"{table.path}: has no column of numbers to learn from; check the separator and the target"
             )
-        else:
-            names = layout.get("names", []) if outputs.ndim > 1 else []
-            named = len(names) == rows.shape[1]
-            write_csv(pd.DataFrame(rows, columns=names if named else None), file, header=named)
-    return [Path(path)]
+        if len(features) < len(others):
+            words = ", ".join(map(repr, filter(table.is_text, others)))
+            warnings.warn(f"{table.path}: left out the text in column {words}", stacklevel=3)
+        places = [table.places[column] for column in features]
+        layout = self.layout | {"width": len(table.columns), "places": places, "target": self.targets}
+        return Dataset(table.numbers(features), self.labels, layout | ({"names": features} if table.has_header else {}))
 
-
-def _read(
-    path: PathLike, header: bool | None, known: Mapping[str, Any]
-) -> tuple[DataTable, Array | None, dict[str, Any]]:
-    """The samples as a table, the labels that came with them, and the layout of images."""
-    file, labels, layout = Path(path), None, dict[str, Any]()
-    pictures = file.is_dir() or file.suffix.lower() in images.IMAGE_SUFFIXES
-    if not (pictures or images.is_idx(file) or file.suffix.lower() in NUMPY_SUFFIXES):
-        (table := read_table(path, header)).refuse_totals()
-        return table, None, {}
-    with reading(path):
-        if pictures:
+    def _rows(self, file: Path, known: Mapping[str, Any]) -> Array:
+        if images.is_images(file):
             samples = images.read_images(files := images.image_files(file), known.get("size"))
-            layout["size"] = known.get("size")
             if len({image.parent for image in files}) > 1:
-                labels = np.array([image.parent.name for image in files])
+                self.labels = np.array([image.parent.name for image in files])
             # In a black and white image, black is 1, as PBM has it.
-            layout["ink"] = known.get("ink", images.is_black_and_white(samples))
-            samples = (samples <= images.WHITE // 2).astype(np.uint8) if layout["ink"] else samples
+            self.layout = {"size": known.get("size"), "ink": known.get("ink", images.is_black_and_white(samples))}
+            samples = samples <= images.WHITE // 2 if self.layout["ink"] else samples
         else:
-            samples, labels = (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
-        samples = np.atleast_2d(numbers(samples, "the data"))
-        if samples.size == 0:
+            samples, self.labels = (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
+        if (samples := np.atleast_2d(numbers(samples, "the data"))).size == 0:
             raise InputError("is empty; give a row for each sample")
-    if samples.ndim == 3:
-        layout["shape"] = list(samples.shape[1:])
-    rows = samples.reshape(len(samples), -1)
-    frame = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1), pd.RangeIndex(1, rows.shape[1] + 1), copy=False)
-    return DataTable(path, frame, False), labels, layout
+        if samples.ndim == 3:
+            shape = self.layout["shape"] = list(samples.shape[1:])
+            if known.get("shape", shape) != shape:
+                given, taken = ("x".join(map(str, each[::-1])) for each in (shape, known["shape"]))
+                raise InputError(
+                    f"has images of {given}, and the model takes {taken}; scale them, or train with --size"
+                )
+        return samples.reshape(len(samples), -1)
 
-
-def _size(text: str) -> list[int]:
-    if not (sides := re.fullmatch(r"([1-9]\d{0,3})\s*[xX×]\s*([1-9]\d{0,3})", text.strip())):
-        raise InputError(f"size is {text!r}; give the width and the height, as in 32x32")
-    return [int(side) for side in sides.groups()]
+    def _find_labels(self, target: str, header: bool | None) -> None:
+        if target in self.table.places:
+            self.aim_at([target])
+        elif target.isdecimal() or not Path(target).is_file():
+            with at("--target"):
+                targets = [column for part in target.split(",") for column in _span(self.table, part)]
+            self.aim_at(targets)
+        else:
+            (listed := _Source(target, None, header, {})).aim_at(listed.table.columns)
+            labels = np.asarray(listed.labels)
+            self.labels = labels[0] if labels.ndim > 1 and len(labels) == 1 else labels
+            if (count := len(self.labels)) != len(table := self.table):
+                raise InputError(f"{table.path} has {len(table)} samples, but there are {count} labels; match them")
 
 
 def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:
@@ -152,23 +172,9 @@ def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:
     return arrays[0][1], arrays[1][1]
 
 
-def _read_labels(file: Path, header: bool | None) -> Array:
-    table = _read(file, header, {})[0]
-    if len(table.columns) == 1:
-        return table.labels(table.columns[0])
-    matrix = table.numbers(table.columns)
-    return matrix[0] if len(matrix) == 1 else matrix
-
-
-def _targets(table: DataTable, target: str) -> list[Hashable]:
-    if target in table.columns:
-        return [target]
-    targets: list[Hashable] = []
-    for part in target.split(","):
-        with at("--target"):
-            if span := re.fullmatch(r"\s*(\d+)-(\d+)\s*", part):
-                first, last = sorted(table.columns.index(table.column(end)) for end in span.groups())
-                targets += table.columns[first : last + 1]
-            else:
-                targets.append(table.column(part))
-    return targets
+def _span(table: DataTable, text: str) -> list[Hashable]:
+    """One column, or a run of them, such as `5-8`."""
+    if not (span := re.fullmatch(r"\s*(\d+)-(\d+)\s*", text)):
+        return [table.column(text)]
+    first, last = sorted(table.places[table.column(end)] for end in span.groups())
+    return table.columns[first : last + 1]

@@ -108,7 +108,8 @@ def _stored_type(name: str) -> type | None:
 def _fields(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of its constructor, and what it has learned since."""
     if hasattr(value, "get_params"):
-        return value.get_params(deep=False), {key: item for key, item in vars(value).items() if _is_fitted(key)}
+        state = value.__getstate__()  # unlike vars(), this finishes any work that was put off
+        return value.get_params(deep=False), {key: item for key, item in state.items() if _is_fitted(key)}
     names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value) if f.init]
     return {name: getattr(value, name) for name in names}, {}
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 
 from neurosim.errors import InputError
 
@@ -9,10 +10,9 @@ _WHOLE = re.compile(r"[-+]?\d{1,18}")
 _REAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
-    lines = enumerate(map(str.strip, re.split("\r\n|\n|\r", text)), 1)
-    return [(number, line) for number, line in lines if line.strip("\x1a \t,;")]
+def numbered_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
+    return ((number, line) for number, line in enumerate(map(str.strip, lines), 1) if line.strip("\x1a \t,;"))
 
 
 def value(field: str, line: int) -> float:

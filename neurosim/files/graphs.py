@@ -1,6 +1,6 @@
 """Named PEs, and lists of the edges between them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at, unknown
+from neurosim.files.columns import distinct
 from neurosim.files.reading import PathLike
 from neurosim.files.tables import DataTable, read_table
 
@@ -17,8 +18,7 @@ _HEADINGS = {"source", "from", "pre", "name", "names", "label", "labels", "node"
 def read_labels(path: PathLike) -> list[str]:
     """The names in a table's first column, or in the first two of an edge list, in order of first mention."""
     table = _table(path)
-    columns = table.columns[:2] if len(table.columns) > 1 and table.is_text(table.columns[1]) else table.columns[:1]
-    return list(dict.fromkeys(np.column_stack([table.words(column) for column in columns]).ravel().tolist()))
+    return _mentioned(table, 2 if len(table.columns) > 1 and table.is_text(table.columns[1]) else 1)
 
 
 def read_edges(path: PathLike, sources: Sequence[str] | range, targets: Sequence[str] | range) -> Any:
@@ -26,32 +26,63 @@ def read_edges(path: PathLike, sources: Sequence[str] | range, targets: Sequence
 
     `sources` and `targets` are the PEs' labels, or their numbers if they have none.
     """
+    return _matrix(_table(path), sources, targets)
+
+
+def read_graph(path: PathLike, nodes: PathLike | None = None) -> tuple[Any, list[str], Array | int]:
+    """The matrix of an edge list, and the name and threshold of each PE, which a table of `nodes` may give."""
     table = _table(path)
-    if len(table.columns) < 2:
-        raise InputError(f"{path}: has one column; give a source, a target and a weight on each line")
-    places = tuple(_places(table, *ends) for ends in zip(table.columns, (sources, targets), strict=False))
-    named = [column for column in table.columns[2:] if str(column).lower() == "weight"]
-    weighed = named or [column for column in table.columns[2:] if not table.is_text(column)]
-    if len(weighed) > 1:
-        raise InputError(f"{path}: has {len(weighed)} columns of numbers; name the one that is meant 'weight'")
-    weights = table.numbers(weighed)[:, 0] if weighed else np.ones(len(table.frame), np.int64)
-    return sparse.csr_array((weights, places), (len(sources), len(targets)))
+    if nodes is not None:
+        labels = (listed := _table(nodes)).words(listed.columns[0]).tolist()
+        if len(set(labels)) < len(labels):
+            raise InputError(f"{nodes}: names a PE twice; give a line for each, with its name and its threshold")
+        return _matrix(table, labels, labels), labels, _amounts(listed, 1, "threshold", 0)
+    named = [table.is_text(column) for column in table.columns[:2]]
+    if not all(named) and (any(named) or table.numbers(table.columns[:2]).dtype.kind == "f"):
+        raise InputError(f"{path}: is no list of edges; start each line with two names, or with two whole numbers")
+    labels = _mentioned(table, 2) if all(named) else sorted(_mentioned(table, 2), key=int)
+    return _matrix(table, labels, labels), labels, 0
 
 
 def _table(path: PathLike) -> DataTable:
     table = read_table(path, numbered_header=False)
     if not all(map(table.is_text, table.columns)):
         return table
-    whole = read_table(path, header=False)  # among words alone, only a heading marks a header
-    return read_table(path, header=True) if whole.words(1)[0].lower() in _HEADINGS else whole
+    header = str(table.columns[0] if table.has_header else table[1][0]).strip().lower() in _HEADINGS
+    return table if header == table.has_header else read_table(path, header)  # among words, only a heading marks one
 
 
-def _places(table: DataTable, column: Any, pes: Sequence[str] | range) -> Array:
-    numbering, names = {str(pe): index for index, pe in enumerate(pes)}, table.words(column).tolist()
-    for line, name in zip(table.frame.index, names, strict=True):
+def _mentioned(table: DataTable, columns: int) -> list[str]:
+    coded = (table.coded(column) for column in table.columns[:columns])
+    return distinct(np.column_stack([np.array(words, object)[codes] for codes, words in coded]).ravel())[1]
+
+
+def _matrix(table: DataTable, sources: Sequence[str] | range, targets: Sequence[str] | range) -> Any:
+    if len(table.columns) < 2:
+        raise InputError(f"{table.path}: has one column; give a source, a target and a weight on each line")
+    places = tuple(_places(table, *ends) for ends in zip(table.columns, (sources, targets), strict=False))
+    return sparse.csr_array((_amounts(table, 2, "weight", 1), places), (len(sources), len(targets)))
+
+
+def _amounts(table: DataTable, first: int, name: str, default: int) -> Array:
+    """From the column `first` on: the one with this name, or else the only one with numbers."""
+    named = [column for column in table.columns[first:] if str(column).lower() == name]
+    found = named or [column for column in table.columns[first:] if not table.is_text(column)]
+    if len(found) > 1:
+        raise InputError(f"{table.path}: has {len(found)} columns of numbers; name the one that is meant {name!r}")
+    return table.numbers(found)[:, 0] if found else np.full(len(table), default)
+
+
+def _places(table: DataTable, column: Hashable, pes: Sequence[str] | range) -> Array:
+    if isinstance(pes, range) and table[column].dtype.kind in "if":
+        numbers = table.numbers([column])[:, 0]
+        if numbers.dtype.kind == "i" and numbers.min() >= 0 and numbers.max() < len(pes):
+            return numbers
+    numbering, (codes, names) = {str(pe): index for index, pe in enumerate(pes)}, table.coded(column)
+    for code, name in enumerate(names):
         if name not in numbering:
-            with at(f"{table.path}: line {line}"):
+            with at(f"{table.path}: line {table.line(int((codes == code).argmax()))}"):
                 if isinstance(pes, range):
                     raise InputError(f"there is no PE {name!r}; give the population labels, or count from 0")
                 raise unknown("PE", name, numbering)
-    return np.array([numbering[name] for name in names])
+    return np.array([numbering[name] for name in names])[codes]

@@ -2,6 +2,8 @@
 
 import gzip
 import math
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,21 +21,34 @@ _FORMATS = ("PPM", "PNG", "BMP", "GIF", "JPEG", "TIFF")  # none of these decoder
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
+def is_images(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def parse_size(text: str) -> list[int]:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})\s*[xX×]\s*([1-9]\d{0,3})", text.strip())):
+        raise InputError(f"size is {text!r}; give the width and the height, as in 32x32")
+    return [int(side) for side in sides.groups()]
+
+
 def image_files(path: Path) -> list[Path]:
-    """The file itself, or the images in a folder and its subfolders, in order of name."""
+    """The file itself, or the images in a folder and its subfolders, in order of name. Hidden ones are left out."""
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != ".")
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if name[0] != "."]
+        files += [Path(folder, name) for name in names if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
     if not files:
         raise InputError(f"is a folder with no images; put some there ({', '.join(IMAGE_SUFFIXES)})")
-    return files
+    return sorted(files, key=lambda file: file.parts)
 
 
 def read_images(files: list[Path], size: Sequence[int] | None = None) -> Array:
     """Images of one size, as grey levels from 0 (black) to 255. They are scaled to a width and height if given."""
     images: list[Array] = []
     for file in files:
-        with at(file.name) if len(files) > 1 else at("the image"), parsing("an image"):
+        with at(file.name if len(files) > 1 else "the image"), parsing("an image"):
             images.append(_grey(file, size))
             if images[-1].shape != images[0].shape:
                 sizes = (" × ".join(map(str, image.shape[::-1])) for image in (images[-1], images[0]))
@@ -62,16 +77,18 @@ def read_idx(path: Path) -> Array:
         data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
         shape = np.frombuffer(data, ">u4", data[3], 4).tolist()
         values = np.frombuffer(data, _IDX_TYPES[int.from_bytes(data[:3])], math.prod(shape), 4 + 4 * len(shape))
-        return values.reshape(shape).astype(values.dtype.newbyteorder("="))
+        return values.reshape(shape)
 
 
 def _grey(file: Path, size: Sequence[int] | None) -> Array:
     with Image.open(file, formats=_FORMATS) as opened:
-        image = ImageOps.exif_transpose(opened)
+        ImageOps.exif_transpose(opened, in_place=True)
+    image: Image.Image = opened
     if image.mode.startswith("I"):  # 16 bits
         image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
-    paper = Image.new("RGBA", image.size, "white")  # what shows through where the image is transparent
-    grey = Image.alpha_composite(paper, image.convert("RGBA")).convert("L")
+    if image.has_transparency_data:  # white paper shows through
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    grey = image if image.mode == "L" else image.convert("L")
     if size is None:
         return np.asarray(grey)
     levels = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BOX))

@@ -1,7 +1,7 @@
 """One array from a file: a table of numbers, `.npy`, or `.npz` with one dense or sparse matrix."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -9,18 +9,17 @@ from scipy import sparse
 from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike, parsing, reading
+from neurosim.files.tables import read_table
 
 NUMPY_SUFFIXES = (".npy", ".npz")
 
 
 def read_matrix(path: PathLike) -> Any:
     if Path(path).suffix.lower() not in NUMPY_SUFFIXES:
-        from neurosim.files.tables import read_table
-
         table = read_table(path, numbered_header=False)
         return table.numbers(table.columns[1:] if table.is_text(table.columns[0]) else table.columns)
     with reading(path) as file:
-        arrays = read_arrays(file)
+        arrays = read_arrays(file, "c")  # mapped, so that a limit can refuse it unread
         if {"format", "data", "shape"} <= arrays.keys():
             with parsing("a SciPy sparse matrix"):
                 matrix = sparse.load_npz(file)
@@ -32,10 +31,10 @@ def read_matrix(path: PathLike) -> Any:
         return arrays.popitem()[1]
 
 
-def read_arrays(path: Path) -> dict[str, Array]:
+def read_arrays(path: Path, mapping: Literal["c"] | None = None) -> dict[str, Array]:
     """The arrays of a NumPy file, by name."""
     with parsing("a NumPy file of plain arrays"):
-        loaded = np.load(path, mmap_mode="c", allow_pickle=False)  # mapped, so that a limit can refuse it unread
+        loaded = np.load(path, mapping, allow_pickle=False)
         arrays = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise InputError("holds more than arrays; give a data file here")

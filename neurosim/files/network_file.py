@@ -10,6 +10,7 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.errors import InputError, at
+from neurosim.files.graphs import read_edges, read_labels
 from neurosim.files.matrices import read_matrix
 from neurosim.files.reading import PathLike, read_text, reading
 from neurosim.network.network import Network
@@ -66,8 +67,6 @@ def _connect(network: Network, table: Mapping[str, Any], folder: Path) -> None:
     options = _resolved(table, folder)
     source, target = network[options.pop("from")], network[options.pop("to")]
     if "edges" in options:
-        from neurosim.files.graphs import read_edges
-
         if not isinstance(name := options.pop("edges"), str):
             raise InputError("edges must name a file with a source, a target and a weight on each line")
         pes = (getattr(group, "labels", None) or range(group.size) for group in (source, target))
@@ -88,8 +87,6 @@ def _resolved(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if key in ("neuron", "clock") and isinstance(value, Mapping):
             options[key] = _resolved(value, folder)
         elif key == "labels" and isinstance(value, str):
-            from neurosim.files.graphs import read_labels
-
             options[key] = read_labels(folder / value)
         elif key in _MATRICES | _VECTORS and isinstance(value, str):
             with at(key):

@@ -1,12 +1,13 @@
 """A problem from a file. Its kind is told from what is in it."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from neurosim.errors import InputError, at
-from neurosim.files.fields import numbered_lines
 from neurosim.files.reading import PathLike, read_text, reading
-from neurosim.files.triples import parse_coo, parse_gset, parse_qbsolv, rows_of
+from neurosim.files.tables import read_table
+from neurosim.files.triples import Rows, parse_coo, parse_gset, parse_qbsolv
 from neurosim.files.tsplib import parse_tsplib
 from neurosim.models.annealing.quadratic import Quadratic
 from neurosim.models.annealing.salesman import TSP
@@ -21,6 +22,7 @@ _OTHER_KINDS = {
     "an LP file ({})": re.compile(r"^(m(?:in|ax)imi[sz]e)\s*$", re.IGNORECASE | re.MULTILINE),
 }
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")
+_HEAD = 2**14  # characters that show the kind
 _TABLES = (".csv", ".tsv", ".xlsx")
 
 
@@ -31,41 +33,51 @@ def read_problem(path: PathLike) -> TSP | Quadratic:
     return _cities(path) if problem is None else problem
 
 
+def read_tour(path: PathLike, problem: TSP) -> list[int]:
+    """The tour in a TSPLIB tour file, as rows of the problem's distances."""
+    rows = {str(label): row for row, label in enumerate(problem.labels)}
+    with reading(path) as file:
+        if len(parts := re.split(r"(?im)^\s*TOUR_SECTION\s*:?", read_text(file))) != 2:
+            raise InputError("is not one TSPLIB tour; list the nodes under the line TOUR_SECTION")
+        nodes = list(takewhile(lambda word: word.upper() not in ("-1", "EOF"), parts[1].split()))
+        if sorted(nodes) != sorted(rows):
+            raise InputError(f"is no tour of the problem's {len(rows):,} nodes; list each of them once")
+    return [rows[node] for node in nodes]
+
+
 def _from_text(file: Path) -> TSP | Quadratic | None:
     """None for a table."""
     if (suffix := file.suffix.lower()) in _ARCHIVES:
         raise InputError(f"is a {suffix} archive; unpack it first")
     if suffix == ".xlsx":
         return None
-    lines = numbered_lines(read_text(file))
-    head = "\n".join(line for _, line in lines[:200])
+    text = read_text(file)
+    head = "\n".join(map(str.strip, text[:_HEAD].strip().split("\n")))
     for kind, pattern in _OTHER_KINDS.items():
         if found := pattern.search(head):
             raise InputError(f"is {kind.format(found[1])}, which is not solved here; {_KINDS}")
     if _TSPLIB.search(head):
-        return parse_tsplib(lines)
-    if not (rows := rows_of(lines)):
+        return parse_tsplib(text)
+    (number, first), vartype = (rows := Rows(text))[0], _VARTYPE.search(head)
+    if not first:
         raise InputError(f"is empty; {_KINDS}")
-    first, vartype = rows[0][1], _VARTYPE.search(head)
     if [field.lower() for field in first[:2]] == ["p", "qubo"]:
         return parse_qbsolv(rows)
     if vartype or suffix == ".qubo":
         return parse_coo(rows, spins=vartype is not None and vartype[1].upper() == "SPIN")
     counts = len(first) == 2 and all(map(str.isdecimal, first))
-    if counts and (suffix not in _TABLES or len(rows[-1][1]) == 3):
+    if counts and (suffix not in _TABLES or len(rows[1][1]) == 3):
         return parse_gset(rows)
     if suffix in _TABLES:
         return None
     raise InputError(
-        f"line {rows[0][0]} starts no kind of problem that is solved here; {_KINDS} "
+        f"line {number} starts no kind of problem that is solved here; {_KINDS} "
         "(a Gset graph starts with 'NODES EDGES', and bare QUBO terms with '# vartype=BINARY')"
     )
 
 
 def _cities(path: PathLike) -> TSP:
     """Columns named x and y. Without names, two columns of whole numbers could as well be a graph's edges."""
-    from neurosim.files.tables import read_table
-
     table = read_table(path)
     axes = [column for column in table.columns if str(column).strip().lower() in ("x", "y", "z")]
     table.refuse_totals()

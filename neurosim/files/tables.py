@@ -1,52 +1,57 @@
 """The one way in for tables: CSV, TSV, whitespace-separated text and xlsx, as people really save them."""
 
 import csv
-import io
 import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from neurosim.arrays import EXACT_IN_FLOAT, Array, first_place, magnitude
 from neurosim.errors import InputError, at, unknown
 from neurosim.files import cells
-from neurosim.files.reading import PathLike, parsing, read_text, reading
+from neurosim.files.columns import Columns, distinct, read_columns
+from neurosim.files.reading import PathLike, parsing, read_utf8, reading
 
+_SAMPLE_LINES = 60
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True, eq=False)
 class DataTable:
-    """`frame` has a row per line of data, indexed by line number. With no header, columns count from 1."""
+    """Columns of numbers or text. With no header, their names are numbers from 1."""
 
     path: PathLike
-    frame: pd.DataFrame
-    has_header: bool
+    columns: list[Hashable]
+    values: Columns
+    has_header: bool = False
     mark: str = "."  # the decimal mark of the cells that are still text
+    line: Callable[[int], int] = lambda row: row + 1  # where a row is in the file
 
-    @property
-    def columns(self) -> list[Hashable]:
-        return list(self.frame.columns)
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+    def __getitem__(self, column: Hashable) -> Array:
+        return self.values[self.places[column]]
 
     @cached_property
-    def _unread(self) -> set[Hashable]:
-        return set(_unread_columns(self.frame))
+    def places(self) -> dict[Hashable, int]:
+        return {column: place for place, column in enumerate(self.columns)}
 
     def column(self, name: str | int) -> Hashable:
         """The column with this name, in any letter case, or with this number, counted from 1."""
         text = str(name).strip()
-        for fold in (str, _folded) if self.has_header else ():
-            if len(found := [column for column in self.columns if fold(column) == fold(text)]) == 1:
-                return found[0]
+        if self.has_header and text in self.places:
+            return text
+        if self.has_header and len(found := [each for each in self.columns if _folded(each) == _folded(text)]) == 1:
+            return found[0]
         if text.isdecimal() and 1 <= int(text) <= len(self.columns):
             return self.columns[int(text) - 1]
         with at(self.path):
@@ -56,58 +61,70 @@ class DataTable:
 
     def is_text(self, column: Hashable) -> bool:
         """Whether most of its cells are words."""
-        if column not in self._unread:
+        if (values := self[column]).dtype != object:
             return False
-        values = self.frame[column].dropna()
-        return 2 * sum(map(cells.is_number, map(str, values[:1000]))) < len(values[:1000])
+        filled = Counter(islice((str(cell) for cell in values if cell == cell), 1000))
+        return 2 * sum(count for cell, count in filled.items() if cells.is_number(cell)) < filled.total()
 
     def numbers(self, columns: Sequence[Hashable]) -> Array:
         """These columns as a matrix. It holds integers if every value is whole."""
-        part = self.frame[list(columns)]
-        parsed = part.copy(deep=False)
-        for column in self._unread.intersection(columns):
-            known = {cell: cells.as_number(str(cell), self.mark) for cell in part[column].dropna().unique()}
-            parsed[column] = part[column].map(known).astype(float)
-        matrix = parsed.to_numpy(
-            np.int64 if all(dtype.kind in "bi" or dtype == np.uint8 for dtype in parsed.dtypes) else float
+        if not isinstance(self.values, np.ndarray):
+            matrix = np.array([self._numbers(column) for column in columns]).reshape(len(columns), len(self)).T
+        elif columns == self.columns:
+            matrix = self.values.T
+        else:
+            matrix = self.values.T.take([self.places[column] for column in columns], axis=1)
+        whole = matrix.dtype.kind in "bi" or (
+            all((np.rint(part) == part).all() for part in (matrix[:1], matrix) if matrix.dtype.kind == "f")
+            and magnitude(matrix) < EXACT_IN_FLOAT
         )
-        if matrix.dtype.kind == "f" and not np.isfinite(matrix).all():
-            row, place = first_place(~np.isfinite(matrix))
-            cell = part.iat[row, place]
-            raise self._fault(row, columns[place], "is empty" if pd.isna(cell) else f"has {str(cell)!r}", "a number")
-        whole = matrix.dtype.kind == "f" and (np.rint(matrix) == matrix).all() and magnitude(matrix) < EXACT_IN_FLOAT
-        return np.ascontiguousarray(matrix, np.int64 if whole else None)
+        return np.ascontiguousarray(matrix, np.int64 if whole else float)
 
     def labels(self, column: Hashable) -> Array:
         """A column as numbers if it holds them, and else as text."""
-        values = self.frame[column]
-        if values.dtype.kind != "b" and not self.is_text(column) and not str(values.iat[0]).strip().isalpha():
+        if not self.is_text(column) and not (
+            self[column].dtype.kind in "bO" and str(self[column][0]).strip().isalpha()
+        ):
             return self.numbers([column])[:, 0]
-        words = self.words(column)
+        codes, words = self.coded(column)
         usual: dict[str, str] = {}  # the commonest spelling of each; single letters keep their case
-        counts = Counter(words.tolist())
-        spelled = {w: usual.setdefault(w.casefold() if len(w) > 1 else w, w) for w, _ in counts.most_common()}
-        if len(usual) == len(counts):
-            return words
-        other = next(word for word in spelled if spelled[word] != word)
-        warnings.warn(f"{self.path}: read {other!r} as {spelled[other]!r}", stacklevel=2)
-        return np.array([spelled[word] for word in words.tolist()])
+        commonest = (words[code] for code in np.argsort(-np.bincount(codes), kind="stable"))
+        spelled = {word: usual.setdefault(word.casefold() if len(word) > 1 else word, word) for word in commonest}
+        if other := next((word for word in spelled if spelled[word] != word), None):
+            warnings.warn(f"{self.path}: read {other!r} as {spelled[other]!r}", stacklevel=2)
+        return np.array([spelled[word] for word in words])[codes]
 
     def words(self, column: Hashable) -> Array:
         """A column as text."""
-        if (values := self.frame[column]).isna().any():
-            raise self._fault(int(values.isna().argmax()), column, "is empty", "a label")
-        return np.array([unicodedata.normalize("NFC", str(value)).strip() for value in values.tolist()])
+        codes, words = self.coded(column)
+        return np.array(words)[codes]
+
+    def coded(self, column: Hashable) -> tuple[Array, list[str]]:
+        """A column as places in the list of its words, which are in order of first mention."""
+        codes, found = distinct(self[column] if self[column].dtype.kind in "bO" else self.numbers([column])[:, 0])
+        if codes.min() < 0:
+            raise self._fault(int(codes.argmin()), column, "a label")
+        merged, words = distinct(np.array([unicodedata.normalize("NFC", cell).strip() for cell in found], object))
+        return merged[codes], words
 
     def refuse_totals(self) -> None:
         """A spreadsheet's last row may sum up the others, and would pass for one of them."""
-        for column in self._unread:
-            last = str((values := self.frame[column]).iat[-1])
+        for values in () if isinstance(self.values, np.ndarray) else self.values:
+            last = str(values[-1])
             if last.strip().lower().rstrip(":") in _SUMMARIES and len(values) > 1 and (values == last).sum() == 1:
-                raise InputError(f"{self.path}: line {values.index[-1]} is a {last!r} row, not data; remove it")
+                raise InputError(f"{self.path}: line {self.line(len(self) - 1)} is a {last!r} row, not data; remove it")
 
-    def _fault(self, row: int, column: Hashable, fault: str, wanted: str) -> InputError:
-        return InputError(f"{self.path}: line {self.frame.index[row]}, column {column!r} {fault}; give {wanted}")
+    def _numbers(self, column: Hashable) -> Array:
+        if (values := self[column]).dtype == object:
+            codes, found = distinct(values)
+            values = np.array([*(cells.as_number(cell, self.mark) for cell in found), None], float)[codes]
+        if not (finite := np.isfinite(values)).all():
+            raise self._fault(first_place(~finite)[0], column, "a number")
+        return values
+
+    def _fault(self, row: int, column: Hashable, wanted: str) -> InputError:
+        fault = f"has {str(cell)!r}" if (cell := self[column][row]) == cell else "is empty"
+        return InputError(f"{self.path}: line {self.line(row)}, column {column!r} {fault}; give {wanted}")
 
 
 def read_table(path: PathLike, header: bool | None = None, numbered_header: bool = True) -> DataTable:
@@ -116,86 +133,72 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
     `numbered_header` allows for a header that only counts 0, 1, 2, as pandas writes one.
     """
     with reading(path) as file:
-        text = _spreadsheet_text(file) if file.suffix.lower() in (".xlsx", ".xlsm") else read_text(file)
-        numbers, lines = cells.numbered_lines(text)
-        if not lines:
-            raise InputError("has no rows; give a table with a row for each sample")
+        workbook = file.suffix.lower() in (".xlsx", ".xlsm")
+        data = _sheet_with_tabs(file) if workbook else read_utf8(file)
         try:
-            return _parse(path, numbers, lines, header, numbered_header)
+            return _parse(path, data, "\t" if workbook else None, header, numbered_header)
         except InputError:
             raise
         except (csv.Error, ValueError) as error:  # pandas disagrees about where cells end
             raise InputError(f"is not a table ({str(error).strip()[-60:]}); check its quotes") from None
 
 
-def _parse(path: PathLike, numbers: Array, lines: list[str], header: bool | None, numbered_header: bool) -> DataTable:
-    sample = lines[: cells.SAMPLE_LINES]
-    separator = cells.find_separator(sample)
-    rows = [cells.split(line, separator) for line in sample]
+def _parse(path: PathLike, data: bytes, separator: str | None, header: bool | None, numbered: bool) -> DataTable:
+    if not (sample := dict(islice(cells.filled_lines(data), _SAMPLE_LINES))):
+        raise InputError("has no rows; give a table with a row for each sample")
+    separator = separator or cells.find_separator(list(sample.values()))
+    rows = [cells.split(line, separator) for line in sample.values()]
     skipped = cells.title_rows(rows, separator)
-    rows, numbers, lines = rows[skipped:], numbers[skipped:], lines[skipped:]
-    if len(rows[0][0]) > 2 and all(len(row) == 1 and re.fullmatch("[01]" * len(rows[0][0]), row[0]) for row in rows):
-        return _parse(path, numbers, [",".join(line.strip()) for line in lines], False, False)  # strings of bits
-    header = cells.has_header(rows, numbered_header) if header is None else header
-    if len(lines) == header:
+    rows, starts = rows[skipped:], list(sample)[skipped:]
+    if len(rows[0][0]) > 2 and all(
+        len(row) == 1 and re.fullmatch(f"[01]{{{len(rows[0][0])}}}", row[0]) for row in rows
+    ):
+        return _parse(path, _bits_apart(data, starts[0]), ",", False, False)
+    header = cells.has_header(rows, numbered) if header is None else header
+    if len(rows) == header:
         raise InputError("has a header but no rows; add the data, or pass --no-header")
-    width = len(rows[0]) if header else cells.usual_width(rows)
-    frame = _frame(numbers[header:], lines[header:], separator, width)
-    names: list[Any] = [name or k for k, name in enumerate(rows[0], 1)] if header else list(range(1, width + 1))
-    if (most := Counter(names).most_common(1)[0])[1] > 1:
+    width, start = len(rows[0]) if header else cells.usual_width(rows), starts[header]
+    seen, mark = list(chain.from_iterable(rows[header:])), "."
+    with suppress(InputError):  # later rows may settle it
+        mark = cells.decimal_mark(seen)
+    values = read_columns(data, start, separator, mark, width)
+    if texts := [cell for column in values if column.dtype == object for cell in distinct(column)[1]]:
+        mark = cells.decimal_mark([*texts, *seen])
+    if spare := {place for place, name in enumerate(rows[0]) if not name and _is_spare(values[place], place, header)}:
+        values = [column for place, column in enumerate(values) if place not in spare]
+    names = [name or place + 1 for place, name in enumerate(rows[0]) if place not in spare]
+    if header and (most := Counter(names).most_common(1)[0])[1] > 1:
         raise InputError(f"has two columns named {most[0]!r}; rename one")
-    frame.columns = pd.Index(names, dtype=object)
-    unnamed = [k for k, name in enumerate(rows[0], 1) if not name]
-    spare = [k for k in unnamed if frame[k].isna().all() or (k == 1 and header and frame[k].is_unique)]
-    frame = frame.drop(columns=spare)  # margins, and row numbers
-    if not header:
-        frame.columns = pd.Index(range(1, frame.shape[1] + 1), dtype=object)
-    return DataTable(path, frame, header, _decimal_mark(frame, rows[header:]))
+
+    def line(row: int) -> int:
+        return cells.line_number(data, next(islice(cells.filled_lines(data, start), row, None), (len(data), ""))[0])
+
+    return DataTable(path, list(names if header else range(1, len(values) + 1)), values, header, mark, line)
 
 
-def _frame(numbers: Array, lines: list[str], separator: str, width: int) -> pd.DataFrame:
-    spaced = separator == cells.WHITESPACE
-    counts = [len(line.split()) - 1 for line in lines] if spaced else list(map(str.count, lines, repeat(separator)))
-    for row in np.flatnonzero(np.array(counts) != width - 1):  # quotes and margins need a closer look
-        if (count := len(cells.split(lines[row], separator))) != width:
-            raise InputError(f"line {numbers[row]} has {count} values where {width} are expected; mend that line")
-    frame = pd.read_csv(
-        io.BytesIO("\n".join(lines).encode()),
-        sep=r"\s+" if spaced else separator,
-        header=None,
-        usecols=range(width),
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-    )
-    if len(frame) != len(lines):
-        raise InputError("has a quote that is not closed on its line; close it")
-    return frame.set_axis(pd.Index(numbers))
+def _is_spare(values: Array, place: int, header: bool) -> bool:
+    """Whether a column with no name is a margin, or numbers the rows."""
+    return bool((values != values).all()) or (header and place == 0 and len(set(values.tolist())) == len(values))
 
 
-def _decimal_mark(frame: pd.DataFrame, sample: Sequence[cells.Row]) -> str:
-    unread = [cell for column in _unread_columns(frame) for cell in frame[column].dropna().unique()]
-    if not any("," in str(cell) and cells.is_number(str(cell)) for cell in unread):
-        return "."
-    mark = cells.decimal_mark([*map(str, unread), *(cell for row in sample for cell in row)])
-    if mark == "," and (dotted := [c for row in sample for c in row if re.fullmatch(r"-?\d+\.\d+", c)]):
-        raise InputError(f"has {dotted[0]} among decimal commas; write numbers with no grouping")
-    return mark
+def _bits_apart(data: bytes, start: int) -> bytes:
+    """With commas between the digits, and blank lines for what comes before `start`."""
+    rows = data[start:] + b"\n"
+    for digit in b"0123456789":
+        rows = rows.replace(b"%c" % digit, b"%c," % digit)
+    return b"\n" * data.count(b"\n", 0, start) + rows.replace(b",\n", b"\n")
 
 
-def _spreadsheet_text(path: Path) -> str:
+def _sheet_with_tabs(path: Path) -> bytes:
+    import pandas as pd
+
     with parsing("an xlsx workbook"):
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, keep_default_na=False)
+        sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="calamine")
     filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
     if len(filled) > 1:
         raise InputError(f"has {len(filled)} sheets ({', '.join(map(str, filled))}); save the one that is meant")
-    return "".join(sheet.to_csv(sep="\t", header=False, index=False) for sheet in filled.values())
-
-
-def _unread_columns(frame: pd.DataFrame) -> list[Hashable]:
-    """Those that pandas did not take for plain numbers."""
-    return [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+    texts = (sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n") for sheet in filled.values())
+    return "".join(texts).encode()
 
 
 def _folded(name: object) -> str:

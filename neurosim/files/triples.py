@@ -1,7 +1,8 @@
 """Files with a line of `i j value` for each term: Gset graphs, qbsolv's QUBOs and dimod's COO."""
 
 import re
-from typing import TypeAlias
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -9,78 +10,91 @@ from scipy import sparse
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
-from neurosim.files.fields import value, whole
+from neurosim.files.columns import plain_numbers
+from neurosim.files.fields import numbered_lines, value, whole
 from neurosim.models.annealing.quadratic import QUBO, Ising, MaxCut
 
-Rows: TypeAlias = list[tuple[int, list[str]]]
-
-_COMMENT = re.compile(r"[#%]|[cC](\s|$)")
-_SEPARATOR = re.compile(r"[\s,;]+")
+_COMMENT = re.compile(r"\n[ \t]*(?:[#%]|[cC](?!\S)).*")
 _AS_QUBO = "write a QUBO in qbsolv's format, under a line 'p qubo 0 VARIABLES DIAGONALS COUPLERS'"
 
 
-def rows_of(lines: list[tuple[int, str]]) -> Rows:
-    """The fields of the lines that are not comments."""
-    return [(number, _SEPARATOR.split(line.strip(",; \t"))) for number, line in lines if not _COMMENT.match(line)]
+class Rows:
+    """The fields of the lines that are not comments, with each line's number."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = _COMMENT.sub("\n", f"\n{text}")[1:].replace(",", " ").replace(";", " ").split("\n")
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        return ((number, line.split()) for number, line in numbered_lines(self._lines))
+
+    def __getitem__(self, row: int) -> tuple[int, list[str]]:
+        """Past the end, there are no fields."""
+        return next(islice(self, row, None), (len(self._lines), []))
+
+    def triples(self, first: int, what: str, least: int, most: int, weighted: bool = True) -> tuple[Array, ...]:
+        """The two ends and the value, of each row from `first` on."""
+        lines, width = self._lines[self[first][0] - 1 :], 3 if weighted else 2
+        if (table := plain_numbers(lines, np.int64)) is None:
+            table = plain_numbers(lines, float)
+        if table is not None and table.shape[1] == width:
+            ends = table[:, :2].astype(np.int64)
+            if (ends == table[:, :2]).all() and least <= ends.min() and ends.max() <= most:
+                return *ends.T, table[:, 2] if weighted else np.ones(len(ends), np.int64)
+        pairs, values = [], []
+        for number, fields in islice(self, first, None):
+            if len(fields) != width:
+                wanted = "and a number, as in '1 2 -0.5'" if weighted else "alone, as the first edge has"
+                raise InputError(f"line {number} has {len(fields)} values; give two {what}s {wanted}")
+            pairs.append([whole(field, number, what, least, most) for field in fields[:2]])
+            values.append(value(fields[2], number) if weighted else 1)
+        return *np.array(pairs, np.int64).reshape(-1, 2).T, np.array(values, None if values else int)
 
 
 def parse_gset(rows: Rows) -> MaxCut:
     """A line of `nodes edges`, and then the edges, with nodes that count from 1."""
-    (number, (nodes, edges)), *rest = rows
+    number, (nodes, edges) = rows[0]
     limits.PES.check(size := whole(nodes, number, "a node count of", 1))
-    _check_count(rest, whole(edges, number, "an edge count of", 0), "edges", number)
-    if all(len(fields) == 2 for _, fields in rest):
-        rest = [(number, [*fields, "1"]) for number, fields in rest]
-    first, second, weights = _triples(rest, "node", 1, size)
+    first, second, weights = rows.triples(1, "node", 1, size, weighted=len(rows[1][1]) != 2)
+    _check_count(len(weights), whole(edges, number, "an edge count of", 0), "edges", number)
     if (loops := first == second).any():
         raise InputError(
-            f"line {rest[loops.argmax()][0]} joins a node to itself, as in a Biq Mac or OR-Library QUBO, whose signs "
-            f"vary; remove it from a graph, or {_AS_QUBO}"
+            f"line {rows[int(loops.argmax()) + 1][0]} joins a node to itself, as in a Biq Mac or OR-Library QUBO, "
+            f"whose signs vary; remove it from a graph, or {_AS_QUBO}"
         )
     low, high = np.minimum(first, second) - 1, np.maximum(first, second) - 1
-    firsts = np.unique(low * size + high, return_index=True)[1]
-    if len(repeats := np.setdiff1d(np.arange(len(low)), firsts)):
-        raise InputError(f"line {rest[repeats[0]][0]} repeats an edge; give each once, with its whole weight")
+    if not np.diff(np.sort(keys := low * size + high)).all():
+        repeat = np.setdiff1d(np.arange(len(keys)), np.unique(keys, return_index=True)[1])[0]
+        raise InputError(f"line {rows[repeat + 1][0]} repeats an edge; give each once, with its whole weight")
     return MaxCut(sparse.coo_array((weights, (low, high)), (size, size)), range(1, size + 1))
 
 
 def parse_qbsolv(rows: Rows) -> QUBO:
     """A line of `p qubo topology variables diagonals couplers`, and then the terms, counting from 0."""
-    (number, header), *rest = rows
+    number, header = rows[0]
     if len(header) != 6:
         raise InputError(f"line {number} has {len(header)} fields; {_AS_QUBO}")
     size, diagonals, couplers = (whole(field, number, "a count of", 0) for field in header[3:])
     limits.PES.check(size)
-    _check_count(rest, diagonals + couplers, "terms", number)
-    first, second, values = _triples(rest, "variable", 0, size - 1)
+    first, second, values = rows.triples(1, "variable", 0, size - 1)
+    _check_count(len(values), diagonals + couplers, "terms", number)
     return QUBO(sparse.coo_array((values, (first, second)), (size, size)))
 
 
 def parse_coo(rows: Rows, spins: bool) -> QUBO | Ising:
     """Terms alone. The variables are those that they mention, and `i i value` is a linear term."""
-    if rows and len(rows[0][1]) != 3:
+    if len(rows[0][1]) != 3:
         raise InputError(f"line {rows[0][0]} is not a term, and the signs of files with such a header vary; {_AS_QUBO}")
     terms: dict[tuple[int, int], float] = {}
-    for first, second, coefficient in zip(*(a.tolist() for a in _triples(rows, "variable", 0, 2**62)), strict=True):
-        terms[first, second] = terms.get((first, second), 0) + coefficient
+    for first, second, amount in zip(*(a.tolist() for a in rows.triples(0, "variable", 0, 2**62)), strict=True):
+        terms[first, second] = terms.get((first, second), 0) + amount
     if not spins:
         return QUBO(terms)
     fields = {first: terms.pop((first, second)) for first, second in list(terms) if first == second}
     return Ising(fields, terms)
 
 
-def _check_count(rows: Rows, promised: int, what: str, number: int) -> None:
-    if len(rows) != promised:
+def _check_count(found: int, promised: int, what: str, number: int) -> None:
+    if found != promised:
         raise InputError(
-            f"line {number} promises {promised:,} {what}, and {len(rows):,} follow; check that the file is whole"
+            f"line {number} promises {promised:,} {what}, and {found:,} follow; check that the file is whole"
         )
-
-
-def _triples(rows: Rows, what: str, least: int, most: int) -> tuple[Array, Array, Array]:
-    ends, values = [], []
-    for number, fields in rows:
-        if len(fields) != 3:
-            raise InputError(f"line {number} has {len(fields)} values; give two {what}s and a number, as in '1 2 -0.5'")
-        ends += [whole(fields[0], number, what, least, most), whole(fields[1], number, what, least, most)]
-        values.append(value(fields[2], number))
-    return (np.array(ends[::2], np.int64), np.array(ends[1::2], np.int64), np.array(values, None if values else int))

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from neurosim.arrays import Array, first_place, magnitude
 from neurosim.errors import InputError, unknown
-from neurosim.files.fields import value, whole
+from neurosim.files.columns import plain_numbers
+from neurosim.files.fields import numbered_lines, value, whole
 from neurosim.models.annealing.salesman import CITIES, TSP
 
-KEYWORD = re.compile(r"([A-Z][A-Z_]*)\s*(?::\s*(.*))?|([A-Z_]+)\s+(.*)", re.IGNORECASE)
+_KEYWORD = re.compile(r"([A-Z][A-Z_]*)\s*(?::\s*(.*))?|([A-Z_]+)\s+(.*)", re.IGNORECASE)
 _OTHER_PROBLEMS = {
     "ATSP": "an asymmetric travelling salesman problem",
     "CVRP": "a vehicle routing problem",
@@ -59,25 +59,55 @@ _IS_LOWER = {
 }
 
 
-@dataclass
 class _Parts:
-    entries: dict[str, str] = field(default_factory=dict)  # the first word of each, in capitals
-    sections: dict[str, list[tuple[int, list[str]]]] = field(default_factory=dict)
-    size: int = 0
+    def __init__(self, text: str) -> None:
+        self.entries: dict[str, str] = {}  # the first word of each, in capitals
+        self.sections: dict[str, list[tuple[int, str]]] = {}
+        self.size, rows = 0, None
+        for number, line in numbered_lines(text.split("\n")):
+            found = _KEYWORD.fullmatch(line)
+            name, rest = ((found[1] or found[3]).upper(), found[2] or found[4] or "") if found else ("", line)
+            if name == "EOF":
+                break
+            if name.endswith("_SECTION"):
+                rows = self._open(name, number)
+            elif name:
+                self._note(name, (rest.upper().split() or [""])[0], number)
+                continue
+            if rest and rows is not None:
+                rows.append((number, rest))
+            elif rest and not rest.startswith("#"):
+                raise InputError(f"line {number} is not in a section; write it as 'KEYWORD: value', or remove it")
 
     def entry(self, name: str) -> str:
         if not self.entries.get(name):
             raise InputError(f"has no {name}; add the line '{name}: ...'")
         return self.entries[name]
 
-    def section(self, name: str) -> list[tuple[int, list[str]]]:
+    def section(self, name: str) -> list[tuple[int, str]]:
         if name not in self.sections:
             raise InputError(f"has no {name}; add it, or check that the file is whole")
         return self.sections[name]
 
+    def _open(self, name: str, number: int) -> list[tuple[int, str]]:
+        if name not in _SECTIONS:
+            raise InputError(f"line {number}: a problem with a {name} is not solved here; give a plain symmetric TSP")
+        if name in self.sections:
+            raise InputError(f"line {number} starts a second {name}; give one problem to a file")
+        return self.sections.setdefault(name, [])
 
-def parse_tsplib(lines: list[tuple[int, str]]) -> TSP:
-    parts = _parts(lines)
+    def _note(self, name: str, word: str, number: int) -> None:
+        self.entries[name] = word
+        if name == "TYPE" and word != "TSP":
+            kind = _OTHER_PROBLEMS.get(word, "a kind that is not solved here")
+            raise InputError(f"TYPE {word} is {kind}; give a file of TYPE TSP")
+        if name == "DIMENSION":
+            self.size = whole(word, number, name, 1)
+            CITIES.check(self.size)
+
+
+def parse_tsplib(text: str) -> TSP:
+    parts = _Parts(text)
     parts.entry("DIMENSION")
     if (kind := parts.entry("EDGE_WEIGHT_TYPE")) == "EXPLICIT":
         distances, drawn = _explicit(parts), [name for name in _SECTIONS[::2] if name in parts.sections]
@@ -96,47 +126,10 @@ def parse_tsplib(lines: list[tuple[int, str]]) -> TSP:
     return TSP(distances, labels, _degrees(points)[:, ::-1] if kind == "GEO" else points)
 
 
-def _parts(lines: list[tuple[int, str]]) -> _Parts:
-    parts, rows = _Parts(), None
-    for number, line in lines:
-        if line.upper() == "EOF":
-            break
-        found = KEYWORD.fullmatch(line)
-        name, text = ((found[1] or found[3]).upper(), found[2] or found[4] or "") if found else ("", line)
-        if name.endswith("_SECTION"):
-            rows = _open_section(parts, name, number)
-        elif name:
-            _note(parts, name, (text.upper().split() or [""])[0], number)
-            continue
-        if text and rows is not None:
-            rows.append((number, text.split()))
-        elif text and not text.startswith("#"):
-            raise InputError(f"line {number} is not in a section; write it as 'KEYWORD: value', or remove it")
-    return parts
-
-
-def _open_section(parts: _Parts, name: str, number: int) -> list[tuple[int, list[str]]]:
-    if name not in _SECTIONS:
-        raise InputError(f"line {number}: a problem with a {name} is not solved here; give a plain symmetric TSP")
-    if name in parts.sections:
-        raise InputError(f"line {number} starts a second {name}; give one problem to a file")
-    return parts.sections.setdefault(name, [])
-
-
-def _note(parts: _Parts, name: str, word: str, number: int) -> None:
-    parts.entries[name] = word
-    if name == "TYPE" and word != "TSP":
-        kind = _OTHER_PROBLEMS.get(word, "a kind that is not solved here")
-        raise InputError(f"TYPE {word} is {kind}; give a file of TYPE TSP")
-    if name == "DIMENSION":
-        parts.size = whole(word, number, name, 1)
-        CITIES.check(parts.size)
-
-
 def _nodes(parts: _Parts, section: str, axes: int) -> tuple[list[int], Array]:
     nodes: dict[int, list[float]] = {}
-    for number, fields in parts.section(section):
-        if len(fields) != 1 + axes:
+    for number, line in parts.section(section):
+        if len(fields := line.split()) != 1 + axes:
             raise InputError(f"line {number} has {len(fields)} values; give a node and its {axes} coordinates")
         if (node := whole(fields[0], number, "node", 0)) in nodes:
             raise InputError(f"line {number} repeats node {node}; give each node once")
@@ -151,18 +144,18 @@ def _explicit(parts: _Parts) -> Array:
     if layout != "FULL_MATRIX" and layout not in _IS_LOWER:
         raise unknown("EDGE_WEIGHT_FORMAT", layout, ["FULL_MATRIX", *_IS_LOWER])
     rows = parts.section("EDGE_WEIGHT_SECTION")
-    values = np.array([value(text, number) for number, fields in rows for text in fields])
+    if (values := plain_numbers([" ".join(line for _, line in rows)], np.int64)) is None:
+        values = np.array([value(text, number) for number, line in rows for text in line.split()])
     listed = np.ones((size, size), bool)
     if layout in _IS_LOWER:
         triangle = np.tril(listed, 0 if "DIAG" in layout else -1)
         listed = triangle if _IS_LOWER[layout] else triangle.T
-    if len(values) != listed.sum():
+    if values.size != listed.sum():
         raise InputError(
-            f"EDGE_WEIGHT_SECTION has {len(values):,} values; a {layout} of DIMENSION {size:,} needs {listed.sum():,}"
+            f"EDGE_WEIGHT_SECTION has {values.size:,} values; a {layout} of DIMENSION {size:,} needs {listed.sum():,}"
         )
     matrix = np.zeros((size, size), values.dtype)
-    matrix.T[listed] = values
-    matrix[listed] = values
+    matrix.T[listed] = matrix[listed] = values.ravel()
     if (skew := matrix != matrix.T).any():
         row, column = first_place(skew)
         raise InputError(

@@ -1,21 +1,21 @@
 """Files are written whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from neurosim.errors import InputError
+from neurosim.files.reading import PathLike
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: PathLike) -> Iterator[Path]:
     """Yields a draft beside `path`, with the same suffix. It takes its place if the block ends well."""
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (these two never raise)
         raise InputError(f"{path}: is a folder, a device or a pipe; give the name of a plain file")
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(4)}{target.suffix}")
+    draft = target.with_name(f".{os.urandom(4).hex()}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666)
@@ -25,6 +25,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from error
+    except InputError as error:
+        error.args = (str(error).replace(str(draft), str(path)),)
+        raise
     finally:
         if draft.exists():
             draft.unlink()

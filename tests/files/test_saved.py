@@ -82,7 +82,7 @@ def test_an_interrupted_write_or_a_full_disk_leaves_the_old_file_whole(fault, tm
         raise fault
 
     (path := tmp_path / "net").write_text("old")
-    monkeypatch.setattr(np, "save", fail)
+    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", fail)
     with pytest.raises((KeyboardInterrupt, ns.InputError)):
         ns.save(build(Maker(0).network()), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("net", "old")]

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 import neurosim as ns
-from neurosim.files.datasets import read_samples, write_outputs
+from neurosim.files.datasets import read_samples
+from neurosim.files.writing import write_outputs
 
 CLEAN = "length,width,count,kind\n5.1,3.5,2,rosé\n4.9,-0.25,7,dark red\n6,1e-3,0,rosé\n5.5,2.125,1,NA\n"
 X, Y = [[5.1, 3.5, 2], [4.9, -0.25, 7], [6, 0.001, 0], [5.5, 2.125, 1]], ["rosé", "dark red", "rosé", "NA"]
