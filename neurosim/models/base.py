@@ -58,19 +58,39 @@ class Model(BaseEstimator):
             if switch and not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
                 raise InputError(f"{name} is {value!r}; give true or false")
 
-    def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
-        """`X` as a finite matrix. `reset` is for a new fit; without it the model must be fitted."""
+    def _matrix(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
+        """`X` as a matrix, which may hold NaN. `reset` is for a new fit; without it the model must be fitted."""
         self._check_ready(reset)
+        if self._takes_as_it_is(X, reset, checks):
+            return np.asarray(X)
         with one_line_errors():
-            samples: Array = validate_data(self, X, reset=reset, ensure_all_finite=False, **checks)
-        return finite(samples, "X")
+            matrix: Array = validate_data(self, X, reset=reset, ensure_all_finite=False, **checks)
+        return matrix
+
+    def _samples(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
+        """`X` as a finite matrix."""
+        return finite(self._matrix(X, reset=reset, **checks), "X")
 
     def _examples(self, X: Any, y: Any, *, reset: bool = False, **checks: Any) -> tuple[Array, Array]:
         """The same for `X` with its targets `y`."""
         self._check_ready(reset)
-        with one_line_errors():
-            samples, targets = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)
-        return finite(samples, "X"), targets
+        plain = _is_plain(y, 1, "biufU") and (y.dtype.kind != "f" or np.isfinite(y).all())
+        if not (plain and self._takes_as_it_is(X, reset, checks) and len(X) == len(y)):
+            with one_line_errors():
+                X, y = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)
+        return finite(X, "X"), y
+
+    def _takes_as_it_is(self, X: Any, reset: bool, checks: dict[str, Any]) -> bool:
+        """Whether scikit-learn's validation would change nothing. It takes longer than a small recall does."""
+        if not _is_plain(X, 2, "biuf") or checks.get("dtype", X.dtype) != X.dtype or hasattr(self, "feature_names_in_"):
+            return False
+        if reset:
+            self.n_features_in_: int = X.shape[1]
+        return bool(X.shape[1] == self.n_features_in_)
+
+
+def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:
+    return type(values) is np.ndarray and values.ndim == dimensions and values.size > 0 and values.dtype.kind in kinds
 
 
 @contextmanager

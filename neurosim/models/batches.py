@@ -28,6 +28,9 @@ def in_slices(description: str, rows: int, most: int, work: Callable[[slice], An
     """Call `work` on slices of at most `most` rows. Each call must write to its own rows only."""
     workers = threads(n_jobs)
     length = max(1, min(most, -(-rows // workers)))
+    if length == rows:  # a small call would spend most of its time on the pool and the progress bar
+        work(slice(0, rows))
+        return
     slices = [slice(start, min(start + length, rows)) for start in range(0, rows, length)]
     pool = ThreadPoolExecutor(workers)  # its threads start only when they are given work
     try:

@@ -5,6 +5,7 @@ from typing import Any
 
 import neurosim
 from neurosim.errors import unknown
+from neurosim.network.plain import folded
 
 _MEMORIES = ("Hopfield", "BAM", "LinearAssociator", "HammingNetwork", "ART1", "Boltzmann")
 _LEARNERS = ("Perceptron", "Backprop", "BackpropRegressor", "Statistical")
@@ -13,7 +14,7 @@ KINDS = {name.lower(): name for name in (*_MEMORIES, *_LEARNERS, *_MAPS)}
 
 
 def new_model(kind: str, parameters: Mapping[str, Any]) -> Any:
-    if (name := KINDS.get(str(kind).lower().replace("-", "").replace("_", ""))) is None:
+    if (name := KINDS.get(folded(str(kind)))) is None:
         raise unknown("kind of model", kind, KINDS)
     model = getattr(neurosim, name)()
     known = model.get_params()

@@ -163,9 +163,11 @@ def look_up(typing: Any, table: Any, places: Any) -> Any:
 
 @_intrinsic
 def like(typing: Any, array: Any, values: Any) -> Any:
-    """Whole `values` in the type of `array`."""
+    """`values` in the type of `array`. Only whole numbers can change their type."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if values.dtype == array.dtype:
+            return arguments[1]
         widen = builder.sext if values.dtype.signed else builder.zext
         convert = builder.trunc if array.dtype.bitwidth < values.dtype.bitwidth else widen
         return convert(arguments[1], context.get_value_type(signature.return_type))
@@ -237,6 +239,7 @@ for _function, _name in {
     operator.lshift: "shl",
     operator.rshift: "ashr",
     operator.lt: "<",
+    operator.gt: ">",
     operator.eq: "==",
     operator.ne: "!=",
     min: "min",

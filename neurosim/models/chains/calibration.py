@@ -16,7 +16,7 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.curved import Curved
-from neurosim.models.chains.layers import BIT, Dense, FloatDense, Signals, Transfer, nearest
+from neurosim.models.chains.layers import BIT, Dense, FloatDense, Signals, Transfer, nearest, no_finer
 from neurosim.models.chains.tuning import MOST_INPUTS, Tuner, balanced
 
 Widths = Mapping[str, int | Fixed]  # for each signal, its bits or its whole format
@@ -85,8 +85,8 @@ class Calibration:
         below, transfer = self._rounded(given[:place]), self.baseline.layers[number - 1].transfer
         with at(f"layer {number}"):
             weights, weight_format, biases = self._synapses(given[: place + 1])
-            finest = below.format.fraction + weight_format.fraction  # no sum would see a finer bit of a bias
-            bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1), finest)
+            bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1))
+            bias_format = no_finer(bias_format, below.format.fraction + weight_format.fraction)
             raw, counters = [], dict(below.counters)
             for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
                 rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
@@ -135,7 +135,7 @@ class Calibration:
         format = self._word(signed, width, peak)
         return nearest(_shifted(format, -1) if peak > format.max + format.step / 2 else format)
 
-    def _fitting(self, values: Array, width: int | Fixed, power: Array, finest: float = math.inf) -> Fixed:
+    def _fitting(self, values: Array, width: int | Fixed, power: Array) -> Fixed:
         """The format with the least error, given the `power` of each row's input. It may clip outliers."""
         if isinstance(width, Fixed):
             widest, choices = width, [width]
@@ -143,9 +143,7 @@ class Calibration:
             widest = self._word(True, width, magnitude(values))
             choices = [_shifted(widest, places) for places in (0, -1, *range(1, _CLIPPED_BITS + 1))]
         errors = [power @ ((nearest(format).quantize(values) - values) ** 2).sum(axis=1) for format in choices]
-        best = choices[int(np.argmin(errors))]
-        spare = int(max(best.fraction - finest, 0))
-        return Fixed.of(best.signed, max(best.bits - spare, 2), best.fraction - spare, best.rounding, best.overflow)
+        return choices[int(np.argmin(errors))]
 
     def _word(self, signed: bool, bits: int, peak: float) -> Fixed:
         """The finest format whose range, before its last step, passes `peak`."""

@@ -57,12 +57,16 @@ class Chain(Generic[Layer]):
         """The number of inputs, then the number of PEs in each layer."""
         return (len(self.layers[0].weights), *(len(layer.biases) for layer in self.layers))
 
+    @property
+    def synapses(self) -> int:
+        return sum(layer.weights.size for layer in self.layers)
+
     def encode(self, samples: Any) -> tuple[Array, int]:
         """Real samples, one to a row, as stored inputs; and how many values did not fit."""
         samples = numbers(samples, "X")
-        if samples.ndim != 2 or samples.shape[1] != self.sizes[0]:
-            raise InputError(f"X has shape {samples.shape}; give rows of {self.sizes[0]} features")
-        return self.layers[0].encode(self.input_scaling.apply(samples))
+        format = self.layers[0].input_format
+        inputs = np.empty(samples.shape, np.int64 if format else float)
+        return inputs, self.input_scaling.encode(samples, format, inputs)[1]
 
     def forward(self, inputs: Array, last_outputs: bool = True) -> tuple[Signals, ...]:
         """Each layer's response to a batch of stored inputs. Without `last_outputs`, the last stops at its sums."""

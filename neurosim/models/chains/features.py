@@ -1,5 +1,6 @@
 """How the host brings features of any size into the range of a format."""
 
+import sys
 import warnings
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -8,14 +9,19 @@ import numpy as np
 
 from neurosim.arrays import Array, first_place, numbers
 from neurosim.errors import InputError
-from neurosim.fixed.rounding import Mode
-from neurosim.jit import kernel
+from neurosim.fixed.format import Fixed
+from neurosim.fixed.quantize import GUARD_BITS, quantize_floats
+from neurosim.fixed.rounding import Mode, Rounder
+from neurosim.jit import kernel, scalar
 
 HEADROOM = 4  # an input format reaches this many times further than the data that it was chosen for
 _FURTHEST = 6  # no feature's own unit is so small that a sample lies more than this many from the mean
 _OUTLYING = 6  # an outlier lies this many times the span of its feature's bulk outside that bulk
 _GLANCE, _LEAST_TO_TRIM = 128, 20  # rows
 _LEAST_SPREAD = 1e-12  # as a part of a feature's size; anything less is the noise of a constant
+_LARGEST = sys.float_info.max
+_UNBOUNDED = np.array([[-_LARGEST], [_LARGEST]])
+_TILE = 255  # values
 
 
 class Scale(Mode):
@@ -49,23 +55,34 @@ class Scaling:
         return cls(np.zeros(features), np.ones(features))
 
     def apply(self, samples: Array) -> Array:
-        if self.unit_length:
-            lengths = np.hypot.reduce(samples, axis=1, keepdims=True, initial=0.0, dtype=float)
-            samples = samples / np.where(lengths, lengths, 1)
-        if self.bounds is not None:
-            samples = samples.clip(*self.bounds)
-        if not samples.shape[1:] == self.offset.shape == self.gain.shape:
-            raise InputError(f"X has shape {samples.shape}; give rows of {self.gain.size} features")
         scaled = np.empty(samples.shape)
-        _scale(np.require(samples, np.float64, ["C", "W"]), self.offset, self.gain, scaled)
+        self.encode(samples, None, scaled)
         return scaled
 
+    def encode(self, samples: Array, format: Fixed | None, rows: Array) -> tuple[int, int]:
+        """Fill `rows` with the scaled samples as `format` stores them, and with zeros if they are longer.
+
+        Returns how many values were outliers or not finite, and how many did not fit.
+        """
+        if not samples.shape[1:] == self.offset.shape == self.gain.shape:
+            raise InputError(f"X has shape {samples.shape}; give rows of {self.gain.size} features")
+        if self.unit_length:
+            lengths = np.hypot.reduce(samples, axis=1, keepdims=True, initial=0.0, dtype=float)
+            samples = samples / np.where((lengths > 0) & (lengths < np.inf), lengths, 1)
+        terms = np.empty((4, len(self.gain)))
+        terms[0], terms[1], terms[2:] = self.offset, self.gain, _UNBOUNDED if self.bounds is None else self.bounds
+        how, scale = (format.rounder(GUARD_BITS), 2.0**format.fraction) if format else (None, 1.0)
+        tile = np.zeros((_TILE // rows.shape[1] + 1, rows.shape[1]))
+        if not (samples.dtype == float and samples.flags.carray):
+            samples = np.array(samples, float, order="C")
+        return _encode(samples, terms, scale, how, tile, rows.reshape(-1))
+
     def warn_of_outliers(self, samples: Array) -> None:
-        if self.bounds is not None and (outside := samples.clip(*self.bounds) != samples).any():
+        if self.bounds is not None and (outside := (samples < self.bounds[0]) | (samples > self.bounds[1])).any():
             place = first_place(outside)
             warnings.warn(
-                f"{outside.sum():,} outliers were clipped, first X{list(place)} = {samples[place]:g}; mend them, "
-                "take their logarithm, or scale the features yourself and set scale='none'",
+                f"{np.count_nonzero(outside):,} outliers were clipped, first X{list(place)} = {samples[place]:g}; "
+                "mend them, take their logarithm, or scale the features yourself and set scale='none'",
                 ClippingWarning,
                 stacklevel=4,
             )
@@ -164,10 +181,33 @@ def warn_of_clipping(count: int, signal: str, format: object) -> None:
 
 
 @kernel
-def _scale(samples: Array, offset: Array, gain: Array, scaled: Array) -> None:
-    for row in range(len(samples)):
-        for column in range(len(gain)):
-            scaled[row, column] = (samples[row, column] - offset[column]) * gain[column]
+def _encode(
+    samples: Array, terms: Array, scale: float, how: Rounder | None, tile: Array, rows: Array
+) -> tuple[int, int]:
+    """A few rows at a time, so that the next ones arrive from memory while these are rounded."""
+    offset, gain, low, high, width = terms[0], terms[1], terms[2], terms[3], tile.shape[1]
+    values, strays, clipped = tile.reshape(-1), 0, 0
+    for first in range(0, len(samples), len(tile)):
+        for row in range(min(len(tile), len(samples) - first)):
+            sample = samples[first + row]
+            for column in range(len(gain)):
+                kept = _between(sample[column], low[column], high[column])
+                tile[row, column] = _between((kept - offset[column]) * gain[column], -_LARGEST, _LARGEST)
+                strays += kept != sample[column]
+        stored = rows[first * width :][: len(values)]
+        if how is None:
+            for place in range(len(stored)):
+                stored[place] = values[place]
+        else:
+            clipped += quantize_floats(values[: len(stored)], scale, how, 0, 1, stored)
+    return strays, clipped
+
+
+@scalar
+def _between(value: float, low: float, high: float) -> float:
+    """Even NaN comes out so."""
+    raised = value if value > low else low
+    return raised if raised < high else high
 
 
 @kernel

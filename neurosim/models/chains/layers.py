@@ -1,7 +1,7 @@
 """A layer as plain integer data, and its exact forward pass."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -62,6 +62,14 @@ def nearest(format: str | Fixed) -> Fixed:
     return Fixed(format, rounding="half-even") if format.rounding is Rounding.STOCHASTIC else format
 
 
+def no_finer(format: Fixed, fraction: int) -> Fixed:
+    """`format` without its bits below `fraction`. No sum would see those of a bias."""
+    spare = max(format.fraction - fraction, 0)
+    return Fixed.of(
+        format.signed, max(format.bits - spare, 2), format.fraction - spare, format.rounding, format.overflow
+    )
+
+
 def reach(format: Fixed) -> int:
     """The largest magnitude that `format` stores."""
     return max(format.high, -format.low)
@@ -85,14 +93,12 @@ class FloatDense:
     weights: Array
     biases: Array
     transfer: Transfer
+    input_format: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         weights, biases = (numbers(vars(self)[name], name).astype(float) for name in ("weights", "biases"))
         vars(self).update(weights=weights, biases=biases, transfer=Transfer(self.transfer))
         _require_shapes(weights, biases)
-
-    def encode(self, values: Array) -> tuple[Array, int]:
-        return np.asarray(values, float), 0
 
     def decode(self, outputs: Array) -> Array:
         return outputs
@@ -101,7 +107,9 @@ class FloatDense:
         return self
 
     def sums(self, inputs: Array) -> Array:
-        return np.asarray(inputs @ self.weights + self.biases)
+        sums: Array = inputs @ self.weights
+        sums += self.biases
+        return sums
 
     def apply(self, inputs: Array) -> Signals:
         sums = self.sums(inputs)
@@ -164,10 +172,7 @@ class Dense:
         """`real` rounded into formats; what does not fit is clipped. `nets` is the argument of its table,
         which holds `curve` if the transfer has no formula."""
         transfer = real.transfer
-        spare = max(biases.fraction - inputs.fraction - weights.fraction, 0)  # bits that no sum would see
-        biases = Fixed.of(
-            biases.signed, max(biases.bits - spare, 2), biases.fraction - spare, biases.rounding, biases.overflow
-        )
+        biases = no_finer(biases, inputs.fraction + weights.fraction)
         table = Table.of(curve or transfer, nearest(nets), nearest(outputs)) if nets and transfer.tabulated else None
         raw_weights = Fixed(weights, overflow="saturate").raw(real.weights)
         raw_biases = Fixed(biases, overflow="saturate").raw(real.biases)
@@ -209,10 +214,6 @@ class Dense:
             return self.transfer.tabulated
         entries, end = self.table.entries, len(self.table.entries) // 16 + 1
         return bool(np.ptp(entries[:end]) + np.ptp(entries[-end:]) <= np.ptp(entries) / 256)
-
-    def encode(self, values: Array) -> tuple[Array, int]:
-        """Real `values` as stored inputs, and how many did not fit."""
-        return self.input_format.raw_counted(values)
 
     def decode(self, outputs: Array) -> Array:
         return self.output_format.real(outputs)

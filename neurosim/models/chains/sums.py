@@ -5,40 +5,44 @@ import numpy as np
 from neurosim.arrays import EXACT_IN_FLOAT, Array
 from neurosim.errors import InputError
 from neurosim.jit import kernel
-from neurosim.models.lanes import LANES, load, padded, paired_products, store, zeros
+from neurosim.models.lanes import LANES, load, padded, paired_products, store, wide, zeros
 
-_SHORT = 2**15
+_SHORT_BITS = 15  # of a magnitude
 _FEW = 8  # rows, for which it does not pay to prepare the weights
 _ROWS = 4  # that share each load of the weights
+_MOST_DIGITS = 3  # a product of floats costs about four of shorts
 
 
 def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
     """The caller sees to it that 64 bits hold them."""
     inputs, weights = (np.require(array, np.int64, ["C", "W"]) for array in (inputs, weights))
-    sources, size = weights.shape
+    rows, (sources, size) = len(inputs), weights.shape
     if inputs.shape[1:] != (sources,):
         raise InputError(f"the inputs have shape {inputs.shape}; give rows of {sources}")
-    sums = np.empty((len(inputs), size), np.int64)
-    if len(inputs) > _FEW and (products := _fast_products(inputs, weights)) is not None:
-        _add_biases(products, biases, sums)
-    else:
-        _sum_in_64_bits(inputs, weights, biases, sums)
+    if rows > _FEW:
+        shorts = np.zeros((-(-rows // _ROWS) * _ROWS, sources + sources % 2), np.int16)
+        peak, sizes = _narrow(inputs, shorts), np.abs(weights)
+        bound = peak * sizes.sum(axis=0, dtype=float).max()
+        bits = _SHORT_BITS if bound < 2**31 else min(31 - (peak * sources).bit_length(), _SHORT_BITS)
+        if not peak >> _SHORT_BITS and (length := int(sizes.max() or 1).bit_length()) <= _MOST_DIGITS * bits:
+            return _sum_by_digits(shorts, weights, biases, range(0, length, bits))[:rows]
+        if 2 * bound < EXACT_IN_FLOAT:
+            return np.asarray(np.add(inputs @ weights.astype(float), biases, dtype=np.int64, casting="unsafe"))
+    sums = np.empty((rows, size), np.int64)
+    _sum_in_64_bits(inputs, weights, biases, sums)
     return sums
 
 
-def _fast_products(inputs: Array, weights: Array) -> Array | None:
-    """From pairs of 16 bits, or else from floats; or None if neither would be exact."""
-    sources, size = weights.shape
-    shorts = np.zeros((-(-len(inputs) // _ROWS) * _ROWS, sources + sources % 2), np.int16)
-    peak, sizes = _narrow(inputs, shorts), np.abs(weights)
-    bound = peak * sizes.sum(axis=0, dtype=float).max()
-    if bound >= 2**31 or max(peak, sizes.max()) >= _SHORT:
-        return inputs.astype(float) @ weights.astype(float) if 2 * bound < EXACT_IN_FLOAT else None
-    pairs = np.zeros((padded(size) // LANES, shorts.shape[1] // 2, LANES, 2), np.int16)
-    products = np.empty((len(shorts), padded(size)), np.int32)
-    _pair(weights, pairs)
-    _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), products.reshape(-1))
-    return products
+def _sum_by_digits(shorts: Array, weights: Array, biases: Array, shifts: range) -> Array:
+    """The weights are cut at `shifts`, into digits so short that their products add up inside 32 bits."""
+    pairs = np.zeros((padded(len(biases)) // LANES, shorts.shape[1] // 2, LANES, 2), np.int16)
+    room = np.empty(len(shorts) * len(biases) + LANES, np.int64)
+    sums = room[:-LANES].reshape(len(shorts), -1)
+    sums[:] = biases
+    for shift in shifts:
+        _pair(weights, shift, -1 if shift == shifts[-1] else (1 << shifts.step) - 1, pairs)
+        _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), shift, len(biases), room)
+    return sums
 
 
 @kernel
@@ -53,10 +57,10 @@ def _sum_in_64_bits(inputs: Array, weights: Array, biases: Array, sums: Array) -
 
 
 @kernel
-def _pair(weights: Array, pairs: Array) -> None:
+def _pair(weights: Array, shift: int, mask: int, pairs: Array) -> None:
     for source in range(len(weights)):
         for pe in range(weights.shape[1]):
-            pairs[pe // LANES, source // 2, pe % LANES, source % 2] = weights[source, pe]
+            pairs[pe // LANES, source // 2, pe % LANES, source % 2] = weights[source, pe] >> shift & mask
 
 
 @kernel
@@ -71,9 +75,9 @@ def _narrow(inputs: Array, shorts: Array) -> int:
 
 
 @kernel
-def _multiply(inputs: Array, weights: Array, products: Array) -> None:
-    width = len(weights) // inputs.shape[1]
-    for block in range(0, width, LANES):
+def _multiply(inputs: Array, weights: Array, shift: int, size: int, sums: Array) -> None:
+    """Lanes past the end of a row add zeros to the next."""
+    for block in range(0, size, LANES):
         for row in range(0, len(inputs), _ROWS):
             first = second = third = fourth = zeros(weights)
             for pair in range(inputs.shape[1]):
@@ -82,14 +86,5 @@ def _multiply(inputs: Array, weights: Array, products: Array) -> None:
                 second += paired_products(pairs, inputs[row + 1, pair])
                 third += paired_products(pairs, inputs[row + 2, pair])
                 fourth += paired_products(pairs, inputs[row + 3, pair])
-            store(products, row * width + block, first)
-            store(products, (row + 1) * width + block, second)
-            store(products, (row + 2) * width + block, third)
-            store(products, (row + 3) * width + block, fourth)
-
-
-@kernel
-def _add_biases(products: Array, biases: Array, sums: Array) -> None:
-    for row in range(len(sums)):
-        for pe in range(len(biases)):
-            sums[row, pe] = int(products[row, pe]) + biases[pe]
+            for place, products in enumerate((first, second, third, fourth), row):
+                store(sums, place * size + block, load(sums, place * size + block) + (wide(products) << shift))

@@ -8,7 +8,6 @@ from typing import Any
 from neurosim import limits
 from neurosim.arrays import whole_number
 from neurosim.errors import InputError, at, unknown
-from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.network.neurons import optional_format
 
@@ -55,12 +54,6 @@ class WordLengths:
                 raise InputError(f"{format} is unsigned, and this signal has both signs; use 's{str(format)[1:]}'")
         self.chosen[name] = Fixed(format, self._rounding) if signal in _LEARNED else format
         return self.chosen[name]
-
-
-def tally(counters: dict[str, Counts], signal: str, format: Fixed, overflows: int, lost: int = 0) -> None:
-    """Add to a signal's losses."""
-    pairs = zip(counters.get(signal, Counts()), Counts.of(format, overflows, lost), strict=True)
-    counters[signal] = Counts(*(before + more for before, more in pairs))
 
 
 def _checked_bits(given: Any, what: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 
 from neurosim.arrays import Array, number, whole_number
 from neurosim.errors import InputError
@@ -34,6 +34,7 @@ from neurosim.network.activations import Step
 _LENGTH = 4.0  # of a typical sample, once it is scaled
 _ENOUGH_TO_HOLD_OUT = 100
 _FEW = 16  # in a layer of fewer PEs than this, too many ReLUs die
+_UNDERFLOW = -700  # below this sum, a float cannot hold the sigmoid
 
 
 class Loss(Mode):
@@ -154,34 +155,30 @@ class Backprop(FeedForwardClassifier, Multilayer):
 
     def predict_proba(self, X: Any) -> Array:
         """The sigmoids of the output PEs' sums, scaled to add up to 1 if the classes exclude one another."""
-        sums = self.decision_function(X)
+        return self._from_sums(X, self._probabilities)
+
+    def _probabilities(self, sums: Array) -> Array:
         if self.low_ is not None:
             return np.asarray(expit(sums.clip(-36, 36)))  # further out, a float would round to certainty
-        if getattr(self, "softmax_", False) and sums.ndim == 2:  # an imported network that ended in one
+        if sums.shape[1] == 1:
+            sums = np.hstack([-sums, sums])[:, -len(self.classes_) :]
+        elif getattr(self, "softmax_", False):  # an imported network that ended in one
             return np.asarray(softmax(sums, axis=1))
-        if sums.ndim == 1:
-            sums = np.stack([-sums, sums], axis=1)[:, -len(self.classes_) :]
-        return np.asarray(softmax(log_expit(sums), axis=1))
+        if sums.min() < _UNDERFLOW:
+            return np.asarray(softmax(log_expit(sums), axis=1))
+        sigmoids = 1 / (1 + np.exp(-sums))
+        return np.asarray(sigmoids / np.einsum("ij->i", sigmoids)[:, None])
 
 
-class BackpropRegressor(RegressorMixin, Multilayer):
+class BackpropRegressor(MultiOutputMixin, RegressorMixin, Multilayer):
     """The same network with linear outputs. The targets are scaled as the features are, and scaled back."""
 
     _last = Transfer.LINEAR
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
     def start_from(self, chain: Chain[Any]) -> Self:
         """Take `chain`, with its formats, as the network so far; `partial_fit` then goes on learning."""
         self._continue_from(replace(chain, readout=Readout.VALUES), self._new_seed())
         return self
-
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        """One more pass, over these samples. The first call sets the scaling."""
-        return self._one_more_pass(X, y, None)
 
     def _stop_for(self, samples: Array, wanted: Array) -> Stop:
         """Noisy targets are soon overfitted, so "auto" tries several counts of epochs on held-out samples."""

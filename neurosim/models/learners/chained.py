@@ -1,20 +1,24 @@
 """Estimators whose recall is a chain of layers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from operator import add
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
+from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
-from neurosim.models.base import Model
+from neurosim.models.base import Model, finite
 from neurosim.models.chains.chain import Chain, Readout
-from neurosim.models.chains.features import warn_of_clipping
-from neurosim.models.chains.layers import Signals
+from neurosim.models.chains.features import Scaling, warn_of_clipping
+from neurosim.models.chains.layers import Signals, nearest
 from neurosim.models.chains.network import chain_network
+from neurosim.models.lanes import aligned_zeros, padded
 from neurosim.models.learners.descent.pes import LearnerOnPEs, recall_on_pes
 from neurosim.models.passes import spans
 from neurosim.network.network import Network
@@ -38,7 +42,7 @@ class Learner(Model):
     random_state: Any = 0
 
 
-class Chained(Learner):
+class Chained(Learner, ABC):
     chain_: Chain[Any]
     formats_: dict[str, Fixed]  # empty in the float baseline
     counters_: dict[str, Counts]
@@ -53,12 +57,24 @@ class Chained(Learner):
     def n_iter_(self) -> int:
         return len(self.history_["error"])
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._forget("chain_")
+        return self._fit(X, y, None, whole=True)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """One more pass, over these samples. The first call sets the scaling, and the length of any schedule."""
+        return self._fit(X, y, None, whole=False)
+
     def predict(self, X: Any) -> Array:
-        return self.answers(self._recall(self._samples(X)))
+        return self.answers(self._recall(self._matrix(X)))
 
     def stored_inputs(self, X: Any) -> Array:
         """`X`, checked and scaled, as the integers that enter the chain."""
-        return self._encode(self._samples(X))[0]
+        samples = self._samples(X)
+        inputs, clipped = self.chain_.encode(samples)
+        self.chain_.input_scaling.warn_of_outliers(samples)
+        warn_of_clipping(clipped, "inputs", self.formats_.get("inputs"))
+        return inputs
 
     def answers(self, readout: Array) -> Array:
         """What `predict` returns for the chain's readout."""
@@ -73,44 +89,73 @@ class Chained(Learner):
         """A few lines: how learning went, each signal's format, and what was lost to it."""
         check_is_fitted(self)
         signals = describe(self.formats_, self.counters_) or ["  every signal is float64"]
-        return "\n".join([f"{type(self).__name__} {self._headline()}", *signals])
+        passes = "1 pass" if self.n_iter_ == 1 else f"{self.n_iter_:,} passes"
+        return "\n".join([f"{type(self).__name__} {self._headline(passes)}", *signals])
+
+    @abstractmethod
+    def _headline(self, passes: str) -> str:
+        """The first line of the summary, after the model's name."""
+
+    @abstractmethod
+    def _learn(self, X: Any, y: Any, classes: Any, fresh: bool, whole: bool) -> None:
+        """Make all the passes of a `whole` fit, or else one. A `fresh` model has no chain yet."""
+
+    def _fit(self, X: Any, y: Any, classes: Any, whole: bool) -> Self:
+        fresh = not self.__sklearn_is_fitted__()
+        try:
+            self._learn(X, y, classes, fresh, whole)
+        except InputError:
+            if fresh:
+                self._forget("chain_")  # or it would predict from its starting weights
+            raise
+        return self
 
     def _forget(self, attribute: str) -> None:
-        if hasattr(self, attribute):
-            delattr(self, attribute)
+        vars(self).pop(attribute, None)
 
-    def _passes_made(self) -> str:
-        return "1 pass" if self.n_iter_ == 1 else f"{self.n_iter_:,} passes"
+    def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:
+        """Add to a signal's losses."""
+        if (overflows or lost) and signal in self.formats_:
+            more = Counts.of(self.formats_[signal], overflows, lost)
+            self.counters_[signal] = Counts(*map(add, self.counters_[signal], more))
 
-    def _headline(self) -> str:
-        raise NotImplementedError
-
-    def _encode(self, samples: Array) -> tuple[Array, int]:
-        self.chain_.input_scaling.warn_of_outliers(samples)
-        inputs, clipped = self.chain_.layers[0].encode(self.chain_.input_scaling.apply(samples))
-        warn_of_clipping(clipped, "inputs", self.formats_.get("inputs"))
-        return inputs, clipped
+    def _padded_inputs(self, samples: Array, scaling: Scaling, word: type) -> Array:
+        """Finite samples as stored inputs to learn from, in rows that are padded to lanes."""
+        format, shape = self.formats_.get("inputs"), (len(samples), padded(samples.shape[1]))
+        rows = aligned_zeros(shape[0] * shape[1], word).reshape(shape)
+        outliers, clipped = scaling.encode(samples, format and nearest(format), rows)
+        if outliers:
+            scaling.warn_of_outliers(samples)
+        warn_of_clipping(clipped, "inputs", format)
+        self._tally("inputs", clipped)
+        return rows
 
     def _recall(
         self, samples: Array, read: Callable[[Array, Signals], Array] | None = None, chain: Chain[Any] | None = None
     ) -> Array:
         """The chain's readout, or what `read` makes of the stored inputs and the last signals, a slice at a time."""
-        chain, on_pes, pieces = chain or self.chain_, self._on_simpy(), []
-        synapses = sum(layer.weights.size for layer in chain.layers)
+        chain, on_pes, vetted = chain or self.chain_, self._on_simpy(), False
+        scaling, format, sizes = chain.input_scaling, chain.layers[0].input_format, chain.sizes
         rows = (
-            LearnerOnPEs.synapses_per_slice // synapses if on_pes else max(_IN_CACHE // max(chain.sizes), _LEAST_ROWS)
+            LearnerOnPEs.synapses_per_slice // chain.synapses if on_pes else max(_IN_CACHE // max(sizes), _LEAST_ROWS)
         )
-        overflows, valued = np.zeros(len(chain.sizes), np.int64), chain.readout is Readout.VALUES
+        overflows, valued = np.zeros(len(sizes), np.int64), chain.readout is Readout.VALUES
         with progress("Recalling", len(samples)) as report:
             for start, stop in spans(len(samples), rows):
-                inputs, clipped = chain.layers[0].encode(chain.input_scaling.apply(samples[start:stop]))
+                inputs = np.empty((stop - start, sizes[0]), np.int64 if format else float)
+                strays, clipped = scaling.encode(samples[start:stop], format, inputs)
+                if strays and not vetted:  # looking first would take a pass of its own through memory
+                    scaling.warn_of_outliers(finite(samples, "X"))
+                    vetted = True
                 responses = recall_on_pes(chain, inputs) if on_pes else chain.forward(inputs, valued)
                 overflows += clipped, *(response.overflows for response in responses)
-                pieces.append(read(inputs, responses[-1]) if read else chain.read(responses[-1]))
+                piece = read(inputs, responses[-1]) if read else chain.read(responses[-1])
+                if not start:
+                    answers = np.empty((len(samples), *piece.shape[1:]), piece.dtype)
+                answers[start:stop] = piece
                 report(stop)
-        chain.input_scaling.warn_of_outliers(samples)
-        warn_of_clipping(overflows[0], "inputs", self.formats_.get("inputs"))
+        warn_of_clipping(overflows[0], "inputs", format)
         for number, layer in enumerate(chain.layers[: None if valued else -1], 1):
             if overflows[number] and not layer.flat_beyond:
                 warn_of_clipping(overflows[number], chain.rounding_point(number), layer.net_format)
-        return np.concatenate(pieces)
+        return answers

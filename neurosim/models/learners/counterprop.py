@@ -1,21 +1,25 @@
 """Hecht-Nielsen's counterpropagation: a Kohonen layer, and a Grossberg layer that learns its answers."""
 
+from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array, number
 from neurosim.errors import InputError
+from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.features import HEADROOM, Scale, Scaling, Survey, warn_of_clipping
 from neurosim.models.chains.word_lengths import WordLengths
 from neurosim.models.labels import checked_labels, one_hot, real_targets
+from neurosim.models.learners.competition.kernel import teach
 from neurosim.models.learners.competition.layer import Competitive
+from neurosim.models.learners.competition.pes import teach_on_pes
 from neurosim.models.learners.competition.steps import OUTSTAR_GAIN_FRACTION, Outstars
 
 
@@ -40,15 +44,17 @@ class Counterpropagation(Competitive):
         """The y of each unit that has learned one, in the order of the chain's PEs."""
         return self.target_scaling_.undo(self._real_outstars()[:, -len(self.target_scaling_.gain) :])
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._forget("chain_")
-        return self._learn(X, y, None, whole=True)
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
+        """One more pass of each layer, over these samples. The first call sets the scaling and any classes."""
+        return self._fit(X, y, classes, whole=False)
 
     def predict(self, X: Any) -> Array:
+        if self.winners == 1:
+            return super().predict(X)
         return self._as_given(self._outputs(X))
 
     def answers(self, readout: Array) -> Array:
-        return self._as_given(self.outstars_[readout])
+        return self._as_given(self.outstars_).take(readout, axis=0)
 
     def inverse(self, y: Any) -> Array:
         """The x that goes with each y. Only the full form has learned it."""
@@ -60,8 +66,9 @@ class Counterpropagation(Competitive):
         scaled = self._blend(self._targets(np.asarray(y)), chain)[:, :features]
         return self.chain_.input_scaling.undo(scaled)
 
+    @abstractmethod
     def _has_labels(self, y: Array) -> bool:
-        raise NotImplementedError
+        """Whether `y` holds classes rather than numbers."""
 
     def _real_outstars(self) -> Array:
         taught = self.raw_outstars_[self.lessons_ > 0]
@@ -74,7 +81,7 @@ class Counterpropagation(Competitive):
         return self._from_distances(samples, lambda squares: self._shares(squares) @ outstars, chain)
 
     def _outputs(self, X: Any) -> Array:
-        scaled = self._blend(self._samples(X), self.chain_)
+        scaled = self._blend(self._matrix(X), self.chain_)
         return self.target_scaling_.undo(scaled[:, -len(self.target_scaling_.gain) :])
 
     def _as_given(self, outputs: Array) -> Array:
@@ -87,8 +94,7 @@ class Counterpropagation(Competitive):
             return one_hot(checked_labels(y), self.classes_).astype(float)
         return real_targets(y, None if fresh else len(self.target_scaling_.gain))
 
-    def _learn(self, X: Any, y: Any, classes: Any, whole: bool) -> Self:
-        fresh = not self.__sklearn_is_fitted__()
+    def _learn(self, X: Any, y: Any, classes: Any, fresh: bool, whole: bool) -> None:
         samples, y = self._examples(X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output)
         if fresh:
             self._forget("classes_")
@@ -99,17 +105,16 @@ class Counterpropagation(Competitive):
             scale = Scale.NONE if hasattr(self, "classes_") or Scale(self.scale) is Scale.NONE else Scale.FEATURES
             self.target_scaling_ = Survey.of(targets).scaling(scale, length=1)
         scaling = self._scaling(samples) if fresh else self.chain_.input_scaling
-        scaling.warn_of_outliers(samples)
-        shown, taught = scaling.apply(samples), self.target_scaling_.apply(targets)
+        shown, view, taught = samples, scaling, self.target_scaling_.apply(targets)
         if self.full if fresh else self.raw_weights_.shape[1] > samples.shape[1]:
-            shown = taught = np.hstack([shown, taught])
+            scaling.warn_of_outliers(samples)
+            shown = taught = np.hstack([scaling.apply(samples), taught])
+            view = Scaling.identity(shown.shape[1])
         if fresh:
-            self._start_both(shown, taught)
-        inputs = self._aligned(shown)
-        self._organise(inputs, self._passes(len(inputs)) if whole else 1)
-        self._teach_outstars(inputs, taught)
+            self._start_both(view.apply(shown), taught)
+        self._organise(shown, view, whole)
+        self._teach_outstars(self._recall(shown, chain=self._alignment.chain(view, self.raw_weights_)), taught)
         self.chain_ = self._alignment.chain(scaling, self.raw_weights_[self.lessons_ > 0, : samples.shape[1]])
-        return self
 
     def _start_both(self, shown: Array, taught: Array) -> None:
         words = WordLengths(self.format, self.formats, self.rounding, ("inputs", "weights", "outstars"))
@@ -120,33 +125,25 @@ class Counterpropagation(Competitive):
         self.lessons_ = np.zeros_like(self.wins_)
         self.raw_outstars_ = np.zeros((len(self.wins_), taught.shape[1]), self.raw_weights_.dtype)
 
-    def _teach_outstars(self, inputs: Array, taught: Array) -> None:
+    def _teach_outstars(self, winners: Array, taught: Array) -> None:
         rate = 0.0 if self.outstar_rate == "falling" else number(self.outstar_rate, "outstar_rate", 2**-24)
         if rate > 1:
             raise InputError(f"outstar_rate is {rate}, which overshoots the target; give at most 1")
-        rates, how, clipped = (1.0, float(rate)), None, 0
+        gain, how, clipped = float(rate), None, 0
         if format := self.formats_.get("outstars"):
-            rates = 1 << OUTSTAR_GAIN_FRACTION, round(rate * 2**OUTSTAR_GAIN_FRACTION)
+            gain = round(rate * 2**OUTSTAR_GAIN_FRACTION)
             taught, clipped = Fixed(format, "half-even", "saturate").raw_counted(taught)
             how = format.rounder(OUTSTAR_GAIN_FRACTION)
             warn_of_clipping(clipped, "y", format)
         weights, lessons, counts = self.raw_outstars_.copy(), self.lessons_.copy(), np.array([clipped, 0])
-        self._teach(inputs, Outstars(weights, lessons, np.ascontiguousarray(taught), *rates, counts), how)
+        outstars = Outstars(weights, lessons, winners, taught, gain, counts, seed_key(self.seed_), int(lessons.sum()))
+        (teach_on_pes if self._on_simpy() else teach)(outstars, how)
         self.raw_outstars_, self.lessons_ = weights, lessons
         self._tally("outstars", *counts)
 
 
-class Counterprop(RegressorMixin, Counterpropagation):
+class Counterprop(MultiOutputMixin, RegressorMixin, Counterpropagation):
     """Learns a mapping from vectors to vectors, as a look-up table. Text in `y` is taken as class labels."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        """One more pass of each layer, over these samples."""
-        return self._learn(X, y, None, whole=False)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or the accuracy if `y` holds labels."""
@@ -159,10 +156,6 @@ class Counterprop(RegressorMixin, Counterpropagation):
 
 class CounterpropClassifier(ClassifierMixin, Counterpropagation):
     """Counterpropagation with one Grossberg PE for each class."""
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """One more pass of each layer, over these samples."""
-        return self._learn(X, y, classes, whole=False)
 
     def predict_proba(self, X: Any) -> Array:
         """The Grossberg outputs, which tend to the frequencies of the classes at the winner."""

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,7 +19,6 @@ from neurosim.fixed.format import Fixed
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import warn_of_clipping
 from neurosim.models.chains.layers import Dense, Transfer
-from neurosim.models.chains.word_lengths import tally
 from neurosim.models.labels import checked_labels, one_hot
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.descent.compiled import CompiledLearner, Examples
@@ -45,32 +45,33 @@ class FeedForward(Chained):
     def intercepts_(self) -> list[Array]:
         return [layer.real().biases for layer in self.chain_.layers]
 
-    def _headline(self) -> str:
+    def _headline(self, passes: str) -> str:
         shape, errors = "-".join(map(str, self.chain_.sizes)), self.history_["error"]
         state = f"{Measure(self.error)} error {errors[-1]:.4g} a sample" if errors else "nothing learned yet"
         verdict = ", converged" if self.converged_ else ", NOT converged" * (self._stop(1).tolerance is not None)
-        return f"{shape}: {self._passes_made()}, {state}{verdict}"
+        return f"{shape}: {passes}, {state}{verdict}"
 
+    @abstractmethod
     def _start(self, samples: Array, outputs: int, readout: Readout) -> None:
         """Make a new chain for `samples`, and `_adopt` it."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _taught(self, X: Any, y: Any, classes: Any, fresh: bool) -> tuple[Array, Array]:
         """The checked samples, and the real outputs wanted for them. It calls `_start` if `fresh`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _rule(self, count: int) -> Rule:
         """The rule for passes over `count` samples."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def _stop(self, count: int) -> Stop:
+        """When to end such passes."""
 
     def _halvings(self) -> int:
         return 0
 
     def _formats_of(self, signal: str) -> tuple[Fixed, ...]:
         return tuple(format for name, format in self.formats_.items() if name.startswith(signal))
-
-    def _stop(self, count: int) -> Stop:
-        raise NotImplementedError
 
     def _stop_for(self, samples: Array, wanted: Array) -> Stop:
         return self._stop(len(samples))
@@ -79,28 +80,17 @@ class FeedForward(Chained):
         """Begin with `chain`. `formats` are those of the signals that only learning has."""
         for about_an_import in "baseline_", "softmax_":
             self._forget(about_an_import)
-        self.formats_ = _formats(chain, formats)
+        self.formats_ = signal_formats(chain, formats)
         self.counters_ = {signal: Counts() for signal in self.formats_}
         self.chain_, self.momenta_, self.history_, self.seed_ = chain, [], {"error": []}, seed
         self.converged_, self.samples_seen_ = False, 0
 
-    def fit(self, X: Any, y: Any) -> Self:
-        self._forget("chain_")
-        try:
-            samples, wanted = self._taught(X, y, None, fresh=True)
-            stop = self._stop_for(samples, wanted)
-            self._learn(self._stored(samples, wanted), stop)
-        except InputError:
-            self._forget("chain_")  # or it would predict from its starting weights
-            raise
-        if complaint := self._complaint(stop, wanted):
-            warnings.warn(f"{type(self).__name__} {complaint}", ConvergenceWarning, stacklevel=2)
-        return self
-
-    def _one_more_pass(self, X: Any, y: Any, classes: Any) -> Self:
-        samples, wanted = self._taught(X, y, classes, fresh=not self.__sklearn_is_fitted__())
-        self._learn(self._stored(samples, wanted), replace(self._stop(len(samples)), epochs=1))
-        return self
+    def _learn(self, X: Any, y: Any, classes: Any, fresh: bool, whole: bool) -> None:
+        samples, wanted = self._taught(X, y, classes, fresh)
+        stop = self._stop_for(samples, wanted) if whole else replace(self._stop(len(samples)), epochs=1)
+        self._train(self._stored(samples, wanted), stop)
+        if whole and (complaint := self._complaint(stop, wanted)):
+            warnings.warn(f"{type(self).__name__} {complaint}", ConvergenceWarning, stacklevel=4)
 
     def _complaint(self, stop: Stop, wanted: Array) -> str:
         if stop.tolerance is None or stop.converged:
@@ -111,17 +101,15 @@ class FeedForward(Chained):
         )
 
     def _stored(self, samples: Array, wanted: Array) -> Examples:
-        (inputs, clipped), last = self._encode(samples), self.chain_.layers[-1]
+        last, word = self.chain_.layers[-1], float
         if isinstance(last, Dense):
-            tally(self.counters_, "inputs", self.formats_["inputs"], clipped)
-            if last.transfer is Transfer.STEP:  # already bits
-                wanted = wanted.astype(np.int64)
-            else:
-                wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
-                warn_of_clipping(clipped * (last.table is None), "y", last.output_format)
+            word = np.int32 if self.formats_["inputs"].high < 2**31 else np.int64
+            wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
+            warn_of_clipping(clipped * (last.table is None), "y", last.output_format)
+        inputs = self._padded_inputs(samples, self.chain_.input_scaling, word)
         return Examples(inputs, wanted, Measure(self.error) is not Measure.ABSOLUTE, seed_key(self.seed_))
 
-    def _learn(self, examples: Examples, stop: Stop) -> None:
+    def _train(self, examples: Examples, stop: Stop) -> None:
         count, halvings = len(examples.inputs), self._halvings()
         rule = self._rule(count)
         with progress(type(self).__name__, stop.epochs and stop.epochs * count) as report:
@@ -144,9 +132,9 @@ class FeedForward(Chained):
 
     def _pass(self, learner: Any, examples: Examples) -> Iterator[int]:
         """Learn each sample once, in slices. Yields the number done."""
-        count, synapses = len(examples.inputs), sum(layer.weights.size for layer in self.chain_.layers)
+        count = len(examples.inputs)
         order = sample_order(count, self.shuffle, examples.key, self.samples_seen_)
-        for start, end in spans(count, learner.synapses_per_slice // synapses):
+        for start, end in spans(count, learner.synapses_per_slice // self.chain_.synapses):
             learner.learn(order, self.samples_seen_, start, end)
             yield end
         self.samples_seen_ += count
@@ -174,8 +162,7 @@ class FeedForward(Chained):
         for layer, counts in enumerate(learner.counts.tolist(), 1):
             for signal, (overflows, lost) in zip(SIGNALS, counts, strict=True):
                 name = self.chain_.rounding_point(layer) if signal == "nets" else f"{signal}{layer}"
-                if name in self.formats_ and (overflows or lost):
-                    tally(self.counters_, name, self.formats_[name], overflows, lost)
+                self._tally(name, overflows, lost)
 
 
 class FeedForwardClassifier(ClassifierMixin, FeedForward):
@@ -191,18 +178,21 @@ class FeedForwardClassifier(ClassifierMixin, FeedForward):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """One more pass, over these samples. The first call sets the scaling and the classes."""
-        return self._one_more_pass(X, y, classes)
+        return self._fit(X, y, classes, whole=False)
 
     def decision_function(self, X: Any) -> Array:
         """The real sums of the output PEs."""
-        sums = self._recall(self._samples(X), lambda _, last: last.sums)
-        sums = sums * 2.0 ** -getattr(self.chain_.layers[-1], "sum_fraction", 0)
+        sums = self._from_sums(X, np.asarray)
         return sums[:, 0] if sums.shape[1] == 1 else sums
 
     def answers(self, readout: Array) -> Array:
         if self.low_ is not None:
             return np.where(readout, 1, self.low_)
         return self.classes_.take(readout.reshape(-1), mode="clip")
+
+    def _from_sums(self, X: Any, read: Callable[[Array], Array]) -> Array:
+        samples, step = self._matrix(X), 2.0 ** -getattr(self.chain_.layers[-1], "sum_fraction", 0)
+        return self._recall(samples, lambda _, last: read(last.sums * step))
 
     def _taught(self, X: Any, y: Any, classes: Any, fresh: bool) -> tuple[Array, Array]:
         samples, labels = self._examples(X, y, reset=fresh, multi_output=True)
@@ -222,7 +212,8 @@ class FeedForwardClassifier(ClassifierMixin, FeedForward):
         return samples, 2.0 * high - 1 if bipolar else high.astype(float)
 
 
-def _formats(chain: Chain[Any], learning: dict[str, Fixed]) -> dict[str, Fixed]:
+def signal_formats(chain: Chain[Any], learning: dict[str, Fixed]) -> dict[str, Fixed]:
+    """The formats of the chain's signals, and among them those that only `learning` has."""
     if not isinstance(chain.layers[0], Dense):
         return {}
     formats = {"inputs": chain.layers[0].input_format}

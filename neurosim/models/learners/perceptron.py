@@ -90,13 +90,13 @@ class Perceptron(FeedForwardClassifier):
         strict = ZeroNet(self.tie) is ZeroNet.MISTAKE and transfer is Transfer.STEP
         return Rule(rate, self._formats_of("errors"), flat=True, strict=strict)
 
-    def _learn(self, examples: Examples, stop: Stop) -> None:
+    def _train(self, examples: Examples, stop: Stop) -> None:
         """Weights that cannot converge swing for ever, so a default fit keeps the best of its last passes."""
         epochs, pocket = stop.epochs or 0, []
         if not (is_auto(self.epochs) and self._transfer is Transfer.STEP and epochs > 1):
-            return super()._learn(examples, stop)
+            return super()._train(examples, stop)
         for stop.epochs in range(epochs - min(epochs // 3, _POCKETED), epochs + 1):
-            super()._learn(examples, stop)
+            super()._train(examples, stop)
             if stop.converged:
                 return None
             pocket.append((_mistakes(self.chain_, examples), self.chain_))
@@ -110,7 +110,8 @@ class Perceptron(FeedForwardClassifier):
 
 def _mistakes(chain: Chain[Any], examples: Examples) -> int:
     wanted = examples.targets.argmax(axis=1) if chain.readout is Readout.WINNER else examples.targets
-    return int(np.count_nonzero(chain.read(chain.forward(examples.inputs)[-1]) != wanted))
+    (signals,) = chain.forward(examples.inputs[:, : chain.sizes[0]], last_outputs=False)
+    return int(np.count_nonzero(chain.read(signals) != wanted))
 
 
 def _discrete(layer: FloatDense, words: WordLengths, reach: float) -> Dense:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from neurosim import limits
 from neurosim.arrays import whole_number
@@ -13,12 +13,11 @@ from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.layers import FloatDense
-from neurosim.models.learners.feedforward import FeedForward
+from neurosim.models.chains.word_lengths import DEFAULT_BITS
+from neurosim.models.learners.feedforward import FeedForward, signal_formats
 from neurosim.network.neurons import optional_format
 
 Learner = TypeVar("Learner", bound=FeedForward)
-DEFAULT_BITS = 16
-_KEPT = ("history_", "converged_", "softmax_")
 
 
 def baseline_of(model: FeedForward) -> Chain[FloatDense]:
@@ -30,17 +29,18 @@ def baseline_of(model: FeedForward) -> Chain[FloatDense]:
 
 def rechained(model: Learner, chain: Chain[Any], baseline: Chain[Any], counters: Mapping[str, Counts]) -> Learner:
     """A copy of `model` that recalls, and goes on learning, through a `chain` rounded from `baseline`."""
-    twin: Any = copy.deepcopy(model)
+    twin = copy.deepcopy(model)
     layers = range(1, len(chain.layers) + 1)
     if not model.formats_:
         twin.set_params(format=None)
     learning = {f"errors{number}": Fixed("s16/12") for number in layers}
     if getattr(model, "momentum", 0):
         learning |= {f"updates{number}": Fixed("s24/20") for number in layers}
-    twin._adopt(chain, learning | model.formats_, model.seed_)
-    vars(twin).update({name: copy.deepcopy(vars(model)[name]) for name in _KEPT if name in vars(model)})
-    vars(twin).update(baseline_=baseline, counters_=twin.counters_ | dict(counters))
-    return cast(Learner, twin)
+    twin.formats_ = signal_formats(chain, learning | model.formats_)
+    twin.counters_ = dict.fromkeys(twin.formats_, Counts()) | dict(counters)
+    twin.chain_, twin.momenta_, twin.samples_seen_ = chain, [], 0
+    vars(twin)["baseline_"] = baseline
+    return twin
 
 
 def widths_for(signals: Iterable[str], given: Any) -> dict[str, int | Fixed]:

@@ -64,7 +64,7 @@ class Statistical(Backprop):
     def _hidden(self, outputs: int) -> Any:
         return (8 if outputs < 6 else 15) if is_auto(self.hidden) else self.hidden
 
-    def _learn(self, examples: Examples, stop: Stop) -> None:
+    def _train(self, examples: Examples, stop: Stop) -> None:
         """The walk may climb. What is kept, and what `history_["error"]` shows, is the best so far."""
         learner = self._learner(self._rule(len(examples.inputs)), examples)
         pairs = zip(self._formats_of("weights"), self._formats_of("biases"), strict=True)

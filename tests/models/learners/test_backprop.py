@@ -263,7 +263,7 @@ def test_the_fixed_point_kernels_hold_no_float_arithmetic():
     for format in None, "s30/16":
         Backprop(epochs=1, format=format).fit(*IRIS)
         Counterprop(epochs=1, format=format).fit(*IRIS)
-    for kernel in descent.present, competition._compete, competition._teach:
+    for kernel in descent.present, competition._compete, competition.teach:
         fixed = [signature for signature in kernel.signatures if signature[1] != numba.types.none]
         assert fixed
         for signature in fixed:

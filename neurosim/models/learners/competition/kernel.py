@@ -11,13 +11,8 @@ from neurosim.models.learners.competition.steps import Instars, Outstars, Round,
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
 
 
-def learn_compiled(
-    layer: Instars, how: Rounder | None, round: Round, outstars: Outstars | None, outstar_how: Rounder | None
-) -> None:
-    width = len(layer.weights) // len(layer.wins)
-    _compete(layer, how, round, aligned_zeros(width, layer.weights.dtype))
-    if outstars:
-        _teach(outstars, outstar_how, round.winners, layer.key, round.tick)
+def compete(layer: Instars, how: Rounder | None, round: Round) -> None:
+    _compete(layer, how, round, aligned_zeros(len(layer.weights) // len(layer.wins), layer.weights.dtype))
 
 
 @scalar
@@ -45,7 +40,7 @@ def _pull(layer: Instars, how: Rounder | None, round: Round, sample: int, winner
     rows, columns = round.gains.shape
     for row in range(max(centre_row - rows + 1, 0), min(centre_row + rows, len(layer.wins) // layer.columns)):
         for column in range(max(centre_column - columns + 1, 0), min(centre_column + columns, layer.columns)):
-            unit, gain = (row * layer.columns + column, round.gains[abs(row - centre_row), abs(column - centre_column)])
+            unit, gain = row * layer.columns + column, round.gains[abs(row - centre_row), abs(column - centre_column)]
             if not gain:
                 continue
             if stochastic(how):
@@ -62,22 +57,21 @@ def _pull(layer: Instars, how: Rounder | None, round: Round, sample: int, winner
 
 @kernel
 def _compete(layer: Instars, how: Rounder | None, round: Round, draws: Array) -> None:
-    for sample in range(len(round.winners)):
+    for sample in range(len(round.distances)):
         winner, round.distances[sample] = _nearest(layer, round, sample, len(draws))
-        round.winners[sample] = winner
         layer.wins[winner] += 1
         _pull(layer, how, round, sample, winner, draws)
 
 
 @kernel
-def _teach(outstars: Outstars, how: Rounder | None, winners: Array, key: int, tick: int) -> None:
+def teach(outstars: Outstars, how: Rounder | None) -> None:
     """`v += gain·(y - v)` for the weights that leave each winner."""
-    for sample, winner in enumerate(winners):
+    for sample, winner in enumerate(outstars.winners):
         outstars.lessons[winner] += 1
-        gain = outstar_gain(outstars, outstars.lessons[winner], how)
+        gain = outstar_gain(outstars.rate, outstars.lessons[winner], how)
         for output, weight in enumerate(outstars.weights[winner]):
-            draw = roll(Dice(key, WEIGHT_ROUNDING, len(outstars.lessons) + output, tick + sample), how, winner)
+            dice = Dice(outstars.key, WEIGHT_ROUNDING, len(outstars.lessons) + output, outstars.tick + sample)
             change = (outstars.targets[sample, output] - weight) * gain
-            outstars.weights[winner, output], over, lost = moved(weight, change, how, draw)
+            outstars.weights[winner, output], over, lost = moved(weight, change, how, roll(dice, how, winner))
             outstars.counts[0] += over
             outstars.counts[1] += lost

@@ -1,7 +1,7 @@
 """A Kohonen layer as the base of an estimator: how it starts, learns and finds the nearest units."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -16,19 +16,19 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.features import HEADROOM, Scale, Scaling, Survey
-from neurosim.models.chains.word_lengths import WordLengths, tally
+from neurosim.models.chains.word_lengths import WordLengths
 from neurosim.models.lanes import padded_rows
 from neurosim.models.learners.chained import Chained
-from neurosim.models.learners.competition.kernel import learn_compiled
+from neurosim.models.learners.competition.kernel import compete
 from neurosim.models.learners.competition.nearest import Alignment
-from neurosim.models.learners.competition.pes import learn_on_pes
+from neurosim.models.learners.competition.pes import compete_on_pes
 from neurosim.models.learners.competition.schedule import Schedule
-from neurosim.models.learners.competition.steps import SHARE_FRACTION, Instars, Outstars, Round
-from neurosim.models.passes import is_auto, sample_order, spans, uniform
+from neurosim.models.learners.competition.steps import SHARE_FRACTION, Instars, Round
+from neurosim.models.passes import is_auto, sample_order, uniform
 from neurosim.progress import progress
 
 _SAMPLES_PER_UNIT, _LEAST_EPOCHS = 200, 10  # what `epochs="auto"` aims for
-_SYNAPSES_PER_SLICE = {learn_compiled: 10**8, learn_on_pes: 2 * 10**5}
+_SYNAPSES_PER_SLICE = {compete: 10**8, compete_on_pes: 2 * 10**5}
 
 
 class Start(Mode):
@@ -65,11 +65,9 @@ class Competitive(Chained):
         weights = self._alignment.real(self.raw_weights_[:, : self.n_features_in_])
         return self.chain_.input_scaling.undo(weights)
 
-    def _headline(self) -> str:
-        return (
-            f"{self.grid_[0]}×{self.grid_[1]}: {self._passes_made()}, squared distance "
-            f"{self.history_['error'][-1]:.4g} a scaled sample, {np.sum(self.wins_ == 0):,} of its units never won"
-        )
+    def _headline(self, passes: str) -> str:
+        error = f", squared distance {self.history_['error'][-1]:.4g} a scaled sample" if self.n_iter_ else ""
+        return f"{self.grid_[0]}×{self.grid_[1]}: {passes}{error}, {np.sum(self.wins_ == 0):,} of its units never won"
 
     @property
     def _alignment(self) -> Alignment:
@@ -137,73 +135,41 @@ class Competitive(Chained):
             raise InputError(f"conscience is {conscience}; give 0 for none, or a multiple of at least 1")
         return round(math.ldexp(min(conscience, len(self.wins_)), SHARE_FRACTION))
 
-    def _organise(self, inputs: Array, passes: int) -> None:
-        """Learn the aligned `inputs` in that many passes."""
-        schedule, share, count = self._schedule(), self._share(), len(inputs)
-        layer, how = self._instars(), self._alignment.rounder()
-        rows = padded_rows(inputs, layer.weights.dtype).reshape(count, -1)
-        with progress(type(self).__name__, passes * count) as report:
-            try:
+    def _organise(self, samples: Array, scaling: Scaling, whole: bool) -> None:
+        """Make the passes of a `whole` fit, or else one."""
+        alignment, (count, features) = self._alignment, samples.shape
+        schedule, share, passes = self._schedule(), self._share(), self._passes(count) if whole else 1
+        engine, how, word = (
+            compete_on_pes if self._on_simpy() else compete,
+            alignment.rounder(),
+            alignment.word(features),
+        )
+        inputs, key = self._padded_inputs(samples, scaling, word), seed_key(self.seed_)
+        if alignment.input_lift > 1:
+            inputs *= alignment.input_lift
+        weights, counts = padded_rows(self.raw_weights_, word), np.zeros(2, np.int64)
+        layer = Instars(weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key)
+        try:
+            with progress(type(self).__name__, passes * count) as report:
                 for done in range(passes):
-                    order, error = sample_order(count, self.shuffle, layer.key, self.samples_seen_), 0.0
-                    for start, stop in self._rounds(count, schedule):
-                        tick, shown = self.samples_seen_, rows[order[start:stop]]
+                    order, error = sample_order(count, self.shuffle, key, self.samples_seen_), 0.0
+                    for start, stop in schedule.rounds(
+                        self.samples_seen_, count, _SYNAPSES_PER_SLICE[engine] // weights.size
+                    ):
+                        tick, shown = self.samples_seen_, inputs.take(order[start:stop], axis=0)
                         if schedule.disturbs(tick):
-                            noisy = schedule.disturbed(inputs[order[start:stop]], tick, layer.key)
-                            shown[:, : layer.features] = self._confined(noisy)
-                        round = _round(shown, schedule.gains(tick, self.grid_), share, tick)
-                        self._engine(layer, how, round, None, None)
-                        self.samples_seen_ += stop - start
-                        error += round.distances.sum(dtype=float)
+                            shown[:, :features] = self._confined(schedule.disturbed(shown[:, :features], tick, key))
+                        gains = schedule.gains(tick, self.grid_)
+                        distances = np.zeros(len(shown), gains.dtype)
+                        engine(layer, how, Round(shown.reshape(-1), gains, share, tick, distances))
+                        self.samples_seen_ += len(shown)
+                        error += distances.sum(dtype=float)
                         report(done * count + stop)
-                    self.history_["error"].append(float(error) / count * self._alignment.step**2)
-            finally:  # Ctrl-C keeps what was learned
-                weights = layer.weights.reshape(len(self.wins_), -1)[:, : layer.features]
-                self.raw_weights_, self.wins_ = weights.astype(self.raw_weights_.dtype), layer.wins
-                self._tally("weights", *layer.counts)
-
-    def _teach(self, inputs: Array, outstars: Outstars, how: Any) -> None:
-        """One pass in which the Kohonen layer only chooses winners, and `outstars` learn."""
-        layer, still = self._instars(), np.zeros((1, 1), inputs.dtype)
-        with progress("Grossberg layer", len(inputs)) as report:
-            for start, stop in spans(len(inputs), self._slice):
-                shown = padded_rows(inputs[start:stop], layer.weights.dtype).reshape(stop - start, -1)
-                round = _round(shown, still, 0, int(outstars.lessons.sum()))
-                self._engine(
-                    layer,
-                    self._alignment.rounder(),
-                    round,
-                    outstars._replace(targets=outstars.targets[start:stop]),
-                    how,
-                )
-                report(stop)
-
-    @property
-    def _engine(self) -> Any:
-        return learn_on_pes if self._on_simpy() else learn_compiled
-
-    @property
-    def _slice(self) -> int:
-        return max(_SYNAPSES_PER_SLICE[self._engine] // self.raw_weights_.size, 1)
-
-    def _instars(self) -> Instars:
-        alignment, features = self._alignment, self.raw_weights_.shape[1]
-        weights = padded_rows(self.raw_weights_, alignment.word(features))
-        counts, key = np.zeros(2, np.int64), seed_key(self.seed_)
-        return Instars(weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key)
-
-    def _rounds(self, count: int, schedule: Schedule) -> Iterator[tuple[int, int]]:
-        """The pieces of a pass. None of them crosses a step of the schedule."""
-        start = 0
-        while start < count:
-            moving = self.samples_seen_ < schedule.horizon
-            to_next = schedule.stage_length - self.samples_seen_ % schedule.stage_length if moving else count
-            yield start, (start := min(start + min(to_next, self._slice), count))
-
-    def _aligned(self, scaled: Array) -> Array:
-        inputs, clipped = self._alignment.encode(scaled)
-        self._tally("inputs", clipped)
-        return inputs
+                    self.history_["error"].append(float(error) / count * alignment.step**2)
+        finally:  # Ctrl-C keeps what was learned
+            self.raw_weights_ = weights.reshape(len(self.wins_), -1)[:, :features].astype(self.raw_weights_.dtype)
+            self.wins_ = layer.wins
+            self._tally("weights", *counts)
 
     def _from_distances(self, samples: Array, read: Callable[[Array], Array], chain: Chain[Any] | None = None) -> Array:
         """What `read` makes of the squared distance from each sample to each unit, in aligned units."""
@@ -217,13 +183,3 @@ class Competitive(Chained):
         confined: Array = self._alignment.clip(aligned)
         self._tally("inputs", int(np.count_nonzero(confined != aligned)))
         return confined
-
-    def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:
-        if self.formats_:
-            tally(self.counters_, signal, self.formats_[signal], overflows, lost)
-
-
-def _round(shown: Array, gains: Array, share: int, tick: int) -> Round:
-    return Round(
-        shown.reshape(-1), gains, share, tick, np.zeros(len(shown), np.int64), np.zeros(len(shown), gains.dtype)
-    )

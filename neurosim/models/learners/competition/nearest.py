@@ -8,7 +8,7 @@ from neurosim.arrays import Array, magnitude
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounder
 from neurosim.models.chains.chain import Chain, Readout
-from neurosim.models.chains.features import Scaling, warn_of_clipping
+from neurosim.models.chains.features import Scaling
 from neurosim.models.chains.layers import Dense, FloatDense, Transfer, holding, reach, require_exact
 from neurosim.models.learners.competition.steps import GAIN_FRACTION
 from neurosim.models.learners.synapses import fits_narrow
@@ -35,12 +35,6 @@ class Alignment(NamedTuple):
     @property
     def weight_lift(self) -> int:
         return 1 << self.fraction - self.weights.fraction if self.weights else 1
-
-    def encode(self, scaled: Array) -> tuple[Array, int]:
-        """Scaled samples as aligned inputs, and how many values did not fit."""
-        raw, clipped = self.inputs.raw_counted(scaled) if self.inputs else (scaled, 0)
-        warn_of_clipping(clipped, "inputs", self.inputs)
-        return (raw * self.input_lift if self.input_lift > 1 else raw), clipped
 
     def constant(self, value: float) -> Any:
         return self.clip(np.int64(round(min(value / self.step, 2**62)))) if self.inputs else value
@@ -86,7 +80,8 @@ class Alignment(NamedTuple):
 
     def squared_distances(self, inputs: Array, sums: Array) -> Array:
         """From stored inputs and the chain's sums, in aligned units."""
-        return np.asarray(np.maximum(((inputs * self.input_lift) ** 2).sum(axis=1, keepdims=True) - sums, 0))
+        squares: Array = np.einsum("ij,ij->i", inputs, inputs)[:, None] * self.input_lift**2 - sums
+        return squares if self.inputs else np.maximum(squares, 0)
 
     def shares(self, squares: Array, winners: int) -> Array:
         """The outputs: the nearest `winners` units share 1, in inverse proportion to their distances."""

@@ -1,6 +1,7 @@
 """How a Kohonen layer's rate, neighbourhood, noise and convex combination change as it learns."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,13 @@ class Schedule(NamedTuple):
     def stage_length(self) -> int:
         return -(-self.horizon // STAGES)
 
+    def rounds(self, tick: int, count: int, longest: int) -> Iterator[tuple[int, int]]:
+        """The pieces of a pass that begins at `tick`. None of them crosses a step of the schedule."""
+        start = 0
+        while start < count:
+            to_next = self.stage_length - (tick + start) % self.stage_length if tick + start < self.horizon else count
+            yield start, (start := min(start + min(to_next, max(longest, 1)), count))
+
     def gains(self, tick: int, grid: tuple[int, int]) -> Array:
         """The rate of a unit, by its distances in rows and in columns from the winner."""
         done = self._done(tick)
@@ -43,6 +51,7 @@ class Schedule(NamedTuple):
 
     def disturbed(self, samples: Array, tick: int, key: int) -> Array:
         """`samples`, drawn toward the centre and with noise added, as they are shown from `tick` on."""
+        samples = samples.astype(np.int64 if self.fixed else float)
         left = self._factor(np.float64(1 - 2 * self._done(tick) - 1 / STAGES).clip(0))
         if self.centre is not None:
             samples = samples + self._times(self.centre - samples, left)

@@ -27,22 +27,23 @@ class Round(NamedTuple):
     """Samples that are learned with the same rates."""
 
     samples: Array  # padded rows
-    gains: Array  # [rows from the winner, columns from the winner]; all zero if the layer does not learn
+    gains: Array  # [rows from the winner, columns from the winner]
     share: int  # a unit sits out once it has won this many times its share; 0 for no conscience
     tick: int  # the samples that were learned before
-    winners: Array  # these two are filled for each sample
-    distances: Array
+    distances: Array  # filled with the squared distance from each sample to its winner
 
 
 class Outstars(NamedTuple):
-    """The Grossberg layer, with what it is to learn in a round."""
+    """The Grossberg layer, with what it is to learn in a pass."""
 
     weights: Array  # [unit, output]
     lessons: Array  # how often each unit's weights have learned
+    winners: Array  # these two have an entry for each sample
     targets: Array
-    one: Any  # a rate of 1
     rate: Any  # 0 makes it fall as 1 / lessons
     counts: Array
+    key: int
+    tick: int
 
 
 @scalar
@@ -52,11 +53,9 @@ def sits_out(wins: int, units: int, share: int, tick: int) -> bool:
 
 
 @scalar
-def outstar_gain(outstars: Outstars, lessons: int, how: Rounder | None) -> Any:
+def outstar_gain(rate: Any, lessons: int, how: Rounder | None) -> Any:
     """With a rate of 1/n at the n-th lesson, a weight is the mean of its targets."""
-    number = type(outstars.one)
-    if outstars.rate:
-        return outstars.rate
+    number = type(rate)
     if how is None:
-        return number(outstars.one / lessons)
-    return number(outstars.one // lessons)
+        return rate or number(1 / lessons)
+    return rate or number((1 << OUTSTAR_GAIN_FRACTION) // lessons)

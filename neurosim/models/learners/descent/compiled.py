@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.models.lanes import aligned_zeros, padded, padded_rows
+from neurosim.models.lanes import aligned_zeros, padded
 from neurosim.models.learners.descent.kernel import Lesson, Place, Workspace, present
 from neurosim.models.learners.descent.plan import SIGNALS, Plan
 
@@ -13,7 +13,7 @@ from neurosim.models.learners.descent.plan import SIGNALS, Plan
 class Examples(NamedTuple):
     """Stored inputs and targets, and how to score and draw while learning them."""
 
-    inputs: Array
+    inputs: Array  # padded rows
     targets: Array
     squared: bool
     key: int
@@ -56,8 +56,8 @@ class CompiledLearner:
             view[:] = given
         self.counts, self.errors = self.space.counts, np.zeros(len(examples.inputs), number)
         self.lesson = Lesson(
-            padded_rows(examples.inputs, word),
-            np.array(examples.targets, word, order="C"),
+            np.asarray(examples.inputs, word).reshape(-1),
+            np.asarray(examples.targets, word, order="C"),
             np.arange(len(self.errors)),
             self.errors,
             examples.squared,

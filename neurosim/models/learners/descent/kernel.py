@@ -7,16 +7,18 @@ from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neurosim.arrays import Array
+from neurosim.fixed.bits import prefetch
 from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import OPTIONS, kernel, scalar
-from neurosim.models.lanes import LANES, load, products, store, total, wide, zeros
+from neurosim.models.lanes import LANES, like, load, products, store, total, wide, zeros
 from neurosim.models.learners.descent.plan import BIASES, ERRORS, NETS, UPDATES, WEIGHTS
-from neurosim.models.learners.descent.steps import Cell, delta, miss, respond
+from neurosim.models.learners.descent.steps import SIGMOID, Cell, delta, miss, on_curve, stored_net
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
 
 _CELL_FIELDS, _ROUNDER_FIELDS = len(Cell._fields), len(Rounder._fields)
 FRESH, KEPT, STEP = range(3)  # the fields of `Gains`
+_AHEAD = 3  # samples, in a shuffled order that the processor cannot guess
 
 
 class Place(NamedTuple):
@@ -84,8 +86,8 @@ def layer_at(space: Workspace, layer: int) -> tuple[Cell, Place]:
 @scalar
 def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
     cell, place = layer_at(space, layer)
-    weights, outputs, width, overflows = space.weights, space.outputs, place.pes - place.inputs, 0
-    sums = space.sums[place.pes :]
+    weights, outputs, width = space.weights, space.outputs, place.pes - place.inputs
+    sums, overflows = space.sums[place.pes :], zeros(space.sums)
     for pe in range(0, cell.size, 2):  # two PEs share each load of the inputs
         other = min(pe + 1, cell.size - 1)
         first = second = wide(zeros(weights))
@@ -94,22 +96,26 @@ def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
             first += products(load(weights, place.weights + pe * width + block), inputs)
             second += products(load(weights, place.weights + other * width + block), inputs)
         sums[pe], sums[other] = total(first), total(second)
-    slopes, outputs, biases = space.slopes[place.pes :], outputs[place.pes :], weights[place.biases :]
-    for pe in range(cell.size):
-        sums[pe] += biases[pe] * cell.bias_lift
-        outputs[pe], slopes[pe], over = respond(sums[pe], cell, how, space.values, space.slope_table)
+    for block in range(0, cell.size, LANES):
+        totals = load(sums, block) + wide(load(weights, place.biases + block)) * cell.bias_lift
+        nets, slope, over = stored_net(totals, cell, how)
+        store(sums, block, totals)
+        store(outputs, place.pes + block, like(outputs, nets))
+        store(space.slopes, place.pes + block, slope)
         overflows += over
-    space.counts[layer, NETS, 0] += overflows
+    _count(space, layer, NETS, total(overflows), 0)
+    slopes, outputs = space.slopes[place.pes :], outputs[place.pes :]
+    for pe in range(cell.size if cell.transfer >= SIGMOID else 0):
+        outputs[pe], slopes[pe] = on_curve(outputs[pe], cell, how, space.values, space.slope_table)
 
 
 @scalar
 def _compare(space: Workspace, lesson: Lesson, sample: int) -> bool:
     """Set the last layer's blames and the sample's error. Returns whether there is any."""
     cell, place = layer_at(space, len(space.cells) - 1)
-    error = 0
-    for index in range(cell.size):
-        pe = place.pes + index
-        space.blames[pe] = blame = miss(lesson.targets[sample, index], space.outputs[pe], space.sums[pe], cell)
+    blames, outputs, sums, error = space.blames[place.pes :], space.outputs[place.pes :], space.sums[place.pes :], 0
+    for pe, target in enumerate(lesson.targets[sample]):
+        blames[pe] = blame = miss(target, outputs[pe], sums[pe], cell)
         error += blame * blame if lesson.squared else abs(blame)
     lesson.errors[sample] = error
     return error != 0
@@ -119,14 +125,19 @@ def _compare(space: Workspace, lesson: Lesson, sample: int) -> bool:
 def _find_deltas(space: Workspace, layer: int, how: Rounder | None, key: int, tick: int) -> int:
     """Store the layer's δ, and list the PEs at which it is not zero. Returns how many there are."""
     cell, place = layer_at(space, layer)
-    active = overflows = losses = 0
-    for index in range(cell.size):
-        pe, draw = place.pes + index, roll(Dice(key, ERROR_ROUNDING, cell.first_row + index, tick), how, 0)
-        space.deltas[pe], over, lost = delta(space.blames[pe], space.slopes[pe], cell, how, draw)
-        space.active[active] = index
-        active += space.deltas[pe] != 0
+    for pe in range(cell.size if stochastic(how) else 0):
+        space.draws[pe] = roll(Dice(key, ERROR_ROUNDING, cell.first_row + pe, tick), how, 0)
+    overflows = losses = zeros(space.blames)
+    for block in range(place.pes, place.end, LANES):
+        draws = wide(load(space.draws, block - place.pes))
+        deltas, over, lost = delta(load(space.blames, block), load(space.slopes, block), cell, how, draws)
+        store(space.deltas, block, like(space.deltas, deltas))
         overflows, losses = overflows + over, losses + lost
-    _count(space, layer, ERRORS, overflows, losses)
+    _count(space, layer, ERRORS, total(overflows), total(losses))
+    active = 0
+    for pe, error in enumerate(space.deltas[place.pes :][: cell.size]):
+        space.active[active] = pe
+        active += error != 0
     return active
 
 
@@ -226,7 +237,10 @@ def present(space: Workspace, rounders: Array | None, lesson: Lesson, start: int
     depth, width, direct = len(space.cells), layer_at(space, 0)[1].pes, not len(space.gradients)
     for position in range(start, stop):
         sample, tick = lesson.order[position], lesson.tick + position
+        soon = lesson.order[min(position + _AHEAD, stop - 1)]
+        prefetch(lesson.targets[soon], 0)
         for block in range(0, width, LANES):
+            prefetch(lesson.samples, soon * width + block)
             store(space.outputs, block, load(lesson.samples, sample * width + block))
         for layer in range(depth):
             _forward(space, layer, rounder_of(rounders, layer, NETS))

@@ -176,7 +176,7 @@ class LearnerOnPEs:
         """Run a network over `samples`, and the firing that learns the last of them. Returns its PEs."""
         depth = len(self._state)
         net = Phased(period=2 * depth + 1)
-        net.feed("layer0", self._examples.inputs[samples])
+        net.feed("layer0", self._examples.inputs[samples, : self._plan.layers[0].cell.inputs])
         for number in range(1, depth + 1):
             self._add_neurons(net, number, timetable)
         if timetable.learning:

@@ -2,8 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,10 +81,10 @@ class _Bank(NamedTuple):
     narrow: bool
 
 
-def coefficient(value: float) -> Fraction:
+def coefficient(value: float) -> float:
     """`value` as the hardware would hold it: a short mantissa and a shift."""
-    unit = Fraction(2) ** (math.frexp(value)[1] - COEFFICIENT_BITS)
-    return round(Fraction(value) / unit) * unit
+    mantissa, exponent = math.frexp(value)
+    return round(mantissa * 2**COEFFICIENT_BITS) * 2.0 ** (exponent - COEFFICIENT_BITS)
 
 
 def lower(chain: Chain[Any], rule: Rule) -> Plan:
@@ -129,10 +127,10 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
     layer, errors, cell = chain.layers[number], rule.errors[number], plan.cell
     if number + 1 < len(chain.layers):
         above, sent = chain.layers[number + 1], rule.errors[number + 1]
-        blame_step = above.weight_format.step * sent.step
+        blame_step = _step(above.weight_format) * _step(sent)
         blame_reach = len(above.biases) * reach(above.weight_format) * reach(sent)
     else:
-        blame_step, blame_reach = layer.output_format.step, 2 * reach(layer.output_format)
+        blame_step, blame_reach = _step(layer.output_format), 2 * reach(layer.output_format)
         require_exact(cell.size * blame_reach**2, "the squared error", "narrow the last layer's outputs")
     spare = SUM_BITS - 1 - blame_reach.bit_length()
     slope_fraction = min(max(spare, LEAST_SLOPE_FRACTION), SLOPE_FRACTION)
@@ -142,35 +140,39 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
     (error_lift,), error_rounder, _ = _aligned(errors, (blame_step, blame_reach))
 
     gradient_reach = rule.batch * reach(errors)
-    weighted = errors.step * layer.input_format.step, gradient_reach * reach(layer.input_format)
+    weighted = _step(errors) * _step(layer.input_format), gradient_reach * reach(layer.input_format)
     weights = _lower_bank(layer.weight_format, weighted, number, rule)
-    biases = _lower_bank(layer.bias_format, (errors.step, gradient_reach), number, rule)
+    biases = _lower_bank(layer.bias_format, (_step(errors), gradient_reach), number, rule)
     rounders = layer.net_rounder, error_rounder, weights.store, biases.store, weights.keep, biases.keep
     narrow = weights.narrow and biases.narrow and max(reach(layer.output_format), reach(errors)) <= NARROW
     return LayerPlan(cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow), slopes
 
 
-@lru_cache(maxsize=64)  # each call of `partial_fit` asks for the same
-def _lower_bank(format: Fixed, gradient: tuple[Fraction, int], number: int, rule: Rule) -> _Bank:
+def _lower_bank(format: Fixed, gradient: tuple[float, int], number: int, rule: Rule) -> _Bank:
     fresh, kept, step = map(coefficient, _coefficients(rule))
     unit, peak = gradient
     blend, keep = [0, 0], format.rounder(0)
     if rule.momentum:
         updates = rule.updates[number]
-        blend, keep, _ = _aligned(updates, (fresh * unit, peak), (kept * updates.step, reach(updates)))
-        unit, peak = updates.step, reach(updates)
+        blend, keep, _ = _aligned(updates, (fresh * unit, peak), (kept * _step(updates), reach(updates)))
+        unit, peak = _step(updates), reach(updates)
     (gain,), store, change = _aligned(format, (step * unit, peak))
     return _Bank(Gains(blend[0], blend[1], gain), store, keep, rule.direct and fits_narrow(change, store))
 
 
-def _aligned(format: Fixed, *terms: tuple[Fraction, int]) -> tuple[list[int], Rounder, int]:
+def _aligned(format: Fixed, *terms: tuple[float, int]) -> tuple[list[int], Rounder, int]:
     """The factors, rounder and bound of a sum to be stored. A term is its lowest bit's worth, and a reach."""
-    worths = [worth / format.step for worth, _ in terms]
-    denominator = max(worth.denominator for worth in worths)
-    factors = [int(worth * denominator) for worth in worths]
+    worths = [min(worth / _step(format), 2.0**SUM_BITS).as_integer_ratio() for worth, _ in terms]
+    denominator = max(below for _, below in worths)
+    factors = [above * denominator // below for above, below in worths]
     bound = sum(factor * peak for factor, (_, peak) in zip(factors, terms, strict=True))
     require_exact(max(bound, 2 * denominator), "a step of learning", _NARROWER)
     return factors, format.rounder(denominator.bit_length() - 1), bound
+
+
+def _step(format: Fixed) -> float:
+    """A power of two, so its products with other steps and with a coefficient are exact."""
+    return 2.0**-format.fraction
 
 
 def _slopes(layer: Dense, fraction: int) -> Array:

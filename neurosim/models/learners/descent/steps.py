@@ -31,19 +31,31 @@ def slope_at(transfer: int, output: Any) -> Any:
 
 
 @scalar
-def respond(total: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any, bool]:
-    """The output and the slope for a sum, and whether the sum overflowed."""
-    number = type(total)
-    if cell.transfer == STEP:
-        return number(total > 0), number(1), False
-    rounded = round_off((max(total, 0) if cell.transfer == RELU else total) * cell.net_lift, how, 0)
+def stored_net(total: Any, cell: Cell, how: Rounder | None) -> tuple[Any, Any, Any]:
+    """A sum as it is stored, which is the output unless the layer has a curve; its slope; whether it overflowed."""
+    high = 0 * total + (total > 0)  # 0 or 1, with the type of the sum
+    kept = high if cell.transfer == STEP else max(total, 0) if cell.transfer == RELU else total
+    rounded = round_off(kept * cell.net_lift, how, 0)
     net = confine(rounded, how)
-    if cell.transfer <= RELU:
-        return net, number((cell.transfer == LINEAR) | (total > 0)), net != rounded
+    return net, max(high, int(cell.transfer != RELU)), net != rounded
+
+
+@scalar
+def on_curve(net: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any]:
+    """The output and the slope for a stored net, in a layer that has a curve."""
     if how is None:
         output = 0.5 + 0.5 * math.tanh(net / 2) if cell.transfer == SIGMOID else math.tanh(net)
-        return number(output), number(slope_at(cell.transfer, output)), False
-    return number(values[cell.curve + net]), number(slopes[cell.curve + net]), net != rounded
+        return output, slope_at(cell.transfer, output)
+    return int(values[cell.curve + int(net)]), int(slopes[cell.curve + int(net)])
+
+
+@scalar
+def respond(total: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any, bool]:
+    """The output and the slope for a sum, and whether the sum overflowed."""
+    output, slope, overflowed = stored_net(total, cell, how)
+    if cell.transfer >= SIGMOID:
+        output, slope = on_curve(output, cell, how, values, slopes)
+    return output, slope, overflowed
 
 
 @scalar
@@ -53,9 +65,9 @@ def miss(target: Any, output: Any, total: Any, cell: Cell) -> Any:
 
 
 @scalar
-def delta(blame: Any, slope: Any, cell: Cell, how: Rounder | None, draw: int) -> tuple[Any, bool, bool]:
+def delta(blame: Any, slope: Any, cell: Cell, how: Rounder | None, draw: Any) -> tuple[Any, Any, Any]:
     """`δ = f'(net)·blame`, stored; whether it overflowed; whether it rounded to zero."""
-    exact = blame * (1 if cell.flat else slope) * cell.error_lift
+    exact = (blame if cell.flat else blame * slope) * cell.error_lift
     rounded = round_off(exact, how, draw)
     stored = confine(rounded, how)
-    return stored, stored != rounded, (exact != 0) & (rounded == 0)
+    return stored, stored != rounded, (exact != 0) * (rounded == 0)
