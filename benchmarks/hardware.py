@@ -19,12 +19,12 @@ from da4ml.trace import FixedVariableArray, comb_trace
 from benchmarks.harness import Row, show
 from neurosim.fixed.format import Fixed
 from neurosim.models.chains.layers import Dense
-from neurosim_hdl.cores.arithmetic import delayed, index_of, named
+from neurosim_hdl.circuits import delayed, index_of, named
 from neurosim_hdl.design import Core
-from neurosim_hdl.designs.hopfield import HopfieldDesign
-from neurosim_hdl.designs.layers import LayersDesign
 from neurosim_hdl.fpga.chips import ECP5_45F
 from neurosim_hdl.fpga.flow import Implementation
+from neurosim_hdl.hopfield.design import HopfieldDesign
+from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.stores import NO_COLLISIONS
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare

@@ -13,10 +13,10 @@ from neurosim.errors import InputError, at
 from neurosim.files.reading import PathLike
 from neurosim.files.saved import load
 from neurosim.files.whole import replacing
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Design
 from neurosim_hdl.records import read_record, record_text
-from neurosim_hdl.sources.choose import source_of
-from neurosim_hdl.sources.source import Source
+from neurosim_hdl.source import Source
 
 MANIFEST, MODEL = "bundle.json", "model.npz"
 VERSION = 1

@@ -8,7 +8,7 @@ from amaranth import Module, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.arrays import Array
-from neurosim_hdl.cores.arithmetic import named
+from neurosim_hdl.circuits import named
 from neurosim_hdl.frames import Field
 
 # For a memory whose output is never used just after a write. It saves Yosys a bypass as wide as a word.

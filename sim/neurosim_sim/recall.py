@@ -6,8 +6,8 @@ from typing import Any
 
 from neurosim.arrays import Array
 from neurosim.files.reading import PathLike
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.export import export
-from neurosim_hdl.sources.choose import source_of
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare
 from neurosim_sim.playback import play

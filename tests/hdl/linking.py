@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from neurosim_hdl.designs.art1 import ART1Design
-from neurosim_hdl.designs.hopfield import HopfieldDesign
-from neurosim_hdl.designs.layers import LayersDesign
+from neurosim_hdl.art1.design import ART1Design
+from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.host.driver import Driver
+from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.script import Action
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.files import fingerprint_of, uart_name, wrapper_files

@@ -6,7 +6,7 @@ from amaranth.sim import Simulator
 
 from neurosim.fixed import rounding
 from neurosim.fixed.format import Fixed
-from neurosim_hdl.cores import arithmetic
+from neurosim_hdl import circuits
 from tests.hdl.checking import ROUNDINGS
 
 
@@ -17,7 +17,7 @@ def test_the_circuit_rounds_and_overflows_every_value_as_python_does(mode):
     async def compare(context):
         for format, overflow, shift, value in cases:
             how = Fixed(format, mode, overflow).rounder(shift)
-            stored = arithmetic.confine(arithmetic.round_off(Const(value, signed(5)), how), how)
+            stored = circuits.confine(circuits.round_off(Const(value, signed(5)), how), how)
             assert context.get(stored) == rounding.confine(rounding.round_off(value, how, 0), how)
 
     simulator = Simulator(Module())

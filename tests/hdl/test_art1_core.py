@@ -5,7 +5,7 @@ import pytest
 
 from neurosim.errors import InputError
 from neurosim.models.memories.art1 import ART1
-from neurosim_hdl.designs.art1 import ART1Design
+from neurosim_hdl.art1.design import ART1Design
 from tests.hdl.checking import check, responses
 
 

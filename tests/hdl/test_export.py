@@ -11,8 +11,8 @@ import pytest
 
 import neurosim as ns
 from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.script import Step
-from neurosim_hdl.sources.choose import source_of
 from tests.hdl.checking import check, plain_bench, responses
 
 PATTERNS = [[1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 0]]

@@ -5,7 +5,7 @@ import pytest
 from amaranth.sim import Simulator
 
 from neurosim.errors import InputError
-from neurosim_hdl.designs.hopfield import HopfieldDesign
+from neurosim_hdl.hopfield.design import HopfieldDesign
 from tests.hdl.checking import check, responses, symmetric
 
 

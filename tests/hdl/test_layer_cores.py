@@ -7,7 +7,7 @@ from scipy.special import expit
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
-from neurosim_hdl.designs.layers import LayersDesign
+from neurosim_hdl.layers.design import LayersDesign
 from tests.hdl.checking import check, linear, random_layers, responses
 
 FORMS = ["pipelined", "shared", "folded"]

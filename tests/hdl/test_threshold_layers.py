@@ -4,7 +4,7 @@ from scipy import sparse
 
 import neurosim as ns
 from neurosim.lowering.lower import lower
-from neurosim_hdl.sources.threshold_layers import ThresholdLayers, obstacle
+from neurosim_hdl.layers.thresholds import ThresholdLayers, obstacle
 from neurosim_sim.recall import recall_on_rtl
 
 ROWS = [[0, 0], [0, 1], [1, 0], [1, 1]]

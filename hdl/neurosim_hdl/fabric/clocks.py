@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Mux, Value
 from neurosim.fixed.draws import CLOCK
 from neurosim.fixed.geometric import LOG2, LOG_FRACTION, SEGMENT_BITS, gap
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
-from neurosim_hdl.cores.arithmetic import named, plus
+from neurosim_hdl.circuits import named, plus
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.machine import Machine
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from amaranth import Cat, Module, Signal, Value
 
-from neurosim_hdl.cores.arithmetic import delayed, named
+from neurosim_hdl.circuits import delayed, named
 from neurosim_hdl.design import Core
 from neurosim_hdl.fabric.clocks import strike
 from neurosim_hdl.fabric.elements import Elements

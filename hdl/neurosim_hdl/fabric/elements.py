@@ -8,7 +8,7 @@ from amaranth import Const, Module, Signal, Value
 
 from neurosim.arrays import Array
 from neurosim.fixed.draws import DRAW_BITS
-from neurosim_hdl.cores.arithmetic import delayed, named, plus
+from neurosim_hdl.circuits import delayed, named, plus
 from neurosim_hdl.fabric.layout import Layer
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.operators import pick, times

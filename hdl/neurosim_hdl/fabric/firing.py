@@ -8,7 +8,7 @@ from neurosim.fixed import rounding
 from neurosim.fixed.draws import DRAW_BITS, NOISE, SIGNAL_ROUNDING
 from neurosim.lowering import firing
 from neurosim.lowering.store import WIDEST, Store
-from neurosim_hdl.cores.arithmetic import confine, exceeds, named, plus, total
+from neurosim_hdl.circuits import confine, exceeds, named, plus, total
 from neurosim_hdl.fabric.elements import Elements, PerPE
 from neurosim_hdl.fabric.operators import at_most, pick, signed, times
 from neurosim_hdl.fabric.storing import rounded

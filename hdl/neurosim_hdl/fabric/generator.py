@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Value
 from amaranth.lib import wiring
 
-from neurosim_hdl.cores.arithmetic import delayed, named
+from neurosim_hdl.circuits import delayed, named
 
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24, 13, 15, 26, 6, 17)
 _PARITY = 0x1BD11BDA

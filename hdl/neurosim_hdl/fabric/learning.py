@@ -11,7 +11,7 @@ from neurosim.fixed.draws import DRAW_BITS, WEIGHT_ROUNDING
 from neurosim.lowering.firing import STOCHASTIC
 from neurosim.lowering.learning import LEAF, Learning
 from neurosim.network.polynomial import Signals
-from neurosim_hdl.cores.arithmetic import confine, exceeds, plus, positive, total
+from neurosim_hdl.circuits import confine, exceeds, plus, positive, total
 from neurosim_hdl.fabric.elements import Elements, PerPE
 from neurosim_hdl.fabric.firing import is_high
 from neurosim_hdl.fabric.operators import product, signed, times

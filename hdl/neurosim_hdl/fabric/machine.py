@@ -9,7 +9,7 @@ from amaranth.lib.memory import Memory, ReadPort
 
 from neurosim import limits
 from neurosim.arrays import Array
-from neurosim_hdl.cores.arithmetic import delayed, named
+from neurosim_hdl.circuits import delayed, named
 from neurosim_hdl.fabric.generator import LATENCY, Generator
 from neurosim_hdl.fabric.sequencer import Sequencer
 from neurosim_hdl.frames import Field

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from amaranth import Cat, Const, Mux, Value
 
-from neurosim_hdl.cores.arithmetic import exceeds, total
+from neurosim_hdl.circuits import exceeds, total
 
 
 def signed(value: Value) -> Value:

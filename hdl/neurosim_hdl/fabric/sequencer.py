@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from amaranth import Const, Module, Signal, Value
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, named
+from neurosim_hdl.circuits import count_to, delayed, named
 
 Part = TypeVar("Part")
 

@@ -17,7 +17,7 @@ from neurosim_hdl.fabric.layout import TICK_BITS, Group, Layout
 from neurosim_hdl.fabric.reference import Reference
 from neurosim_hdl.frames import Values
 from neurosim_hdl.inputs import rows_of, stored_inputs
-from neurosim_hdl.sources.source import Source
+from neurosim_hdl.source import Source
 
 FABRIC = "fabric"
 _SMALLER = "export a smaller network, or a Hopfield or layered model, whose cores share their arithmetic"

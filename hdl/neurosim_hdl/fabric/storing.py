@@ -6,7 +6,7 @@ from amaranth import Cat, Mux, Value
 
 from neurosim.fixed.draws import DRAW_BITS
 from neurosim.lowering.store import Store
-from neurosim_hdl.cores.arithmetic import round_off
+from neurosim_hdl.circuits import round_off
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.operators import signed
 

@@ -7,7 +7,7 @@ from amaranth import Cat, Const, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.network.connections import NET, TEACH
-from neurosim_hdl.cores.arithmetic import exceeds, named
+from neurosim_hdl.circuits import exceeds, named
 from neurosim_hdl.fabric.elements import Elements
 from neurosim_hdl.fabric.layout import Group, Wiring
 from neurosim_hdl.fabric.machine import Machine

@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from neurosim.errors import InputError
-from neurosim_hdl.designs.layers import Form
 from neurosim_hdl.fpga.boards import BOARDS, Board
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.fpga.estimate import estimate
-from neurosim_hdl.sources.source import Source
+from neurosim_hdl.layers.design import Form
+from neurosim_hdl.source import Source
 
 Options = Mapping[str, Any]
 

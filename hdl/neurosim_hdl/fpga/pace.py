@@ -8,7 +8,7 @@ from amaranth.sim import Simulator
 
 from neurosim_hdl.design import Design
 from neurosim_hdl.script import Step
-from neurosim_hdl.sources.source import Source
+from neurosim_hdl.source import Source
 
 _REQUESTS = 8
 _MOST_CYCLES = 20_000

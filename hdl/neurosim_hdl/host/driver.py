@@ -10,11 +10,11 @@ from neurosim.arrays import Array
 from neurosim.errors import CheckError, InputError
 from neurosim.progress import progress
 from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Values
 from neurosim_hdl.host.link import TRIES, Link, LinkError, Port
 from neurosim_hdl.host.protocol import Command, Sizes, to_body, to_words
-from neurosim_hdl.sources.choose import source_of
 from neurosim_hdl.wrappers.files import LinkSettings
 
 

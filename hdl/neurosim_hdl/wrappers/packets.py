@@ -8,7 +8,7 @@ from amaranth.lib.crc.catalog import CRC16_IBM_3740
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import Component, In, Out
 
-from neurosim_hdl.cores.arithmetic import delayed, named
+from neurosim_hdl.circuits import delayed, named
 from neurosim_hdl.host.protocol import (
     CRC_BYTES,
     END,

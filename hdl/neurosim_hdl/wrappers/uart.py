@@ -18,7 +18,7 @@ from amaranth import (
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Component, In, Out
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, named
+from neurosim_hdl.circuits import count_to, delayed, named
 from neurosim_hdl.design import Core, Design
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, SEQUENCE_BITS, VERSION, Command, Sizes, word_bytes
 from neurosim_hdl.wrappers.line import PERIOD_BITS, Receiver, Transmitter

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 import neurosim as ns
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.script import Action
-from neurosim_hdl.sources.choose import source_of
 from tests.hdl.checking import ROUNDINGS, check, responses
 
 NEURONS = ["threshold", "straight", "table", "leaky", "spiking", "stochastic", "arbiter"]

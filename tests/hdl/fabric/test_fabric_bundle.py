@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import neurosim as ns
 from neurosim.cli.app import app
-from neurosim_hdl.sources.choose import source_of
+from neurosim_hdl.choose import source_of
 from neurosim_sim.recall import recall_on_rtl
 from neurosim_sim.verify import Trial
 from tests.hdl.checking import plain_bench

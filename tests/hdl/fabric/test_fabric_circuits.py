@@ -7,7 +7,7 @@ from amaranth import Module, Signal, signed, unsigned
 from amaranth.sim import Simulator
 
 from neurosim.fixed.geometric import LOG2, gap
-from neurosim_hdl.cores.arithmetic import exceeds
+from neurosim_hdl.circuits import exceeds
 from neurosim_hdl.fabric.clocks import logarithm
 from neurosim_hdl.fabric.generator import LATENCY, Generator
 from neurosim_hdl.fabric.machine import Machine

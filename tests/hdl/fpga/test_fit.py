@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import neurosim as ns
+from neurosim_hdl.choose import source_of
 from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.fit import fitting_options
-from neurosim_hdl.sources.choose import source_of
 from tests.hdl.fpga.small_models import memory, threshold_network
 
 

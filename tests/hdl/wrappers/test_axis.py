@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from neurosim_hdl.designs.layers import LayersDesign
+from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.script import Action, Step
 from neurosim_sim.runner import complaint, run_module
 from tests.hdl.checking import linear

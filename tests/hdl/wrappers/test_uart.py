@@ -5,9 +5,9 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from neurosim_hdl.designs.layers import LayersDesign
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.host.protocol import encode
+from neurosim_hdl.layers.design import LayersDesign
 from neurosim_sim.connect import replay
 from neurosim_sim.simulated_port import SimulatedPort
 from tests.hdl.checking import linear, random_layers

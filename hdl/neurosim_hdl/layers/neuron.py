@@ -4,8 +4,8 @@ from amaranth import Module, Mux, Value
 from amaranth.lib.memory import Memory
 
 from neurosim.models.chains.layers import Transfer
-from neurosim_hdl.cores.arithmetic import confine, delayed, named, positive, round_off
-from neurosim_hdl.designs.stage import Stage
+from neurosim_hdl.circuits import confine, delayed, named, positive, round_off
+from neurosim_hdl.layers.stage import Stage
 
 
 def activation_cycles(stage: Stage) -> int:

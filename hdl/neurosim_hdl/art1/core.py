@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import Component, In, Out
 
-from neurosim_hdl.cores.arithmetic import delayed, named, total
+from neurosim_hdl.circuits import delayed, named, total
 from neurosim_hdl.design import Core
 from neurosim_hdl.stores import NO_COLLISIONS, follow_load
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.art1 import ART1Design  # noqa: F401
+    from neurosim_hdl.art1.design import ART1Design  # noqa: F401
 
 
 class Comparison(Component):

@@ -57,3 +57,9 @@ class Source(ABC):
                 raise InputError(f"{name} is {value}; give a whole number")
             options[name] = whole_number(value, name, 1) if type(options[name]) is int else value
         return options
+
+
+def noisy(patterns: Array, rng: np.random.Generator, count: int) -> Array:
+    """Some of `patterns`, with a tenth of their bits flipped."""
+    chosen = patterns[rng.integers(len(patterns), size=count)].astype(bool)
+    return np.asarray(chosen ^ (rng.random(chosen.shape) < 0.1))

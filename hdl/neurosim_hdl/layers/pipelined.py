@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
-from neurosim_hdl.cores.adders import shared_products
-from neurosim_hdl.cores.arithmetic import delayed, exceeds, later, named, total
-from neurosim_hdl.cores.neuron import activate, activation_cycles
+from neurosim_hdl.circuits import delayed, exceeds, later, named, total
 from neurosim_hdl.design import Core
-from neurosim_hdl.designs.stage import Stage
 from neurosim_hdl.frames import Field
+from neurosim_hdl.layers.adders import shared_products
+from neurosim_hdl.layers.neuron import activate, activation_cycles
+from neurosim_hdl.layers.stage import Stage
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.layers import LayersDesign
+    from neurosim_hdl.layers.design import LayersDesign
 
 
 class PipelinedLayers(Core["LayersDesign"]):

@@ -1,4 +1,4 @@
-"""Hopfield, BAM and ART1."""
+"""A `Hopfield` or a `BAM` on its way to the core."""
 
 import warnings
 from collections.abc import Mapping
@@ -13,18 +13,11 @@ from neurosim.network.clocks import Clock, Sequential
 from neurosim.network.neurons import Tie
 from neurosim.network.plain import described
 from neurosim_hdl.design import Design
-from neurosim_hdl.designs.art1 import ART1Design
-from neurosim_hdl.designs.hopfield import HopfieldDesign
 from neurosim_hdl.frames import Values, signed_bits
-from neurosim_hdl.sources.source import STORED, Source
+from neurosim_hdl.hopfield.design import HopfieldDesign
+from neurosim_hdl.source import STORED, Source, noisy
 
 _LANES = 64
-
-
-def _noisy(patterns: Array, rng: np.random.Generator, count: int) -> Array:
-    """Some of `patterns`, with a tenth of their bits flipped."""
-    chosen = patterns[rng.integers(len(patterns), size=count)].astype(bool)
-    return np.asarray(chosen ^ (rng.random(chosen.shape) < 0.1))
 
 
 class _Associative(Source):
@@ -43,7 +36,7 @@ class _Associative(Source):
         return np.asarray(self.model.recall(X))
 
     def examples(self, rng: np.random.Generator, count: int) -> Any:
-        return _noisy(self.model.patterns_, rng, count)
+        return noisy(self.model.patterns_, rng, count)
 
     def _states(self, responses: Values) -> Array:
         if len(rows := np.flatnonzero(responses["settled"] == 0)):
@@ -91,30 +84,3 @@ class BAMSource(_Associative):
 
     def decode(self, responses: Values, X: Any) -> Array:
         return np.asarray(self.model.answers(self._states(responses)[:, self.model.n_features_in_ :]))
-
-
-class ART1Source(Source):
-    def __init__(self, model: Any) -> None:
-        self.model = model
-
-    def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        roomy = max(16, 1 << (2 * len(self.model.templates_) - 1).bit_length())
-        return {"capacity": int(self.model.max_categories or roomy)}
-
-    def design(self, options: Mapping[str, Any]) -> Design:
-        model = self.model
-        STORED.check(options["capacity"] * model.n_features_in_)
-        return ART1Design(model.templates_, model.vigilance_, options["capacity"], learns=model.rate == 1)
-
-    def encode(self, X: Any) -> Values:
-        high = self.model.bits(X).high
-        return {"x": high, "learn": np.zeros((len(high), 1), bool)}
-
-    def decode(self, responses: Values, X: Any) -> Array:
-        return responses["category"][:, 0]
-
-    def recall(self, X: Any) -> Array:
-        return np.asarray(self.model.predict(X))
-
-    def examples(self, rng: np.random.Generator, count: int) -> Any:
-        return _noisy(np.vstack([self.model.templates_, np.ones(self.model.n_features_in_)]), rng, count)

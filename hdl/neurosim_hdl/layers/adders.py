@@ -9,7 +9,7 @@ from amaranth import Cat, Const, Module, Shape, Signal, Value
 
 from neurosim.arrays import Array, magnitude
 from neurosim.errors import CheckError, LimitError, MissingToolError
-from neurosim_hdl.cores.arithmetic import delayed
+from neurosim_hdl.circuits import delayed
 from neurosim_hdl.frames import Field
 
 _WEIGHT_BITS = 20  # da4ml works in float32

@@ -11,9 +11,9 @@ from neurosim.errors import InputError
 from neurosim.models.chains.chain import Readout
 from neurosim.models.chains.layers import Dense, Signals
 from neurosim_hdl.design import Design
-from neurosim_hdl.designs.layers import Form, LayersDesign
 from neurosim_hdl.frames import Field, Values
-from neurosim_hdl.sources.source import STORED, Source
+from neurosim_hdl.layers.design import Form, LayersDesign
+from neurosim_hdl.source import STORED, Source
 
 CONSTANTS = limits.Limit(2**15, "constant weights in a core", "use form='folded'")
 _MOST_PIPELINED = 1024  # weights; past this a multiplier for each fits few boards

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, index_of, named, select
+from neurosim_hdl.circuits import count_to, delayed, index_of, named, select
 from neurosim_hdl.design import Core
 from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.hopfield import HopfieldDesign
+    from neurosim_hdl.hopfield.design import HopfieldDesign
 
 
 class HopfieldCore(Core["HopfieldDesign"]):

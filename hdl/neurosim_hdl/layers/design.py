@@ -12,11 +12,11 @@ from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.models.chains.chain import Readout
 from neurosim.models.chains.layers import Dense, Signals, Transfer
-from neurosim_hdl.cores.folded import FoldedLayers
-from neurosim_hdl.cores.pipelined import PipelinedLayers
 from neurosim_hdl.design import Core, Design
-from neurosim_hdl.designs.stage import Stage, aimed_at_ties, rare_cases, sum_bounds, wiring
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
+from neurosim_hdl.layers.folded import FoldedLayers
+from neurosim_hdl.layers.pipelined import PipelinedLayers
+from neurosim_hdl.layers.stage import Stage, aimed_at_ties, rare_cases, sum_bounds, wiring
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, unknown
-from neurosim_hdl.cores.hopfield import HopfieldCore
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
+from neurosim_hdl.hopfield.core import HopfieldCore
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 

@@ -23,8 +23,8 @@ from neurosim.network.connections import NET, with_values
 from neurosim.network.populations import Input
 from neurosim_hdl.frames import Field, Values
 from neurosim_hdl.inputs import input_extremes, rows_of, stored_inputs
-from neurosim_hdl.sources.chains import Layered
-from neurosim_hdl.sources.source import STORED
+from neurosim_hdl.layers.source import Layered
+from neurosim_hdl.source import STORED
 
 
 def obstacle(plan: Plan) -> str | None:

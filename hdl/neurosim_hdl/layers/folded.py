@@ -6,14 +6,14 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 
-from neurosim_hdl.cores.arithmetic import count_to, delayed, exceeds, later, named
-from neurosim_hdl.cores.neuron import activate, activation_cycles
+from neurosim_hdl.circuits import count_to, delayed, exceeds, later, named
 from neurosim_hdl.design import Core
-from neurosim_hdl.designs.stage import Stage
+from neurosim_hdl.layers.neuron import activate, activation_cycles
+from neurosim_hdl.layers.stage import Stage
 from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 if TYPE_CHECKING:
-    from neurosim_hdl.designs.layers import LayersDesign  # noqa: F401
+    from neurosim_hdl.layers.design import LayersDesign  # noqa: F401
 
 
 class FoldedLayers(Core["LayersDesign"]):

@@ -1,0 +1,1 @@
+"""ART1, with fast learning on the chip."""

@@ -1,0 +1,62 @@
+"""Which core a model or a network gets."""
+
+from collections.abc import Callable
+from typing import Any
+
+from neurosim.errors import InputError, unknown
+from neurosim.lowering.lower import lower
+from neurosim.network.network import Network
+from neurosim_hdl.art1.source import ART1Source
+from neurosim_hdl.fabric.source import FABRIC, FabricSource, check_size
+from neurosim_hdl.hopfield.source import BAMSource, HopfieldSource
+from neurosim_hdl.layers.design import Form
+from neurosim_hdl.layers.source import ChainSource
+from neurosim_hdl.layers.thresholds import ThresholdLayers, obstacle
+from neurosim_hdl.source import Source
+
+
+def source_of(thing: Any, form: str | None = None) -> Source:
+    """Anything that has no core is refused by name. `form` is the option of that name, if one was given."""
+    if isinstance(thing, Network):
+        return _network_source(thing, form)
+
+    # scikit-learn is slow to import, and a network does not need it.
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    from neurosim.models.base import Model
+    from neurosim.models.learners.chained import Chained
+    from neurosim.models.learners.counterprop import Counterpropagation
+    from neurosim.models.memories.art1 import ART1
+    from neurosim.models.memories.bam import BAM
+    from neurosim.models.memories.hopfield import Hopfield
+
+    name = type(thing).__name__
+    if not isinstance(thing, Model):
+        raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model")
+    kinds: dict[type, Callable[[Any], Source]] = {
+        Hopfield: HopfieldSource,
+        BAM: BAMSource,
+        ART1: ART1Source,
+        Chained: ChainSource,
+    }
+    if not (source := next((kinds[kind] for kind in kinds if isinstance(thing, kind)), None)):
+        raise InputError(f"{name} has no core; export model.network(x), or see docs/hardware.md for what has one")
+    try:
+        check_is_fitted(thing)
+    except NotFittedError:
+        raise InputError(f"this {name} is not fitted; call fit first") from None
+    if isinstance(thing, Counterpropagation) and thing.winners != 1:
+        raise InputError("interpolating recall has no core; set winners=1")
+    return source(thing)
+
+
+def _network_source(network: Network, form: str | None) -> Source:
+    if form not in (None, *(forms := [*Form, FABRIC])):
+        raise unknown("form", form, forms)
+    if form == FABRIC:
+        check_size(network)
+    plan = lower(network)
+    if form != FABRIC and (form or not obstacle(plan)):
+        return ThresholdLayers(plan)
+    return FabricSource(plan)

@@ -1,1 +1,0 @@
-"""What each core computes, in software, and the vectors that test it."""

@@ -1,0 +1,1 @@
+"""Hopfield and BAM recall, on one datapath."""

@@ -1,0 +1,1 @@
+"""Feed-forward layers, in three forms."""
