@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import neurosim as ns
 from neurosim.cli.common import AsJson, report
 
 
@@ -15,7 +16,5 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Synthesise, place and route a bundle, and write its bitstream."""
-    from neurosim_hdl.fpga.build import build as make
-
-    result = make(folder, seed=seed, minutes=minutes)
+    result = ns.build(folder, seed=seed, minutes=minutes)
     report(result.as_dict(), str(result), as_json)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import neurosim as ns
 from neurosim.cli.common import AsJson, report
 
 
@@ -31,14 +32,13 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write Verilog, with its test benches, for a model or a network."""
-    from neurosim.files.saved import load
-    from neurosim_hdl.export import export as write
-
     sizes = {"lanes": lanes, "weight_bits": weight_bits, "capacity": capacity}
-    bundle = write(load(source), output, board=board, mhz=mhz, baud=baud, form=form, seed=seed, ticks=ticks, **sizes)
-    options, files = bundle.manifest.options, bundle.manifest.files
-    chosen = "".join(f", {name} {value}" for name, value in options.items())
-    chosen += f", for the board {bundle.manifest.board}," if bundle.manifest.board else ""
-    text = f"Wrote the core {bundle.top}{chosen} to {output}. Its README.md lists the ports."
-    result = {"top": bundle.top, "folder": output, "options": options, "files": files}
-    report(result | {"board": bundle.manifest.board}, text, as_json)
+    bundle = ns.export(
+        ns.load(source), output, board=board, mhz=mhz, baud=baud, form=form, seed=seed, ticks=ticks, **sizes
+    )
+    manifest = bundle.manifest
+    choices = [*manifest.options.items(), ("board", manifest.board)]
+    chosen = ", ".join(f"{name} {value}" for name, value in choices if value is not None)
+    text = f"Wrote the core {bundle.top}{chosen and f' ({chosen})'} to {output}. Its README.md lists the ports."
+    result = {"top": bundle.top, "folder": output, "options": manifest.options, "files": manifest.files}
+    report(result | {"board": manifest.board}, text, as_json)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from neurosim.cli.common import AsJson, Header, Target, report
+import neurosim as ns
+from neurosim.cli.common import AsJson, Header, Target, report, spare_inputs
 from neurosim.errors import at
 
 
@@ -22,14 +23,13 @@ def import_(
     """Turn an ONNX file into a fixed-point model."""
     from neurosim.files.datasets import read_beside
     from neurosim.files.from_onnx import count_features, from_onnx
-    from neurosim.files.saved import save
-    from neurosim.lab.precision.profile import profile
     from neurosim.lab.precision.quality import Exam
 
+    spare_inputs([network, data], [output])
     X, y, layout = read_beside(data, count_features(network), target, header)
     model = from_onnx(network, X, task=task, targets=y, format=bits)
     model.layout_ = layout
-    found = profile(model, X)
+    found = ns.profile(model, X)
     result = {"model": output, "agreement": found.agreement, "formats": found.table["format"].to_dict()}
     lines = [f"{type(model).__name__} {'-'.join(map(str, model.chain_.sizes))}", repr(found)]
     if y is not None:
@@ -37,5 +37,5 @@ def import_(
             exam = Exam.of(model, (X, y), 0)
         result["score"] = float(exam.marks(model).mean())
         lines.append(f"{exam.measure} {result['score']:.4f} on the {len(X):,} samples")
-    save(model, output)
+    ns.save(model, output)
     report(result, "\n".join([*lines, f"Wrote {output}"]), as_json)

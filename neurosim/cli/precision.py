@@ -1,11 +1,13 @@
 """`neurosim precision`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from neurosim.cli.common import AsJson, Header, Seed, Target, load_model, report
+import neurosim as ns
+from neurosim.cli.common import AsJson, Header, Seed, Target, load_model, report, spare_inputs
 from neurosim.errors import CheckError, InputError, at
 
 
@@ -25,29 +27,21 @@ def precision(
     as_json: AsJson = False,
 ) -> None:
     """Find the fewest bits that will do, and show quality against bits."""
-    import json
-    import warnings
-
     from neurosim.files.datasets import read_labelled
-    from neurosim.files.saved import save
-    from neurosim.lab.precision.curves import precision_curves
     from neurosim.lab.precision.quality import is_taught
     from neurosim.lab.precision.search import PrecisionWarning, describe_search
-    from neurosim.lab.precision.search import precision as search
 
     if page is None and (hardware or learning):
         raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
-    for path in (output, page):
-        if path is not None and path.resolve() in (model.resolve(), data.resolve()):
-            raise InputError(f"{path}: is an input, and its precision would be lost; choose another name")
+    spare_inputs([model, data], [output, page])
     original = load_model(model)
     X, y = read_labelled(original, data, target, header, is_taught(original))
     if y is None and is_taught(original):
         warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
     names = vars(original).pop("feature_names_in_", None)  # the columns are matched already
     with at(data), warnings.catch_warnings(action="ignore", category=PrecisionWarning):
-        chosen = search(original, X, y, max_drop, tune=tune, rounding=rounding, seed=seed)
-        curves = [precision_curves(original, X, y)]
+        chosen = ns.precision(original, X, y, max_drop, tune=tune, rounding=rounding, seed=seed)
+        curves = [ns.precision_curves(original, X, y)]
     if page is not None:
         from neurosim.report.precision import rounding_curves, write_report
 
@@ -59,13 +53,9 @@ def precision(
         write_report(chosen, X, y, path=page, original=original, curves=curves, hardware=built, title=title)
     if output is not None:
         vars(chosen).update({} if names is None else {"feature_names_in_": names})
-        save(chosen, output)
+        ns.save(chosen, output)
     written = [f"Wrote {path}" for path in (output, page) if path is not None]
-    result = chosen.precision_ | {
-        "curves": json.loads(curves[0].table.to_json(orient="records")),
-        "model": output,
-        "report": page,
-    }
+    result = chosen.precision_ | {"curves": curves[0].table, "model": output, "report": page}
     report(result, "\n".join([repr(curves[0]), "", describe_search(chosen), *written]), as_json)
     if not result["met"]:
         raise CheckError(f"{data}: the formats lost more than {max_drop:g}; give more samples, or a smaller --max-drop")

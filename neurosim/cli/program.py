@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import neurosim as ns
 from neurosim.cli.common import AsJson, report
 
 
@@ -14,9 +15,7 @@ def program(
     as_json: AsJson = False,
 ) -> None:
     """Load a bundle's bitstream into its board."""
-    from neurosim_hdl.fpga.program import program as load
-
-    done = load(folder, flash=flash)
+    done = ns.program(folder, flash=flash)
     text = (
         f"Loaded {done.bitstream} into the {'flash' if done.flash else 'RAM'} of the board. "
         "`neurosim verify --port` checks it there."

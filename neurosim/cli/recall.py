@@ -1,11 +1,13 @@
 """`neurosim recall`."""
 
+import csv
+import io
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from neurosim.cli.common import AsJson, Header, load_model, report
+from neurosim.cli.common import AsJson, Header, load_model, report, spare_inputs
 from neurosim.errors import at, unknown
 
 _ENGINES = ("compiled", "simpy", "rtl")
@@ -24,6 +26,7 @@ def recall(
 
     if (engine := engine.lower()) not in _ENGINES:
         raise unknown("engine", engine, _ENGINES)
+    spare_inputs([model, data], [output])
     fitted = load_model(model)
     if engine == "rtl":
         from neurosim_hdl.sources.choose import source_of
@@ -40,13 +43,13 @@ def recall(
         else:
             fitted.set_params(engine=engine)
             outputs = (fitted.recall if hasattr(fitted, "recall") else fitted.predict)(samples)
+    text = ""
     if output is not None:
         from neurosim.files.writing import write_outputs
 
         written = write_outputs(outputs, output, getattr(fitted, "layout_", {}))
         text = f"wrote {written[0]}" + (f" to {written[-1].name}" if len(written) > 1 else "")
-    else:
-        text = (
-            "" if as_json else "\n".join(",".join(map(str, row)) for row in outputs.reshape(len(outputs), -1).tolist())
-        )
+    elif not as_json:
+        csv.writer(lines := io.StringIO(), lineterminator="\n").writerows(outputs.reshape(len(outputs), -1).tolist())
+        text = lines.getvalue().removesuffix("\n")
     report({"outputs": outputs}, text, as_json)

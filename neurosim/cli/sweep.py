@@ -1,14 +1,17 @@
 """`neurosim sweep`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import neurosim as ns
 from neurosim.cli.common import AsJson, report
 from neurosim.errors import CheckError, InputError, at
 
 _UNSHOWN = ("_low", "_high", "_n", "_ticks")  # the files have them all
+_MISHAPS = ("failed", "saturations", "wraps", "lost")  # shown only if there are any
 
 
 def sweep(
@@ -21,20 +24,15 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Run a grid of trials. Results are saved as they come, and the same study resumes."""
-    import json
-    import warnings
-
     from neurosim.files.whole import replacing
     from neurosim.files.writing import write_csv
     from neurosim.lab.sweeps.study import read_study
-    from neurosim.lab.sweeps.summary import summarize
     from neurosim.lab.sweeps.sweep import FailedTrialWarning
-    from neurosim.lab.sweeps.sweep import sweep as run
 
     arguments, folder = read_study(study), output or study.with_name(f"{study.stem}-results")
     with at(study), warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
-        trials = run(*arguments, jobs=jobs, cluster=cluster, store=folder)
-    summary, journal = summarize(trials), Path(trials.attrs["journal"])
+        trials = ns.sweep(*arguments, jobs=jobs, cluster=cluster, store=folder)
+    summary, journal = ns.summarize(trials), Path(trials.attrs["journal"])
     files = {name: journal.with_suffix(f".{name}.csv") for name in ("trials", "summary")}
     for table, path in zip((trials, summary), files.values(), strict=True):
         with replacing(path) as draft, draft.open("wb") as file:
@@ -43,15 +41,14 @@ def sweep(
     if len(failures) == len(trials) and failures.iloc[0].startswith(("InputError", "LimitError")):
         raise InputError(f"{study}: {failures.iloc[0].partition(': ')[2]}")
     shown = [name for name in summary.columns if name in arguments.grid or not name.endswith(_UNSHOWN)]
-    means = summary[shown].dropna(axis=1, how="all")
+    quiet = [name for name in _MISHAPS if name in shown and not summary[name].any()]
+    means = summary[shown].drop(columns=quiet).dropna(axis=1, how="all")
     text = (
         f"{means.to_string(index=False, max_rows=60, float_format='{:.4g}'.format)}\n"
         f"{len(trials):,} trials, {trials.attrs['resumed']:,} of them from an earlier run.\n"
         f"Rows: {files['trials']}\nMeans, with 95% intervals: {files['summary']}"
     )
-    tables = {"trials": trials, "summary": summary} if as_json else {}
-    rows = {name: json.loads(table.to_json(orient="records", double_precision=15)) for name, table in tables.items()}
-    about = {str(name): value for name, value in trials.attrs.items()}
-    report({**about, "failed": len(failures), "files": files, **rows}, text, as_json)
+    result = {"failed": len(failures), "files": files, "trials": trials, "summary": summary}
+    report(trials.attrs | result, text, as_json)
     if len(failures):
         raise CheckError(f"{study}: {len(failures):,} trials failed, the first with {failures.iloc[0]}")

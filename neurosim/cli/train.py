@@ -1,13 +1,19 @@
 """`neurosim train`."""
 
+import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from neurosim.cli.common import AsJson, Header, Target, report, settings
-from neurosim.errors import LimitError, at
+import neurosim as ns
+from neurosim.cli.common import AsJson, Header, Target, report, spare_inputs
+from neurosim.errors import InputError, LimitError, at
 from neurosim.models.kinds import KINDS, new_model
+
+_MODEST_PIXELS = 64 * 64
 
 
 def train(
@@ -25,22 +31,19 @@ def train(
     from sklearn.base import is_classifier
     from sklearn.utils import get_tags
 
-    from neurosim.files.datasets import read_dataset
-    from neurosim.files.saved import save
-
-    model = new_model(kind, settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
+    spare_inputs([data, Path(target) if target else None], [output])
+    model = new_model(kind, _settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
     supervised = get_tags(model).target_tags.required or (target is not None and is_classifier(model))
-    samples, labels, layout = read_dataset(data, target, supervised, header, size)
+    samples, labels, layout = ns.read_dataset(data, target, supervised, header, size)
     given = (samples, labels) if supervised else (samples,)
     with at(data):
         try:
             score = float(model.fit(*given).score(*given))
-        except LimitError as error:
-            if "size" not in layout:
-                raise
-            raise LimitError(f"{error}, as by scaling the images down with --size 64x64") from None
+        except InputError as error:
+            error.args = (_in_the_files_terms(error, layout),)
+            raise
     model.layout_ = layout
-    save(model, output)
+    ns.save(model, output)
     rows, columns = samples.shape
     result = {"score": score, "model": output, "samples": rows, "features": columns}
     goal = f", predicting column {', '.join(map(repr, layout['target']))}" if supervised and layout["target"] else ""
@@ -48,3 +51,37 @@ def train(
         f"{model.summary()}\nscore {score:.4g} on the training data ({rows:,} × {columns:,}){goal}; saved as {output}"
     )
     report(result, text, as_json)
+
+
+def _in_the_files_terms(error: InputError, layout: dict[str, Any]) -> str:
+    """A model knows only a matrix, X."""
+    if isinstance(error, LimitError) and "size" in layout and layout["width"] > _MODEST_PIXELS:
+        shrink = (_MODEST_PIXELS / layout["width"]) ** 0.5
+        size = "x".join(str(max(int(side * shrink), 1)) for side in reversed(layout["shape"]))
+        return f"{str(error).rpartition('; ')[0]}; scale the images down with --size {size}"
+    columns = layout.get("names") or [place + 1 for place in layout["places"]]
+    kind = "pixel" if "shape" in layout else "column"
+    return re.sub(r"^X\[(\d+), (\d+)]", lambda x: f"sample {int(x[1]) + 1}, {kind} {columns[int(x[2])]!r}", str(error))
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    """`KEY=VALUE` or `KEY.PART=VALUE`. A value is read as in TOML if it can be, and is text otherwise."""
+    found: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set {pair}: there is no value; write KEY=VALUE")
+        name, _, part = key.replace("-", "_").partition(".")
+        earlier = found[name] if isinstance(found.get(name), dict) else {}
+        found[name] = earlier | {part: _value(text)} if part else _value(text)
+    return found
+
+
+def _value(text: str) -> Any:
+    if text.lower() == "none":
+        return None
+    listed = f"[{text.strip('()')}]" if "," in text or text.startswith("(") else text
+    for spelling in (text, text.lower(), f"0{text}", listed):
+        with suppress(ValueError, RecursionError):
+            return tomllib.loads(f"value = {spelling}")["value"]
+    return text

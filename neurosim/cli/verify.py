@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+import neurosim as ns
 from neurosim.cli.common import AsJson, Header, report
 from neurosim.errors import at
 
@@ -31,11 +32,10 @@ def verify(
 ) -> None:
     """Simulate a bundle's Verilog, as it stands, against its saved model."""
     from neurosim_sim.verify import VerificationError
-    from neurosim_sim.verify import verify as check
 
     samples = data and _read(folder, data, header)
     try:
-        result = check(
+        result = ns.verify(
             folder,
             samples,
             simulator=simulator,

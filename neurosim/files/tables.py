@@ -82,9 +82,7 @@ class DataTable:
 
     def labels(self, column: Hashable) -> Array:
         """A column as numbers if it holds them, and else as text."""
-        if not self.is_text(column) and not (
-            self[column].dtype.kind in "bO" and str(self[column][0]).strip().isalpha()
-        ):
+        if not self.is_text(column) and not str(self[column][0]).strip().isalpha():
             return self.numbers([column])[:, 0]
         codes, words = self.coded(column)
         usual: dict[str, str] = {}  # the commonest spelling of each; single letters keep their case
@@ -101,7 +99,10 @@ class DataTable:
 
     def coded(self, column: Hashable) -> tuple[Array, list[str]]:
         """A column as places in the list of its words, which are in order of first mention."""
-        codes, found = distinct(self[column] if self[column].dtype.kind in "bO" else self.numbers([column])[:, 0])
+        values = self[column]
+        if values.dtype.kind == "f" and not np.isnan(values).any():
+            values = self.numbers([column])[:, 0]  # 1, and not 1.0
+        codes, found = distinct(values)
         if codes.min() < 0:
             raise self._fault(int(codes.argmin()), column, "a label")
         merged, words = distinct(np.array([unicodedata.normalize("NFC", cell).strip() for cell in found], object))

@@ -100,6 +100,13 @@ def test_every_kind_recalls_on_the_command_line_as_it_does_in_python(kind, as_js
         ("train hopfield t.csv -o m", "binarize"),
         ("train perceptron t.csv -o m --target 9", "no column '9'"),
         ("train perceptron absent.csv -o m", "absent.csv: cannot be read"),
+        ("train perceptron t.csv -o t.csv", "t.csv: is an input"),
+        ("train perceptron t.csv -o m --size 2x2", "drop --size"),
+        ("train hopfield t.csv -o m --target 1", "sample 1, column 2 is 9"),
+        ("recall m t.csv -o t.csv", "t.csv: is an input"),
+        ("run net.toml --events net.toml", "net.toml: is an input"),
+        ("run net.toml --ticks 1 --snapshot s.toml", "neurosim: s.toml: a saved file is a zip"),
+        ("run net.toml --nodes t.csv", "drop --nodes"),
         ("recall net.toml t.csv", "not a model"),
         ("recall t.csv t.csv", "not a file that neurosim saved"),
     ],
@@ -109,6 +116,29 @@ def test_bad_training_and_recall(line, message, folder, capsys):
     assert main(line.split()) == 2
     assert message in capsys.readouterr().err
     assert not (folder / "m").exists()
+
+
+def test_a_score_that_is_undefined_is_null(as_json, folder):
+    (folder / "t.csv").write_text("1,2,3.5\n")
+    assert as_json("train backpropregressor t.csv -o m")["score"] is None
+
+
+def test_a_setting_may_name_one_part_of_a_table(as_json, folder):
+    (folder / "t.csv").write_text("3,9,1\n7,2,0\n")
+    as_json("train backprop t.csv -o m --set formats.weights=8 --set formats.biases=9")
+    assert ns.load("m").formats == {"weights": 8, "biases": 9}
+
+
+@pytest.mark.parametrize(("edges", "labels"), [("ash,elm\nelm,ash\n", ["ash", "elm"]), ("10 2\n2 10\n", ["2", "10"])])
+def test_a_list_of_edges_is_a_network(edges, labels, as_json, folder):
+    (folder / "e.txt").write_text(edges)
+    assert as_json("run e.txt")["labels"] == {"nodes": labels}
+    assert as_json("attractors e.txt")["attractors"] == [
+        {"states": [[1, 1]], "basin": 3},
+        {"states": [[0, 0]], "basin": 1},
+    ]
+    (folder / "n.txt").write_text("{} 2\n{} 2\n".format(*labels))
+    assert as_json("attractors e.txt --nodes n.txt")["attractors"] == [{"states": [[0, 0]], "basin": 4}]
 
 
 def test_the_demo_agrees_three_ways(as_json, folder):

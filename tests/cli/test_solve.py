@@ -45,6 +45,17 @@ def test_gset_cuts_are_near_the_records(solve, data, name, record, margin):
     assert found["cut"] >= record * (1 - margin)
 
 
+def test_a_given_tour_is_measured_and_must_visit_every_node(solve, tmp_path, capsys):
+    (cities := tmp_path / "a.csv").write_text("x,y\n0,0\n3,0\n3,4\n0,4\n")
+    (tour := tmp_path / "a.tour").write_text("TYPE: TOUR\nTOUR_SECTION\n1 3\n2 4\n-1\nEOF")
+    found = solve(cities, "--tour", tour, "--sweeps", 20)
+    assert (found["length"], found["given_length"]) == (14, 18)
+    tour.write_text("TOUR_SECTION\n1 3 2 2")
+    for arguments, message in ([cities, "--tour", tour], "each of them once"), ([tour], "a.tsp is not beside it"):
+        assert main(["solve", *map(str, arguments)]) == 2
+        assert message in capsys.readouterr().err
+
+
 def test_a_qubo_and_its_picture(solve, tmp_path):
     (file := tmp_path / "a.qubo").write_text("2 2 -1\n5 5 -2\n2 5 4")
     found = solve(file, "--seed", 3, "--sweeps", 20, "--plot", tmp_path / "energy.png")

@@ -1,7 +1,7 @@
 import errno
 import json
 import os
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
@@ -24,6 +24,19 @@ def test_networks_and_runs_come_back_whole_and_save_to_the_same_bytes(seed, tmp_
     assert loaded.summary() == run.summary()
     for name in *network.groups, *learning:
         np.testing.assert_array_equal(loaded.trace(name), run.trace(name))
+
+
+def test_a_file_that_was_packed_again_opens_and_one_changed_bit_is_noticed(tmp_path):
+    net, weights = ns.Network(), np.arange(9.0).reshape(3, 3)
+    net.connect(net.population("o", 3), "o", weights)
+    ns.save(net, path := tmp_path / "net")
+    with ZipFile(path) as archive, ZipFile(tmp_path / "packed", "w", ZIP_DEFLATED) as packed:
+        for name in archive.namelist():
+            packed.writestr(name, archive.read(name))
+    np.testing.assert_array_equal(ns.load(tmp_path / "packed").connections[0].weights, weights)
+    path.write_bytes(path.read_bytes().replace(np.float64(4).tobytes(), np.float64(6).tobytes()))
+    with pytest.raises(ns.InputError, match="bad checksum"):
+        ns.load(path)
 
 
 def test_a_python_function_must_become_a_table_first(tmp_path):

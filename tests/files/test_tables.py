@@ -1,6 +1,8 @@
 """A table as people really save it gives the same result as the clean one, or a message that names the cause."""
 
 import gzip
+import io
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,8 @@ import pytest
 from PIL import Image
 
 import neurosim as ns
-from neurosim.files.datasets import read_samples
-from neurosim.files.writing import write_outputs
+from neurosim.files.datasets import read_labelled, read_samples
+from neurosim.files.writing import write_csv, write_outputs
 
 CLEAN = "length,width,count,kind\n5.1,3.5,2,rosé\n4.9,-0.25,7,dark red\n6,1e-3,0,rosé\n5.5,2.125,1,NA\n"
 X, Y = [[5.1, 3.5, 2], [4.9, -0.25, 7], [6, 0.001, 0], [5.5, 2.125, 1]], ["rosé", "dark red", "rosé", "NA"]
@@ -58,6 +60,41 @@ def test_every_way_of_saving_gives_the_same_samples(way, tmp_path):
     (path := tmp_path / "flowers.CSV").write_bytes(SAVED[way])
     samples, labels, _ = ns.read_dataset(path, supervised=True)
     assert (samples.tolist(), labels.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("way", ["clean", "Windows", "decimal commas", "aligned", "blank rows", "margins", "quoted"])
+def test_a_long_table_is_read_as_a_short_one_is_and_a_late_fault_has_its_line(way, tmp_path):
+    head, body = SAVED[way].split(b"\n", 1)
+    (path := tmp_path / "t.csv").write_bytes(text := head + b"\n" + body * 2000)
+    samples, labels, _ = ns.read_dataset(path, supervised=True)
+    assert (samples.tolist(), labels.tolist()) == (X * 2000, Y * 2000)
+    line = text.count(b"\n") + 1
+    for last, fault in (body.replace(b"2", b"?", 1), "column 'count' has '\\?'"), (b"7\n", "has 1 values"):
+        path.write_bytes(text + last.lstrip(b"\n").removeprefix(b",,,\n"))
+        with pytest.raises(ns.InputError, match=f"line {line},? {fault}"):
+            ns.read_dataset(path, supervised=True)
+
+
+def test_a_workbook_of_one_column_is_never_split(tmp_path):
+    pd.DataFrame(["dark red", "light red"]).to_excel(tmp_path / "a.xlsx", index=False, header=False)
+    assert ns.read_table(tmp_path / "a.xlsx", header=False).words(1).tolist() == ["dark red", "light red"]
+
+
+def test_a_target_may_be_a_number_or_a_list(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b,c\n1,2,3\n")
+    assert [ns.read_dataset(path, target).y.tolist() for target in (2, ["c", 1])] == [[2], [[3, 1]]]
+
+
+def test_a_fitted_model_finds_its_target_and_its_image_size_as_in_training(tmp_path):
+    class Model:
+        n_features_in_ = 2
+
+    (path := tmp_path / "t.csv").write_text("1,5,6\n0,7,8\n")
+    Model.layout_ = ns.read_dataset(path, "1").layout
+    assert [part.tolist() for part in read_labelled(Model, path, None, None, True)] == [[[5, 6], [7, 8]], [1, 0]]
+    Image.new("L", (8, 8), 9).save(path := tmp_path / "a.png")
+    Model.layout_ = ns.read_dataset(path, size="2x1").layout
+    assert read_labelled(Model, path, None, None, True)[0].tolist() == [[9, 9]]
 
 
 def test_workbooks_and_arrays_give_the_same_samples(tmp_path):
@@ -112,6 +149,7 @@ def test_a_folder_of_images_is_labelled_by_its_subfolders_and_can_be_written_bac
     for name, pattern in zip(("ell/a.png", "tick/b.pbm"), ink, strict=True):
         (path := tmp_path / "in" / name).parent.mkdir(parents=True)
         Image.fromarray(255 - 255 * pattern).convert("1").save(path)
+    shutil.copytree(tmp_path / "in/ell", tmp_path / "in/.ipynb_checkpoints")
     samples, labels, layout = ns.read_dataset(tmp_path / "in", supervised=True)
     assert (samples.tolist(), labels.tolist()) == (ink.reshape(2, 6).tolist(), ["ell", "tick"])
     write_outputs(samples, tmp_path / "out" / "recalled.pbm", layout)
@@ -122,6 +160,9 @@ def test_a_folder_of_images_is_labelled_by_its_subfolders_and_can_be_written_bac
 def test_text_that_looks_like_a_formula_stays_text(tmp_path):
     write_outputs(np.array(["=1+1", "plain", "@x"]), tmp_path / "out.csv", {})
     assert (tmp_path / "out.csv").read_text().split() == ["'=1+1", "plain", "'@x"]
+    columns = {"=a": [-1.5, None], "b": pd.array([-2, None]), "c": [[1, 2], None], "d": pd.Categorical(["-", 'é"'])}
+    write_csv(pd.DataFrame(columns), file := io.BytesIO())
+    assert file.getvalue().decode() == '\'=a,b,c,d\n-1.5,-2,"[1, 2]",\'-\n,,,"é"""\n'
 
 
 @pytest.mark.parametrize(
