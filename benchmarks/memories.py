@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
@@ -80,7 +81,7 @@ def compared(workload, peer, theirs, ours, target):
 def hopfield(name, patterns, count, storage, target, rng):
     memory, (probes, _) = ns.Hopfield(storage).fit(patterns), noisy_signs(patterns, count, rng)
     weights = memory.raw_weights_.astype(np.float32)
-    workload = f"Hopfield recall: {name}, 10% noise, {count:,} probes"
+    workload = f"Hopfield recall: {name}, 10% noise, {count:,} probe{'s' * (count > 1)}"
     return compared(
         workload, "batched NumPy", lambda: numpy_in_turn(weights, probes), lambda: memory.recall(probes), target
     )
@@ -117,6 +118,35 @@ def storkey(name, patterns, batch):
     (theirs, exact), (ours, stored) = fastest(lambda: numpy_storkey(patterns), 2), fastest(store, 2)
     quality = f"weights differ by at most {np.abs(exact - stored).max():.1e}"
     return Row(f"Storkey storage: {name}, {batch} at a time", "NumPy, unchecked", theirs, ours, None, quality=quality)
+
+
+def stream(model, patterns, targets=None):
+    """The peer only adds up Hebb's sums: it checks nothing, and keeps no patterns."""
+    right = patterns if targets is None else targets
+
+    def add_up():
+        weights = np.zeros((patterns.shape[1], right.shape[1]), np.float32)
+        for x, y in zip(patterns, right, strict=True):
+            weights += np.outer(x, y)
+
+    def store():
+        memory = clone(model)
+        for row in range(len(patterns)):
+            memory.partial_fit(patterns[row : row + 1], None if targets is None else targets[row : row + 1])
+        return memory.predict(patterns[:1]), memory  # the first use finishes the storing
+
+    (theirs, _), (ours, (_, memory)) = fastest(add_up, 2), fastest(store, 2)
+    whole, name = clone(model).fit(patterns, targets), "weights_" if hasattr(memory, "weights_") else "patterns_"
+    same = np.array_equal(getattr(memory, name), getattr(whole, name))
+    workload = f"{type(model).__name__}, a partial_fit each: {len(patterns):,} × {patterns.shape[1]:,} bits"
+    return Row(workload, "W += np.outer(x, y)", theirs, ours, 1, quality=f"{'equals' if same else 'IS NOT'} one fit")
+
+
+def numpy_hebb(patterns):
+    """The weights, and the check of each pattern that a fit also makes."""
+    weights = patterns.T @ patterns
+    np.fill_diagonal(weights, 0)
+    return (patterns @ weights * patterns >= 0).all(axis=1)
 
 
 def measure() -> Iterator[Row]:
@@ -166,6 +196,23 @@ def measure() -> Iterator[Row]:
             lambda: hamming.predict(digits),
             2,
         )
+
+        yield hopfield("1,000 PEs, 100 patterns", patterns, 1, "hebb", None, rng)
+        yield hopfield("64 PEs, 6 patterns", few := signs(6, 64), 1, "hebb", None, rng)
+        yield hopfield("64 PEs, 6 patterns", few, 10**6, "hebb", 2, rng)
+        for rows in few, patterns, signs(400, 4000):
+            yield compared(
+                f"Hopfield fit: {len(rows)} × {rows.shape[1]:,} bits",
+                "BLAS",
+                lambda rows=rows: numpy_hebb(rows),
+                lambda rows=rows: ns.Hopfield().fit(rows).stable_,
+                None,
+            )
+        for rows in signs(1000, 64), patterns, signs(1000, 1000):
+            yield stream(ns.Hopfield(), rows)
+            yield stream(ns.HammingNetwork(), rows)
+            yield stream(ns.BAM(), rows, values := signs(*rows.shape))
+            yield stream(ns.LinearAssociator("hebb"), rows, values)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def choose_threshold(values: Array, binarize: Any, what: str) -> float | None:
     warnings.warn(
         f"{what} is not binary: it runs from {least:g} to {most:g}, and values above {threshold:g} count "
         "as high; choose the threshold with binarize=",
-        stacklevel=4,
+        stacklevel=5,
     )
     return threshold
 

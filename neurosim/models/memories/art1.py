@@ -17,11 +17,10 @@ from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
-from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import BinaryModel
 from neurosim.models.memories.art1_learning import Learned, Learning, exact_vigilance, slow_learning, top_down_format
 from neurosim.models.memories.art1_network import Search, art1_network, search
-from neurosim.models.memories.packed import categories_of, pack, unpack
+from neurosim.models.memories.packed import labelled, pack, unpack
 from neurosim.models.memories.resonance import NO_CATEGORY, Criteria, choice_bits, classify
 from neurosim.models.memories.storage import correlations
 from neurosim.network.network import Network
@@ -79,14 +78,7 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
         high = self.bits(X).high
         if self._on_simpy():
             return np.array([self.trace(row).label for row in high], np.int64)
-        samples, labels = pack(high), np.empty(len(high), np.int64)
-        layer, criteria = categories_of(pack(self.templates_)), self._criteria()
-
-        def work(rows: slice) -> None:
-            classify(layer._replace(overlaps=layer.overlaps.copy()), criteria, samples[rows], labels[rows])
-
-        in_slices("Predicting", len(samples), rows_per_slice(layer.words.size), work, self.n_jobs)
-        return labels
+        return labelled(classify, self.templates_, high, self.n_jobs, self._criteria())
 
     def transform(self, X: Any) -> Array:
         """How many bits each row shares with each template."""
@@ -159,7 +151,7 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
         self.labels_, after = learning.run(before, samples, self._on_simpy(), report)
         self.templates_, self.raw_top_down_ = unpack(after.templates, learning.size), after.top_down
         self.n_samples_seen_, self.n_iter_, self.converged_ = after.seen, self.n_iter_ + 1, after.same(before)
-        self.history_ = {"categories": [*self.history_["categories"], len(self.templates_)]}
         if slow is not None:
             lost = self.counters_.get("top-down", Counts()).lost + after.lost
-            self.formats_, self.counters_ = (self.formats_ | {"top-down": format}, {"top-down": Counts(lost=lost)})
+            self.formats_, self.counters_ = self.formats_ | {"top-down": format}, {"top-down": Counts(lost=lost)}
+        self.history_["categories"].append(len(self.templates_))  # last, since a failure would not undo it

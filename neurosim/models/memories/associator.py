@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -16,9 +16,9 @@ from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
 from neurosim.jit import kernel
 from neurosim.lowering.store import require_fit
-from neurosim.models.base import Model
 from neurosim.models.binary import one_row
 from neurosim.models.labels import real_targets
+from neurosim.models.memories.row_store import Rows, RowStore
 from neurosim.models.memories.storage import Storage
 from neurosim.models.passes import spans
 from neurosim.network.network import Network
@@ -30,7 +30,7 @@ _SLICE = 1024  # keys, so that they stay in the cache
 
 
 @dataclass(eq=False, repr=False)
-class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
+class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
     """One linear layer that maps keys to values. A blend of keys recalls the same blend of their values.
 
     storage: "pseudo-inverse" is exact for independent keys, and the least-squares fit for more. "hebb" adds
@@ -43,22 +43,6 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
     format: Any = None
     engine: str = "compiled"
     random_state: Any = 0
-
-    def fit(self, X: Any, y: Any) -> Self:
-        with self._all_or_nothing():
-            keys, values = self._pairs(X, y, reset=True)
-            self.seed_ = self._new_seed()
-            return self._store(keys, values)
-
-    def partial_fit(self, X: Any, y: Any) -> Self:
-        """Store more pairs. The weights are those that one `fit` on all the pairs so far would give."""
-        if not hasattr(self, "patterns_"):
-            return self.fit(X, y)
-        keys, values = self._pairs(X, y, reset=False)
-        if values.shape[1:] != self.targets_.shape[1:]:
-            raise InputError(f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before")
-        with self._all_or_nothing():
-            return self._store(np.vstack([self.patterns_, keys]), np.concatenate([self.targets_, values]))
 
     def predict(self, X: Any) -> Array:
         keys = self._samples(X, dtype=np.float64)
@@ -96,22 +80,23 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, Model):
         sums = np.asarray(stored, exact) @ self.raw_weights_.astype(exact)
         return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
 
-    def _pairs(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
-        keys, values = self._examples(X, y, reset=reset, dtype=np.float64, multi_output=True)
-        return keys.copy(), real_targets(values, None).reshape(values.shape)
+    def _rows(self, X: Any, y: Any, held: int) -> Rows:
+        keys, values = self._examples(X, y, reset=not held, dtype=np.float64, multi_output=True)
+        if held and values.shape[1:] != self.targets_.shape[1:]:
+            raise InputError(f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before")
+        return keys, real_targets(values, None).reshape(values.shape)
 
-    def _store(self, keys: Array, values: Array) -> Self:
-        self._on_simpy()  # refused now, not at recall
+    def _store(self, rows: Rows) -> None:
+        self.patterns_, self.targets_ = keys, values = rows
         columns = values.reshape(len(keys), -1)
         limits.SYNAPSES.check(keys.shape[1] * columns.shape[1])
         exact = _exact_weights(self.storage, keys, columns)
         word = optional_format(self.format) or Fixed.holding(magnitude(exact), _BITS)
         word.require(exact, "the weight ")
-        self.patterns_, self.targets_, self.raw_weights_ = keys, values, word.raw(exact, self.seed_)
+        self.raw_weights_ = word.raw(exact, self.seed_)
         require_fit(peak := int(np.abs(self.raw_weights_).sum(axis=0).max()) << _BITS - 1, "the accumulator")
         self.formats_ = {"weights": word, "net": Fixed.of(True, peak.bit_length() + 1, word.fraction + _BITS - 1)}
         self.counters_ = {"weights": Counts(lost=int(np.count_nonzero((self.raw_weights_ == 0) & (exact != 0))))}
-        return self
 
 
 def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
@@ -125,11 +110,8 @@ def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
 
 def _stored_keys(keys: Array) -> tuple[Array, Array]:
     """Each key has its own binary point, so that none saturates and none depends on its batch."""
-    keys, stored, fractions = (
-        np.require(keys, requirements=["C", "W"]),
-        np.empty(keys.shape),
-        np.empty(len(keys), np.int32),
-    )
+    keys = np.require(keys, requirements=["C", "W"])
+    stored, fractions = np.empty(keys.shape), np.empty(len(keys), np.int32)
     _round_keys(keys, keys.view(np.int64), stored, fractions)
     return stored, fractions
 

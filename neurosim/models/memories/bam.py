@@ -1,6 +1,5 @@
 """The bidirectional associative memory (Kosko, 1987 and 1988)."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -15,14 +14,14 @@ from neurosim.fixed.counters import describe
 from neurosim.fixed.rounding import Mode
 from neurosim.models.base import finite, one_line_errors
 from neurosim.models.binary import AUTO, Bits, one_row, read_bits, signs
-from neurosim.models.labels import checked_labels
 from neurosim.models.memories.bam_forms import Layer, adapted, competing_layers, joined, prototypes
-from neurosim.models.memories.label_codes import code_words, encode
+from neurosim.models.memories.label_codes import code_words, encode, read_labels, require_one_kind
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
+from neurosim.models.memories.row_store import Rows
 from neurosim.models.memories.settle import fields_of, settle_in_layers
 from neurosim.models.memories.storage import correlations
-from neurosim.models.memories.weight_formats import Stored, net_format, store
+from neurosim.models.memories.weight_formats import Stored, store
 from neurosim.network.network import Network
 from neurosim.network.neurons import Threshold
 
@@ -38,7 +37,8 @@ class Form(Mode):
 class BAM(Memory):
     """A hetero-associative memory: `fit` stores pairs, and either half of a pair recalls the other.
 
-    `y` is a row of bits for each row of `X`, or one label for each, which is given a code word.
+    `y` is a row of bits for each row of `X`, or one label for each, which is given a code word. `stable_` says which
+    of the pairs are fixed points.
 
     form: "discrete"; "continuous", with `gain` and `tau`; "adaptive", whose weights learn at `rate` and
         forget old pairs; or "competitive", whose y PEs inhibit each other until one is left.
@@ -57,24 +57,11 @@ class BAM(Memory):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Store the pairs. `stable_` says which of them are fixed points."""
-        with self._all_or_nothing():
-            patterns = self._bits(X, reset=True).high.copy()
-            self.seed_, self.history_ = self._new_seed(), {"patterns": [], "stable": []}
-            return self._store(patterns, self._targets(y, len(patterns)))
-
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store more pairs. Without `y`, the adaptive form learns each row with what that row recalls."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y)
-        patterns = self.bits(X).high
-        targets = self._targets(self.recall(patterns) if y is None and self._adapts else y, len(patterns))
-        self._y_signs(targets, known=False)
-        if targets.ndim == 2:
-            targets = self._y_coding().like(targets > 0)
-        with self._all_or_nothing():
-            return self._store(np.vstack([self.patterns_, patterns]), np.concatenate([self.targets_, targets]))
+        if y is None and self._adapts and self.__sklearn_is_fitted__():
+            y = self.recall(X)
+        return super().partial_fit(X, y)
 
     def settle(self, X: Any = None, y: Any = None) -> tuple[Recall, Recall]:
         """The layers x and y, after recall from one of them. The other starts low, and fires first."""
@@ -113,7 +100,7 @@ class BAM(Memory):
     def score(self, X: Any, y: Any) -> float:
         """The part of the rows whose y is recalled exactly."""
         recalled = self.recall(X)
-        self._y_signs(targets := self._targets(y, len(recalled)), known=False)
+        targets = self._as_fitted(self._targets(y, len(recalled)))
         right = recalled == targets if targets.ndim == 1 else ((recalled > 0) == (targets > 0)).all(axis=1)
         return float(right.mean())
 
@@ -154,29 +141,36 @@ class BAM(Memory):
         """Labels, or bits as the user wrote them."""
         if y is None:
             raise InputError("BAM requires y to be passed, but the target y is None; give bits or labels")
-        with at("y"), one_line_errors():
-            targets = check_array(y, accept_sparse=True, dtype=None, ensure_2d=False, ensure_all_finite=False)
+        targets = y
+        if not (type(y) is np.ndarray and y.size and y.ndim in (1, 2) and y.dtype.kind in "biufU"):  # the check is slow
+            with at("y"), one_line_errors():
+                targets = check_array(y, accept_sparse=True, dtype=None, ensure_2d=False, ensure_all_finite=False)
         if rows not in (None, targets.shape[0]):
             raise InputError(f"X has {rows:,} rows and y has {targets.shape[0]:,}; give one y for each")
         if targets.ndim == 1:
-            return np.array(checked_labels(finite(targets, "y") if targets.dtype.kind == "f" else targets))
+            return read_labels(targets)
         threshold = None if self.binarize in (None, AUTO) else number(self.binarize, "binarize")
-        bits = read_bits(
-            finite(targets if targets.dtype.kind in "biuf" else targets.astype(object), "y"), threshold, "y"
-        )
+        values = finite(targets if targets.dtype.kind in "biuf" else targets.astype(object), "y")
+        bits = read_bits(values, threshold, "y")
         return bits.like(bits.high)
 
     def _y_coding(self) -> Bits:
-        return read_bits(self.targets_ if self.targets_.ndim == 2 else self._y_signs(self.targets_), None, "y")
+        """How y is written. Any row with a low bit shows that."""
+        if self.targets_.ndim == 1:
+            return Bits(self.patterns_, -1, np.dtype(np.int8))
+        return read_bits(self.targets_ if (self.targets_[0] == 1).all() else self.targets_[:1], None, "y")
 
-    def _y_signs(self, targets: Array, known: bool = True) -> Array:
-        """`targets` as the y layer's -1/+1. Unless they must be `known`, only their shape is checked."""
+    def _as_fitted(self, targets: Array) -> Array:
         if targets.shape[1:] != self.targets_.shape[1:]:
             wanted = "labels" if self.targets_.ndim == 1 else f"rows of {self.targets_.shape[1]} bits"
             raise InputError(f"y has shape {targets.shape}; give {wanted}, as when it was fitted")
-        if targets.ndim == 2:
+        return targets
+
+    def _y_signs(self, targets: Array) -> Array:
+        """`targets` as the y layer's -1/+1."""
+        if self._as_fitted(targets).ndim == 2:
             return signs(np.greater(targets, 0, order="C"))
-        return encode(targets, np.unique(self.targets_ if known else targets), self.competitive_)
+        return encode(targets, np.unique(self.targets_), self.competitive_)
 
     def _probes(self, X: Any, y: Any) -> tuple[Bits, bool]:
         check_is_fitted(self)
@@ -187,29 +181,34 @@ class BAM(Memory):
         states = self._y_signs(targets := self._targets(y, None))
         return read_bits(targets if targets.ndim == 2 else states, None, "y"), True
 
-    def _store(self, patterns: Array, targets: Array) -> Self:
-        self.patterns_, self.targets_ = patterns, targets
+    def _rows(self, X: Any, y: Any, held: int) -> Rows:
+        patterns = self._bits(X, reset=not held).high
+        targets = self._targets(y, len(patterns))
+        if held and self._as_fitted(targets).ndim == 2:
+            return patterns, self._y_coding().like(targets > 0)
+        if held:
+            require_one_kind(targets, self.targets_)
+        return patterns, targets
+
+    def _store(self, rows: Rows) -> None:
+        self.patterns_, self.targets_ = rows
         self.competitive_ = Form(self.form) is Form.COMPETITIVE  # it decides the code words, so the weights
-        left, right = signs(patterns), self._y_signs(targets)
+        left, right = signs(self.patterns_), self._y_signs(self.targets_)
         limits.SYNAPSES.check(2 * left.shape[1] * right.shape[1])
-        stored = self._weights(left, right)
-        self.raw_weights_, self.scale_, self.counters_ = stored.raw, stored.scale, {"weights": stored.counts}
-        self.formats_ = {"weights": stored.format, "net": net_format(stored, 0, 1)}
-        weights = stored.raw.astype(np.float64)
+        self._hold(self._weights(left, right), 0, 1)
+        weights = self._exact_floats()
         if self.competitive_:
             self.stable_ = np.equal((left @ weights).argmax(axis=1), right.argmax(axis=1))
         else:
-            margins = np.hstack([left @ weights * right, right @ weights.T * left])
-            self.stable_ = margins.min(axis=1) >= 0
-        self._record_history()
-        self._on_simpy(), self._sweeps(), self._analogue(1.0)  # refused now, not at recall
-        if Form(self.form) in (Form.DISCRETE, Form.CONTINUOUS) and not self.stable_.all():
-            warnings.warn(
-                f"only {self.stable_.sum():,} of {len(left):,} pairs are stable; store fewer, or use "
-                "ns.HammingNetwork, which holds any number",
-                stacklevel=3,
-            )
-        return self
+            self.stable_ = np.minimum((left @ weights * right).min(1), (right @ weights.T * left).min(1)) >= 0
+        self._sweeps(), self._analogue(1.0)  # refused now, not at recall
+
+    def _review(self, counts: list[int]) -> str | None:
+        self._record(counts)
+        if self.stable_.all() or self._adapts or self.competitive_:
+            return None
+        fix = "store fewer, or use ns.HammingNetwork, which holds any number"
+        return f"only {self.stable_.sum():,} of {len(self.stable_):,} pairs are stable; {fix}"
 
     def _weights(self, left: Array, right: Array) -> Stored:
         if self._adapts:

@@ -13,20 +13,22 @@ from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.format import Fixed
-from neurosim.models.base import finite, one_line_errors
+from neurosim.models.base import one_line_errors
 from neurosim.models.binary import BinaryModel, signs
-from neurosim.models.labels import checked_labels
+from neurosim.models.memories.label_codes import read_labels, require_one_kind
 from neurosim.models.memories.packed import nearest
+from neurosim.models.memories.row_store import Rows, RowStore
 from neurosim.models.memories.storage import correlations
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
 
 
 @dataclass(eq=False, repr=False)
-class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
+class HammingNetwork(ClassifierMixin, TransformerMixin, RowStore, BinaryModel):
     """A PE for each stored row counts the bits that it shares with a probe, and an arbiter picks the best.
 
     It holds any number of rows and has no false memories. Ties go to the row that was stored first.
+    Without `y`, a row's label is its number.
     """
 
     _: KW_ONLY
@@ -34,19 +36,9 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
     engine: str = "compiled"
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the rows of `X`. Without `y`, a row's label is its number."""
-        with self._all_or_nothing():
-            patterns = self._bits(X, reset=True).high.copy()
-            return self._store(patterns, _labels(y, 0, len(patterns)))
-
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Store more rows. New labels may come at any time, so `classes` is not needed."""
-        if not hasattr(self, "patterns_"):
-            return self.fit(X, y)
-        patterns = self.bits(X).high
-        labels = np.concatenate([self.targets_, _labels(y, len(self.patterns_), len(patterns))])
-        return self._store(np.vstack([self.patterns_, patterns]), labels)
+        return super().partial_fit(X, y)
 
     def predict(self, X: Any) -> Array:
         """The label of the nearest stored row."""
@@ -91,13 +83,19 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, BinaryModel):
         tags.classifier_tags.poor_score = True  # on two real features, which leave it two bits
         return tags
 
-    def _store(self, patterns: Array, labels: Array) -> Self:
-        limits.SYNAPSES.check(patterns.size)
-        self._on_simpy()  # refused now, not at recall
-        self.patterns_, self.targets_, self.classes_ = patterns, labels, np.unique(labels)
-        self.formats_ = {"matches": Fixed.of(False, patterns.shape[1].bit_length(), 0)}
+    def _rows(self, X: Any, y: Any, held: int) -> Rows:
+        patterns = self._bits(X, reset=not held).high
+        limits.SYNAPSES.check((held + len(patterns)) * patterns.shape[1])
+        labels = _labels(y, held, len(patterns))
+        if held:
+            require_one_kind(labels, self.targets_)
+        return patterns, labels
+
+    def _store(self, rows: Rows) -> None:
+        self.patterns_, self.targets_ = rows
+        self.classes_ = np.unique(self.targets_)
+        self.formats_ = {"matches": Fixed.of(False, self.n_features_in_.bit_length(), 0)}
         self.counters_: dict[str, Counts] = {}
-        return self
 
     def _nearest(self, high: Array) -> Array:
         if self._on_simpy():
@@ -113,4 +111,4 @@ def _labels(y: Any, first: int, count: int) -> Array:
         labels = column_or_1d(y, warn=True)
     if len(labels) != count:
         raise InputError(f"X has {count:,} rows and y has {len(labels):,}; give one label for each")
-    return np.array(checked_labels(finite(labels, "y") if labels.dtype.kind == "f" else labels))
+    return read_labels(labels)

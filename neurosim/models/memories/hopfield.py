@@ -1,9 +1,8 @@
 """The Hopfield memory: discrete (1982), continuous (1984) and statistical."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
@@ -18,6 +17,7 @@ from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS, TIMED, lower_clock
 from neurosim.models.binary import signs
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
+from neurosim.models.memories.row_store import Rows
 from neurosim.models.memories.settle import (
     FIXED_POINT,
     TIEBREAKS,
@@ -28,8 +28,8 @@ from neurosim.models.memories.settle import (
     settle_in_turn,
     settle_together,
 )
-from neurosim.models.memories.storage import Storage, Sums
-from neurosim.models.memories.weight_formats import net_format, store
+from neurosim.models.memories.storage import Storage, Sums, rule_weights
+from neurosim.models.memories.weight_formats import store
 from neurosim.network.clocks import Clock, Sweeps
 from neurosim.network.network import Network
 from neurosim.network.neurons import Stochastic, Threshold, Tie
@@ -49,6 +49,8 @@ class Form(Mode):
 @dataclass(eq=False, repr=False)
 class Hopfield(TransformerMixin, Memory):
     """An auto-associative memory: `fit` stores rows of bits, and `recall` lets a probe fall to one of them.
+
+    `stable_` says which of the stored rows are fixed points.
 
     storage: "hebb", "storkey", "pseudo-inverse", or "clipped", which keeps its sums within `clip`.
     format: of the weights, which are scaled to fit it. A format of one bit keeps their signs.
@@ -74,23 +76,8 @@ class Hopfield(TransformerMixin, Memory):
     n_jobs: int | None = None
 
     _takes_sparse = False  # scikit-learn would then want one number a row from `predict`
-    _sums: Sums | None = field(default=None, init=False)  # kept between calls of `partial_fit`, and never saved
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the rows of `X`. `stable_` says which of them are fixed points."""
-        with self._all_or_nothing():
-            patterns = self._bits(X, reset=True).high.copy()
-            self.seed_, self.history_ = self._new_seed(), {"patterns": [], "stable": []}
-            return self._store(self._summed(patterns, None))
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Store more rows. The weights are those that one `fit` on all the rows so far would give."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X)
-        with self._all_or_nothing():
-            earlier = self._sums if self._sums and self._sums.patterns is self.patterns_ else None
-            self._sums = self._summed(np.vstack([self.patterns_, self.bits(X).high]), earlier)
-            return self._store(self._sums)
+    _columns = ("patterns_",)
+    _sums: Sums | None = field(default=None, init=False)  # for a rule to go on from; never saved
 
     def settle(self, X: Any) -> Recall:
         """Recall each row of `X`, with its verdict."""
@@ -140,24 +127,22 @@ class Hopfield(TransformerMixin, Memory):
         )
         return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
-    def _summed(self, patterns: Array, earlier: Sums | None) -> Sums:
-        limits.SYNAPSES.check(patterns.shape[1] ** 2)
+    def _rows(self, X: Any, y: Any, held: int) -> Rows:
+        if not held:
+            self._sums = None
+        return [self._bits(X, reset=not held).high]
+
+    def _store(self, rows: Rows) -> None:
+        (self.patterns_,) = rows
+        limits.SYNAPSES.check(self.n_features_in_**2)
         clip = None if self.clip is None else whole_number(self.clip, "clip", 1)
-        return Sums.of((Storage(self.storage), clip), patterns, earlier)
+        exact, self._sums = rule_weights(Storage(self.storage), clip, self.patterns_, self._sums)
+        self._hold(store(exact, self.format, self.seed_, symmetric=True), 0)
+        self.stable_ = self._stable(signs(self.patterns_))
+        self._sweeps(), self._clock_kind(), self._neuron(1.0)  # refused now, not at recall
 
-    def _store(self, sums: Sums) -> Self:
-        patterns, stored = sums.patterns, store(sums.exact, self.format, self.seed_, symmetric=True)
-        self.patterns_, self.raw_weights_, self.scale_ = patterns, stored.raw, stored.scale
-        self.formats_ = {"weights": stored.format, "net": net_format(stored, 0)}
-        self.counters_ = {"weights": stored.counts}
-        self.stable_ = self._stable(signs(patterns))
-        self._record_history()
-        self._on_simpy(), self._sweeps(), self._clock_kind(), self._neuron(1.0)  # refused now, not at recall
-        if complaint := self._complaint():
-            warnings.warn(complaint, stacklevel=3)
-        return self
-
-    def _complaint(self) -> str | None:
+    def _review(self, counts: list[int]) -> str | None:
+        self._record(counts)
         storage, (count, size) = Storage(self.storage), self.patterns_.shape
         if not self.raw_weights_.any():
             return f"every weight is 0, so recall changes nothing: {size} PEs cannot hold these patterns"
@@ -195,7 +180,8 @@ class Hopfield(TransformerMixin, Memory):
         def settle(batch: Array, outcomes: Array) -> None:
             fields = fields_of(self.raw_weights_, self.formats_["net"])
             if orders is None:
-                settle_together(fields, batch[0].copy(), sweeps, tie, batch, outcomes)
+                last = fields_of(self.raw_weights_, self.formats_["net"])
+                settle_together(fields, last, batch[0].copy(), sweeps, tie, batch, outcomes)
             else:
                 settle_in_turn(fields, orders, sweeps, tie, batch, outcomes)
 

@@ -1,12 +1,13 @@
-"""Recall on the engines, for the clocks and neurons that no settle kernel serves, and for SimPy."""
+"""What the Hopfield memory and the BAM share: their record of storing, and recall in a kernel or on the engines."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import Array, number, whole_number
+from neurosim.arrays import Array, narrowest_integer, number, whole_number
 from neurosim.engines.run import Run
 from neurosim.engines.simulator import Simulator
 from neurosim.engines.state import State
@@ -18,7 +19,9 @@ from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import BinaryModel
 from neurosim.models.memories.packed import nearest
 from neurosim.models.memories.recall import VERDICTS, Descent
+from neurosim.models.memories.row_store import RowStore
 from neurosim.models.memories.settle import no_outcomes
+from neurosim.models.memories.weight_formats import Stored
 from neurosim.network.activations import Tanh
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
@@ -28,9 +31,10 @@ STATE_BITS = 20  # of an analogue PE; every further bit makes it creep for longe
 _LEVEL = Fixed("s16/14")
 _WORTH_SORTING = 2**15  # weights
 _MOST_POINTS = 2000  # in a descent
+_DECIDE_STABILITY = {"storage", "format", "clip", "tie", "form", "rate"}
 
 
-class Memory(BinaryModel):
+class Memory(RowStore, BinaryModel):
     """A memory whose recall is a network left to settle."""
 
     max_sweeps: int
@@ -41,26 +45,53 @@ class Memory(BinaryModel):
     formats_: dict[str, Fixed]
     seed_: int
     stable_: Array
-    history_: dict[str, list[int]]
 
     @property
     def weights_(self) -> Array:
         return self.formats_["weights"].real(self.raw_weights_)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "raw_weights_")
+    @property
+    def history_(self) -> dict[str, list[int]]:
+        """After each call that stored: how many patterns there were, and how many of them were stable.
 
-    def _record_history(self) -> None:
-        latest = {"patterns": len(self.stable_), "stable": int(self.stable_.sum())}
-        self.history_ = {name: [*counts, latest[name]] for name, counts in self.history_.items()}
+        Within a backlog nobody counted the stable ones. They stand as None, in a file too, until this is read.
+        """
+        rows, twin = [getattr(self, name) for name in self._columns], self._twin()
+        history: dict[str, list[Any]] = vars(self)["history_"]
+        for call, count in enumerate(history["patterns"]):
+            if history["stable"][call] is None:
+                twin._store([column[:count] for column in rows])
+                history["stable"][call] = int(twin.stable_.sum())
+        return history
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _DECIDE_STABILITY and self.__sklearn_is_fitted__():
+            _ = self.history_  # it is of the parameters as they were
+        super().__setattr__(name, value)
+
+    def _hold(self, stored: Stored, *axes: int) -> None:
+        """Take these weights, with a format for the fields that holds any sum of them along each of `axes`."""
+        sizes, word = np.abs(stored.raw), narrowest_integer(max(stored.raw.shape) << stored.format.bits - 1)
+        peak = max(int(sizes.sum(axis, word).max()) for axis in axes)
+        self.raw_weights_, self.scale_, self.counters_ = stored.raw, stored.scale, {"weights": stored.counts}
+        self.formats_ = {"weights": stored.format, "net": Fixed.of(True, peak.bit_length() + 1, stored.format.fraction)}
+
+    def _record(self, counts: list[int]) -> None:
+        before = vars(self).get("history_", {"patterns": [], "stable": []})
+        stable = [*before["stable"], *[None] * (len(counts) - 1), int(self.stable_.sum())]
+        vars(self)["history_"] = {"patterns": before["patterns"] + counts, "stable": stable}
 
     def _sweeps(self) -> int:
         limits.TICKS.check(sweeps := whole_number(self.max_sweeps, "max_sweeps", 1))
         return sweeps
 
+    def _exact_floats(self) -> Array:
+        """The stored weights, for BLAS, in floats that keep every field exact."""
+        return self.raw_weights_.astype(np.float32 if self.formats_["net"].bits <= 24 else np.float64)
+
     def _energy(self, left: Array, right: Array) -> Array:
-        """`-left @ W @ right` for each pair of rows of signs. The fields are exact in float64."""
-        fields = (left @ self.raw_weights_.astype(np.float64)).astype(np.int64)
+        """`-left @ W @ right` for each pair of rows of signs."""
+        fields = (left @ self._exact_floats()).astype(np.int64)
         return self.formats_["weights"].real(-(fields * right).sum(axis=1))
 
     def _analogue(self, signal: float) -> Leaky:

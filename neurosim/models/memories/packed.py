@@ -1,5 +1,6 @@
 """Templates as packed bits, and their overlaps with a sample: the search of ART1 and the Hamming network."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +36,8 @@ def categories_of(templates: Array, room: int = 0) -> Categories:
     """The layer that holds the packed `templates`, with `room` for more."""
     words = np.zeros((templates.shape[1], len(templates) + room), np.int64)
     words[:, : len(templates)] = templates.T
-    return Categories(
-        words, np.bitwise_count(words.view(np.uint64)).sum(0, np.int64), np.empty(words.shape[1], np.int64)
-    )
+    sizes = np.bitwise_count(words.view(np.uint64)).sum(0, np.int64)
+    return Categories(words, sizes, np.empty_like(sizes))
 
 
 @scalar
@@ -66,12 +66,17 @@ def _find_nearest(layer: Categories, samples: Array, found: Array) -> None:
         found[row] = winner(scores)
 
 
-def nearest(stored: Array, probes: Array, n_jobs: Any) -> Array:
-    """For each row of the booleans `probes`, the first of the rows of `stored` that differ from it least."""
-    layer, samples, found = categories_of(pack(stored)), pack(probes), np.empty(len(probes), np.int64)
+def labelled(search: Callable[..., None], stored: Array, probes: Array, n_jobs: Any, *settings: Any) -> Array:
+    """What the kernel `search(layer, samples, labels, *settings)` finds for each row. Both matrices are of bits."""
+    layer, samples, labels = categories_of(pack(stored)), pack(probes), np.empty(len(probes), np.int64)
 
     def work(rows: slice) -> None:
-        _find_nearest(layer._replace(overlaps=layer.overlaps.copy()), samples[rows], found[rows])
+        search(layer._replace(overlaps=layer.overlaps.copy()), samples[rows], labels[rows], *settings)
 
     in_slices("Matching", len(samples), rows_per_slice(layer.words.size), work, n_jobs)
-    return found
+    return labels
+
+
+def nearest(stored: Array, probes: Array, n_jobs: Any) -> Array:
+    """For each row of `probes`, the first of the rows of `stored` that differ from it least."""
+    return labelled(_find_nearest, stored, probes, n_jobs)

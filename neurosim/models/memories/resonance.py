@@ -124,7 +124,7 @@ def learn(
 
 
 @kernel
-def classify(layer: Categories, criteria: Criteria, samples: Array, labels: Array) -> None:
+def classify(layer: Categories, samples: Array, labels: Array, criteria: Criteria) -> None:
     committed = len(layer.sizes)
     for row in range(len(samples)):
         labels[row] = _search(layer, committed, compare(layer, committed, samples[row]), criteria)

@@ -137,13 +137,35 @@ def _fire_all(nets: Array, state: Array, tie: Tiebreak, tick: int, outcome: Arra
         outcome[FLIPS] += flips
 
 
+@scalar
+def _copy(source: Fields, target: Fields) -> None:
+    for pe in range(len(source.nets)):
+        target.nets[pe], target.heard[pe] = source.nets[pe], source.heard[pe]
+
+
+@scalar
+def _distance(first: Array, second: Array) -> int:
+    count = 0
+    for pe in range(len(first)):
+        count += first[pe] != second[pe]
+    return count
+
+
 @kernel
-def settle_together(fields: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
-    """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last."""
+def settle_together(
+    fields: Fields, last: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
+) -> None:
+    """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last.
+
+    `last` keeps the fields of the answer before, to which one tick often brings a probe nearer than to itself.
+    """
     heard = fields.heard
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
+        _copy(fields, last)
         for tick in range(1, ticks + 2):
+            if tick == 2 and _distance(state, last.heard) < outcome[FLIPS]:
+                _copy(last, fields)
             _hear(fields, state)
             if not _unstable(fields.nets, state, tie):
                 outcome[VERDICT] = FIXED_POINT

@@ -1,7 +1,7 @@
 """The rules that turn rows of -1/+1 into the weights of a memory, before any rounding."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -15,6 +15,7 @@ from neurosim.models.binary import signs
 
 _EXACT_IN_FLOAT32 = 2**24
 _DIVERGED = 2**32  # a weight that works is of the order of 1, or less
+_BEST_CLIP = 0.35  # times the root of the size: where clipped storage remembers about the most patterns
 _DECIMALS = 12  # what lies below is the noise of the linear algebra, which scaling must not magnify
 
 
@@ -26,62 +27,57 @@ class Storage(Mode):
 
 
 class Sums(NamedTuple):
-    """What a rule made of `patterns`. Those that learn a pattern at a time can go on from it."""
+    """Where a rule that learns a pattern at a time has got to."""
 
     rule: tuple[Storage, int | None]  # with its clip
-    patterns: Array
+    patterns: int  # how many it has learned
     weights: Array
 
-    @classmethod
-    def of(cls, rule: tuple[Storage, int | None], patterns: Array, earlier: "Sums | None") -> Self:
-        """`earlier`, if it is given, holds the first of the booleans `patterns`."""
-        (storage, clip), size = rule, patterns.shape[1]
-        if storage is Storage.PSEUDO_INVERSE:
-            return cls(rule, patterns, _projection(signs(patterns)))
-        if earlier is not None and earlier.rule == rule:
-            weights, new = earlier.weights.copy(), signs(patterns[len(earlier.patterns) :])
+
+def rule_weights(
+    storage: Storage, clip: int | None, patterns: Array, earlier: Sums | None
+) -> tuple[Array, Sums | None]:
+    """The weights for the booleans `patterns`, with a zero diagonal; and what to give as `earlier` when more follow."""
+    sums = None
+    if storage is Storage.HEBB:
+        weights = correlations(rows := signs(patterns), rows)
+    elif storage is Storage.PSEUDO_INVERSE:
+        basis = scipy.linalg.orth(signs(patterns).T.astype(np.float64))  # the patterns need not be independent
+        weights = (basis @ basis.T).round(_DECIMALS)
+    else:
+        sums = _one_by_one(storage, clip, patterns, earlier)
+        whole = storage is Storage.CLIPPED
+        weights = sums.weights.astype(narrowest_integer(len(patterns))) if whole else sums.weights.round(_DECIMALS)
+    np.fill_diagonal(weights, 0)
+    return weights, sums
+
+
+def _one_by_one(storage: Storage, clip: int | None, patterns: Array, earlier: Sums | None) -> Sums:
+    (count, size), storkey = patterns.shape, storage is Storage.STORKEY
+    if earlier is not None and earlier.rule == (storage, clip) and earlier.patterns <= count:
+        weights, new = earlier.weights.copy(), signs(patterns[earlier.patterns :])
+    else:
+        weights, new = np.zeros((size, size), float if storkey else np.int32), signs(patterns)
+    limit = min(clip or max(1, round(_BEST_CLIP * math.sqrt(size))), count)
+
+    def add(rows: slice) -> None:
+        if storkey:
+            _add_storkey(weights, new[rows].astype(np.float64), np.empty(size))
         else:
-            weights, new = np.zeros((size, size), float if storage is Storage.STORKEY else np.int32), signs(patterns)
+            _add_clipped(weights, new[rows], limit)
 
-        def add(rows: slice) -> None:
-            if storage is Storage.STORKEY:
-                _add_storkey(weights, new[rows].astype(np.float64), np.empty(size))
-            else:
-                _add_clipped(weights, new[rows], min(clip or best_limit(size), len(patterns)))
-
-        if storage is Storage.HEBB:
-            weights += correlations(new, new)
-        else:
-            in_slices("Storing", len(new), rows_per_slice(4 * size**2), add, n_jobs=1)
-        if storage is Storage.STORKEY and not np.abs(weights).max() < _DIVERGED:
-            raise InputError(f"Storkey's rule diverges on {len(patterns):,} patterns of {size} bits; store fewer")
-        return cls(rule, patterns, weights)
-
-    @property
-    def exact(self) -> Array:
-        """The weights, with a zero diagonal."""
-        whole = self.weights.dtype.kind == "i"
-        exact = self.weights.astype(narrowest_integer(len(self.patterns))) if whole else self.weights.round(_DECIMALS)
-        np.fill_diagonal(exact, 0)
-        return exact
+    in_slices("Storing", len(new), rows_per_slice(4 * size**2), add, n_jobs=1)
+    if storkey and not np.abs(weights).max() < _DIVERGED:
+        raise InputError(f"Storkey's rule diverges on {count:,} patterns of {size} bits; store fewer")
+    return Sums((storage, clip), count, weights)
 
 
 def correlations(left: Array, right: Array) -> Array:
     """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
     exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
-    sums: Array = left.T.astype(exact) @ right.astype(exact)
+    floats = left.astype(exact)
+    sums: Array = floats.T @ (floats if right is left else right.astype(exact))  # BLAS does half the work for a square
     return sums.astype(narrowest_integer(len(left)))
-
-
-def _projection(patterns: Array) -> Array:
-    """Onto the span of the patterns, which need not be independent."""
-    basis = scipy.linalg.orth(patterns.T.astype(np.float64))
-    return np.asarray(basis @ basis.T)
-
-
-def best_limit(size: int) -> int:
-    """The limit at which clipped storage remembers about the most patterns."""
-    return max(1, round(0.35 * math.sqrt(size)))
 
 
 @kernel

@@ -28,26 +28,19 @@ def store(exact: Array, format: Any, seed: int, *, symmetric: bool) -> Stored:
     word = optional_format(format) or _suitable(exact)
     if not word.signed:
         raise InputError(f"format {word} is unsigned, and these weights have both signs; use 's{str(word)[1:]}'")
-    whole = format is None and exact.dtype.kind == "i"
+    if format is None and exact.dtype.kind == "i":
+        return Stored(np.ascontiguousarray(exact, narrowest_integer(word.high)), word, 1.0, Counts())
     if word.bits == 1:
         scale, word = _sign_scale(exact, word), Fixed.of(True, 2, word.fraction)
         raw, overflows = _signs(exact, seed), 0
-    elif whole:
-        scale, raw, overflows = 1.0, exact, 0
     else:
         scale = 1.0 if format is None else _scale(exact, word)
         raw, overflows = _rounded(exact * scale, word, seed)
     raw = raw.astype(narrowest_integer(word.high))
-    if symmetric and not whole:  # draws differ across the diagonal, and recall must still settle
+    if symmetric:  # draws differ across the diagonal, and recall must still settle
         raw = (upper := np.triu(raw, 1)) + upper.T
     lost = np.count_nonzero((raw == 0) & (exact != 0))
     return Stored(np.ascontiguousarray(raw), word, scale, Counts(overflows, 0, int(lost)))
-
-
-def net_format(stored: Stored, *axes: int) -> Fixed:
-    """A format that holds every sum of these weights, along each of `axes`, under any signs."""
-    peak = max(int(np.abs(stored.raw).sum(axis, np.int64).max()) for axis in axes)
-    return Fixed.of(True, peak.bit_length() + 1, stored.format.fraction)
 
 
 def _suitable(exact: Array) -> Fixed:

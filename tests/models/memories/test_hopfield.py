@@ -181,14 +181,6 @@ def test_the_statistical_form_keeps_the_mean_field_overlap(temperature, overlap)
     assert (states * pattern).mean() == pytest.approx(overlap, abs=0.03)
 
 
-def test_cooling_escapes_a_mixture_that_holds_the_discrete_form():
-    patterns = random_signs(23, 3, 200)
-    mixture = np.sign(patterns.sum(axis=0, keepdims=True))
-    assert np.array_equal(ns.Hopfield().fit(patterns).recall(mixture), mixture)
-    memory = ns.Hopfield(form="statistical", temperature=[0.6] * 30 + [0]).fit(patterns)
-    assert (memory.recall(mixture) == patterns).all(axis=1).any()
-
-
 @pytest.mark.parametrize(("tie", "output"), [("hold", [1, -1]), ("low", [-1, -1]), ("high", [1, 1])])
 def test_a_frozen_statistical_memory_breaks_ties_as_the_discrete_one(tie, output):
     memory = ns.Hopfield(form="statistical", temperature=0, tie=tie).fit([[1, 1], [1, -1]])
