@@ -1,7 +1,7 @@
-"""Max-cut against dwave-samplers, in CPU time to the same mean cut.
+"""Max-cut against dwave-samplers, in CPU time to the same mean cut; and tours and Boltzmann learning against NumPy.
 
-The peer makes 32 reads of 1,000 sweeps. We make as many sweeps as it takes to match its mean cut. Both means are
-over several seeds, since the mean of 32 reads is too noisy to rank two annealers.
+The peer makes reads of 1,000 sweeps. We make as many sweeps as it takes to match its mean cut. Both means are
+over 32 reads for each of several seeds, since fewer are too noisy to rank two annealers.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,9 @@ from typing import Any
 import dimod
 import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+from threadpoolctl import threadpool_limits
 
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
@@ -34,6 +37,7 @@ def graphs() -> Iterator[tuple[str, Any, float | None]]:
     yield "±1 torus, 2,000 nodes", model(*torus, rng.choice([-1.0, 1.0], 4000)), 5
     yield "Gaussian torus, 2,000 nodes", model(*torus, rng.normal(size=4000)), None
     yield "complete Gaussian graph, 200 nodes", model(*np.triu_indices(200, 1), rng.normal(size=19_900)), None
+    yield "complete Gaussian graph, 20 nodes", model(*np.triu_indices(20, 1), rng.normal(size=190)), None
 
 
 def mean_cut(sampler: Any, bqm: Any, **options: Any) -> float:
@@ -41,26 +45,111 @@ def mean_cut(sampler: Any, bqm: Any, **options: Any) -> float:
     return float(sum(bqm.quadratic.values()) - np.mean([run.record.energy for run in runs])) / 2
 
 
-def compare(workload: str, bqm: Any, target: float | None, **peer_options: Any) -> Row:
+def compare(workload: str, bqm: Any, targets: dict[int, float | None], **peer_options: Any) -> Iterator[Row]:
+    """A row for each number of reads in `targets`."""
     peer, ours = SimulatedAnnealingSampler(), ns.AnnealingSampler()
     goal = mean_cut(peer, bqm, num_sweeps=SWEEPS, **peer_options)
     for power in count(-6):
         sweeps = round(SWEEPS * _STEP**power)
-        if (cut := mean_cut(ours, bqm, num_sweeps=sweeps)) >= goal:
+        if (cut := mean_cut(ours, bqm, num_sweeps=sweeps)) >= goal - 1e-9:
             break
-    theirs, _ = fastest(partial(peer.sample, bqm, num_reads=READS, num_sweeps=SWEEPS, seed=0, **peer_options), 2)
-    seconds, _ = fastest(partial(ours.sample, bqm, num_reads=READS, num_sweeps=sweeps, seed=0))
     name = "dwave-samplers" + (", given our temperatures" if peer_options else "")
     quality = f"mean cut {cut:.1f} in {sweeps:,} sweeps, against {goal:.1f}"
-    return Row(f"Annealing: {workload}", name, theirs, seconds, target, quality=quality)
+    for reads, target in targets.items():
+        theirs, _ = fastest(partial(peer.sample, bqm, num_reads=reads, num_sweeps=SWEEPS, seed=0, **peer_options), 2)
+        seconds, _ = fastest(partial(ours.sample, bqm, num_reads=reads, num_sweeps=sweeps, seed=0))
+        yield Row(f"Annealing: {workload}, reads: {reads}", name, theirs, seconds, target, quality=quality)
+
+
+def numpy_two_opt(points: Any) -> float:
+    """From the greedy tour, the best reversal at each position in turn, until none helps. Returns the length."""
+    distances, tour, left = cdist(points, points), [0], np.ones(len(points), bool)
+    for _ in points[1:]:
+        left[tour[-1]] = False
+        tour.append(np.where(left, distances[tour[-1]], np.inf).argmin())
+    ring, improved = np.array([*tour, 0]), True
+    while improved:
+        improved, edges = False, distances[ring[:-1], ring[1:]]
+        for at in range(len(points) - 2):
+            joins = distances[ring[at], ring[at + 2 : -1]] + distances[ring[at + 1], ring[at + 3 :]]
+            if (savings := edges[at] + edges[at + 2 :] - joins).max() > 1e-12:
+                end = at + 2 + savings.argmax()
+                ring[at + 1 : end + 1] = ring[end:at:-1]
+                improved, edges = True, distances[ring[:-1], ring[1:]]
+    return float(edges.sum())
+
+
+def salesman(size: int) -> Row:
+    points = np.random.default_rng(size).random((size, 2))
+
+    def length(sweeps: int) -> float:
+        return ns.TSP.from_coordinates(points).solve(sweeps=sweeps, replicas=1, n_jobs=1).length
+
+    theirs, goal = fastest(partial(numpy_two_opt, points), 2)
+    sweeps = next(sweeps for power in count(4) if length(sweeps := 2**power) <= goal + 1e-9)
+    ours, found = fastest(partial(length, sweeps), 2)
+    quality = f"length {found:.3f} in {sweeps:,} sweeps, against {goal:.3f}"
+    return Row(f"Salesman: {size:,} cities, to the same length", "NumPy 2-opt", theirs, ours, None, quality=quality)
+
+
+def numpy_boltzmann(data: Any, hidden: int, restricted: bool, epochs: int) -> Any:
+    """The same two phases in floats. Every replica of a batch fires at once, and so does a layer with no links."""
+    rng, visible, size = np.random.default_rng(0), data.shape[1], data.shape[1] + hidden
+    weights, bias = np.zeros((size, size), np.float32), np.zeros(size, np.float32)
+    seen, unseen, everyone = slice(visible), slice(visible, size), slice(size)
+    schedule = np.maximum(np.linspace(3, -1, 21, dtype=np.float32)[1:], 1)
+    free_phase = [(seen, unseen), (unseen, seen)] if restricted else [(pe, everyone) for pe in range(size)]
+    clamped_phase = (schedule[-1:], free_phase[1:]) if restricted else (schedule, free_phase[visible:])
+
+    def cool(states: Any, temperatures: Any, turns: Any) -> None:
+        for temperature in temperatures:
+            noise = np.arctanh(rng.random(states.shape, np.float32) * 1.999998 - 0.999999) * temperature + bias
+            for targets, sources in turns:
+                states[:, targets] = np.sign(states[:, sources] @ weights[sources, targets] + noise[:, targets])
+
+    for _ in range(epochs):
+        for batch in np.array_split(rng.permutation(data), -(-len(data) // 32)):
+            clamped, free = rng.choice(np.float32([-1, 1]), (2, len(batch), size))
+            clamped[:, seen] = 2 * batch - 1
+            cool(clamped, *clamped_phase)
+            cool(free, schedule, free_phase)
+            means, rate = clamped.mean(0), min(1 / size, 0.05) / len(batch)
+            clamped, free = clamped - means, free - means
+            rows, columns = (seen, unseen) if restricted else (everyone, everyone)
+            step = rate * (clamped[:, rows].T @ clamped[:, columns] - free[:, rows].T @ free[:, columns])
+            bias -= rate * free.sum(0)
+            if restricted:
+                weights[unseen, seen] += step.T
+                bias[unseen] -= means[seen] @ step
+            else:
+                np.fill_diagonal(step, 0)
+            weights[rows, columns] += step
+            bias[rows] -= step @ means[columns]
+    return ns.Boltzmann.from_weights(weights, bias, (-1, 1), hidden=hidden)
+
+
+def boltzmann(name: str, data: Any, hidden: int, connections: str, epochs: int) -> Row:
+    theirs, peer = fastest(partial(numpy_boltzmann, data, hidden, connections == "restricted", epochs), 1)
+    ours, model = fastest(partial(ns.Boltzmann(hidden, connections=connections, epochs=epochs).fit, data), 2)
+    quality = f"fills in {model.score(data[:256]):.1%} of bits, against {peer.score(data[:256]):.1%}"
+    workload = f"Boltzmann learning: {name}, {hidden} hidden, {connections}"
+    return Row(workload, "NumPy floats", theirs, ours, None, quality=quality)
 
 
 def measure() -> Iterator[Row]:
     for workload, bqm, target in graphs():
-        yield compare(workload, bqm, target)
+        yield from compare(workload, bqm, {READS: target, 4: 2, 2: 2, 1: 2})
         if target:  # the peer's default range is wide, so also give it the one that most of our sweeps are in
             schedule = ns.Ising(0, dict(bqm.quadratic)).solve(sweeps=100, replicas=1).annealing.temperatures
-            yield compare(workload, bqm, None, beta_range=(1 / schedule[2], 1 / schedule[90]))
+            yield from compare(workload, bqm, {READS: None}, beta_range=(1 / schedule[2], 1 / schedule[90]))
+    yield from map(salesman, (20, 200, 2000))
+    grey = load_digits().images
+    digits, large = grey.reshape(-1, 64) > 7, np.kron(grey[:640] > 7, np.ones((3, 4), bool)).reshape(640, -1)
+    with threadpool_limits(1):
+        yield boltzmann("8 bits", np.eye(8, dtype=bool), 2, "full", 200)
+        yield boltzmann("digits", digits, 16, "full", 2)
+        yield boltzmann("digits", digits, 16, "restricted", 2)
+        yield boltzmann("768 bits", large, 64, "restricted", 2)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The Boltzmann machine."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -29,12 +29,6 @@ from neurosim.progress import progress
 _LEARNING_FORMAT = Fixed("s24/16")
 _UPDATES, _FEWEST_EPOCHS = 500, 10  # of a fit, by default
 _SAMPLING_SWEEPS, _ANNEALING_SWEEPS = 200, 1000
-
-
-class _Descent(NamedTuple):
-    temperatures: Array
-    high: Array
-    order: Array
 
 
 @dataclass(eq=False, repr=False)
@@ -88,13 +82,15 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         return model._start(matrix, biases, int(pair[0]), format)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        high = self._begin(X)
-        needed = max(-(-_UPDATES // self._batches(high)), _FEWEST_EPOCHS)
-        return self._learn(high, needed if self.epochs is None else whole_number(self.epochs, "epochs", 1))
+        with self._all_or_nothing():
+            high = self._begin(X)
+            needed = max(-(-_UPDATES // self._batches(high)), _FEWEST_EPOCHS)
+            return self._learn(high, needed if self.epochs is None else whole_number(self.epochs, "epochs", 1))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One more pass, over `X`."""
-        return self._learn(self.bits(X).high if hasattr(self, "weights_") else self._begin(X), 1)
+        with self._all_or_nothing():
+            return self._learn(self.bits(X).high if hasattr(self, "weights_") else self._begin(X), 1)
 
     def sample(
         self, n_samples: int = 1, temperature: float = 1, *, sweeps: int | None = None, seed: int | None = None
@@ -129,25 +125,25 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         """Each row, fallen to the nearest minimum. With `known` (column numbers, or a mask), those columns are
         clamped and the others are filled in by annealing.
         """
-        probes, machine = self.bits(X), self._machine()
-        outputs = self._settled(machine, self._descent(machine, probes.high, known))
-        return probes.like(outputs[:, : self.n_features_in_] > 0)
+        probes = self.bits(X)
+        return probes.like(self._settled(self._machine(), probes.high, known)[:, : self.n_features_in_] > 0)
 
     def transform(self, X: Any) -> Array:
         """The hidden PEs, as 0 and 1, after annealing with the visible ones clamped to each row."""
-        return np.asarray(self._with_hidden(self.bits(X).high)[:, self.n_features_in_ :] > 0, np.int64)
+        return np.asarray(
+            self._settled(self._machine(), self.bits(X).high, True)[:, self.n_features_in_ :] > 0, np.int64
+        )
 
     def energy(self, X: Any) -> Array:
         """The energy of each row, with the hidden PEs that `transform` gives it."""
-        return self._machine().energy(self._with_hidden(self.bits(X).high))
+        machine = self._machine()
+        return machine.energy(self._settled(machine, self.bits(X).high, True))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The part of the bits that are filled in rightly: odd columns from even ones, and even from odd."""
         high = self.bits(X).high
         machine, odd = self._machine(), np.arange(self.n_features_in_) % 2 == 1
-        from_odd, from_even = (
-            self._settled(machine, self._descent(machine, high, known))[:, : len(odd)] for known in (odd, ~odd)
-        )
+        from_odd, from_even = (self._settled(machine, high, known)[:, : len(odd)] for known in (odd, ~odd))
         return float(np.mean((np.where(odd, from_even, from_odd) > 0) == high))
 
     def network(self, x: Any, known: Any = None) -> Network:
@@ -219,23 +215,20 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         self.counters_ = {signal: learner.counts(before) for signal, before in self.counters_.items()}
         return self
 
-    def _descent(self, machine: Machine, high: Array, known: Any) -> _Descent:
+    def _descent(self, machine: Machine, high: Array, known: Any) -> tuple[Array, Array, Array]:
+        """The temperatures, the starting states, and the PEs that fire. True for `known` clamps every column."""
         size, visible = machine.energy.size, high.shape[1]
         sweeps = checked_sweeps(self.recall_sweeps, "recall_sweeps")
         if known is None:
-            return _Descent(np.zeros(sweeps), self._with_hidden(high) > 0, np.arange(size))
+            return np.zeros(sweeps), self._settled(machine, high, True) > 0, np.arange(size)
         clamped = _columns(known, visible)
         start = np.tile(random_states(size, 1, self.seed_), (len(high), 1))
         start[:, clamped] = high[:, clamped]
-        return _Descent(cooling(barriers_of(machine), sweeps), start, np.setdiff1d(np.arange(size), clamped))
+        return cooling(barriers_of(machine), sweeps), start, np.setdiff1d(np.arange(size), clamped)
 
-    def _settled(self, machine: Machine, descent: _Descent) -> Array:
-        temperatures, high, order = descent
-        return last_states(machine, temperatures, high, self.seed_, order=order, alike=True, **self._how())
-
-    def _with_hidden(self, high: Array) -> Array:
-        machine = self._machine()
-        return self._settled(machine, self._descent(machine, high, np.arange(high.shape[1])))
+    def _settled(self, machine: Machine, high: Array, known: Any) -> Array:
+        temperatures, start, order = self._descent(machine, high, known)
+        return last_states(machine, temperatures, start, self.seed_, order=order, alike=True, **self._how())
 
     def _machine(self) -> Machine:
         check_is_fitted(self)

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.fixed.bits import bit_length
+from neurosim.fixed.bits import bit_length, u32
 from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, draw16, words
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import chance_of_high
 from neurosim.models.lanes import LANES, aligned_zeros, any_lane, like, load, look_up, store, wide, zeros
 
 _CALLS = LANES // 4  # of the generator, for a draw in every lane
-_FOUR_TIMES = 0x0001_0001_0001_0001  # copies a draw into each quarter of a word
+_TWICE = 0x0001_0001  # copies a draw into each half of a word
 _CHANCE_BITS = DRAW_BITS + 1  # a bin holds its least chance in these bits, and its rise above them
 _FEWEST_BIN_BITS, _MOST_BIN_BITS = 5, 9  # for each sign of the drive; with fewer, a rise would not fit
 _COUNTED = 12  # the largest drive for which counting beats looking up
@@ -59,7 +59,7 @@ class Replicas(NamedTuple):
 class Scratch(NamedTuple):
     drives: Array
     draws: Array
-    packed: Array  # the same memory as `draws`, four to a word
+    packed: Array  # the same memory as `draws`, two to a word
     bins: Array
     decisions: Array
 
@@ -68,9 +68,8 @@ class Scratch(NamedTuple):
         size = len(wiring.rest)
         bin_bits = min(max(size.bit_length() - 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
         drives, draws = (aligned_zeros(size * LANES, dtype) for dtype in (wiring.steps.dtype, np.uint16))
-        return cls(
-            drives, draws, draws.view(np.uint64), np.zeros(2 << bin_bits, np.int32), np.zeros(LANES, drives.dtype)
-        )
+        bins, decisions = np.zeros(2 << bin_bits, np.int32), np.zeros(LANES, drives.dtype)
+        return cls(drives, draws, draws.view(np.uint32), bins, decisions)
 
 
 @scalar
@@ -79,18 +78,25 @@ def _draw(key: int, purpose: int, first_tick: int, block: int, alike: bool, coun
     for call in range(count * _CALLS):
         pe = call // _CALLS
         low, high = words(key, purpose, pe, first_tick + pe, 0 if alike else block * _CALLS + call % _CALLS)
-        packed[call] = (low & LARGEST_DRAW) * _FOUR_TIMES if alike else np.int64(high) << 32 | low
+        same = u32((low & LARGEST_DRAW) * _TWICE)
+        packed[2 * call], packed[2 * call + 1] = (same, same) if alike else (low, high)
 
 
 @kernel
 def toss(key: int, purpose: int, packed: Array) -> None:
-    """Draws for starting states: a row for each block of replicas, four draws to a word."""
+    """Draws for starting states: a row for each block of replicas, two draws to a word."""
     for block in range(len(packed)):
-        _draw(key, purpose, 0, block, False, packed.shape[1] // _CALLS, packed[block])
+        _draw(key, purpose, 0, block, False, 2 * packed.shape[1] // LANES, packed[block])
 
 
 @scalar
-def _fill_bins(coldness: Array, logistic: Array, peak: int, bins: Array) -> tuple[int, int]:
+def _coldness(course: Course, sweep: int) -> tuple[int, int, int]:
+    """A row of the schedule, in registers."""
+    return course.schedule[sweep - 1, 0], course.schedule[sweep - 1, 1], course.schedule[sweep - 1, 2]
+
+
+@scalar
+def _fill_bins(coldness: Any, logistic: Array, peak: int, bins: Array) -> tuple[int, int]:
     """Returns the drive past which all are alike, and the low bits of a drive that do not choose its bin."""
     cap = min(coldness[0], peak)
     shift = max(bit_length(cap) - bit_length(len(bins) // 2 - 1), 0)
@@ -119,7 +125,7 @@ def _highest_low(draws: Any, bins: Array, cap: int) -> Any:
 
 
 @scalar
-def _decide_exactly(pe: int, turn: int, coldness: Array, logistic: Array, scratch: Scratch) -> Any:
+def _decide_exactly(pe: int, turn: int, coldness: Any, logistic: Array, scratch: Scratch) -> Any:
     for lane in range(LANES):
         chance = chance_of_high(scratch.drives[pe * LANES + lane], coldness, logistic)
         scratch.decisions[lane] = scratch.draws[turn * LANES + lane] < chance
@@ -127,11 +133,11 @@ def _decide_exactly(pe: int, turn: int, coldness: Array, logistic: Array, scratc
 
 
 @scalar
-def _sweep(wiring: Wiring, course: Course, coldness: Array, states: Array, scratch: Scratch) -> None:
+def _sweep(wiring: Wiring, course: Course, coldness: Any, states: Array, scratch: Scratch) -> None:
     drives, bins = scratch.drives, scratch.bins
     cap, shift = _fill_bins(coldness, course.logistic, wiring.peak, bins)
     for turn in range(len(course.order)):
-        pe = course.order[turn]
+        pe = u32(course.order[turn])
         drive = min(max(load(drives, pe * LANES), -cap), cap)
         draws = like(bins, load(scratch.draws, turn * LANES))
         if cap <= _COUNTED:
@@ -189,35 +195,48 @@ def advance(
         for sweep in range(sweeps[0], sweeps[1]):
             if sweep:
                 _draw(course.key, NOISE, (sweep - 1) * free + 1, block, course.alike, free, scratch.packed)
-                _sweep(wiring, course, course.schedule[sweep - 1], states, scratch)
+                _sweep(wiring, course, _coldness(course, sweep), states, scratch)
             if course.every:
                 _record(wiring, drives, replicas, block, -1 if sweep % course.every else sweep // course.every)
-
-
-@kernel
-def advance_alone(
-    wiring: Wiring, course: Course, states: Array, replica: int, sweeps: tuple[int, int], scratch: Scratch
-) -> None:
-    """The same for one replica of the first block, with no record. Lanes do not pay for so few."""
-    drives, free, index = scratch.drives, len(course.order), 0 if course.alike else replica
-    for pe in range(len(wiring.rest)):
-        drives[pe] = wiring.rest[pe]
-    for pe in range(len(wiring.rest)):
-        _broadcast_alone(wiring, pe, states[pe * LANES + replica], drives)
-    for sweep in range(max(sweeps[0], 1), sweeps[1]):
-        for turn in range(free):
-            scratch.draws[turn] = draw16(course.key, NOISE, turn, (sweep - 1) * free + turn + 1, index)
-        coldness = course.schedule[sweep - 1]
-        for turn in range(free):
-            pe = course.order[turn]
-            high = int(scratch.draws[turn] < chance_of_high(drives[pe], coldness, course.logistic))
-            change = high - states[pe * LANES + replica]
-            if change:
-                states[pe * LANES + replica] = high
-                _broadcast_alone(wiring, pe, change, drives)
 
 
 @scalar
 def _broadcast_alone(wiring: Wiring, pe: int, change: int, drives: Array) -> None:
     for synapse in range(wiring.starts[pe], wiring.starts[pe + 1]):
         drives[wiring.targets[synapse]] += change * wiring.steps[synapse]
+
+
+@scalar
+def _sweep_alone(wiring: Wiring, course: Course, coldness: Any, states: Array, scratch: Scratch) -> None:
+    drives, draws, bins = scratch.drives, scratch.draws, scratch.bins
+    cap = min(coldness[0], wiring.peak)
+    if cap <= _COUNTED:  # each draw gives way to the least drive, counted from -cap, that takes its PE high
+        _fill_bins(coldness, course.logistic, wiring.peak, bins)
+        for at in range(0, len(course.order), LANES):
+            store(draws, at, like(draws, _highest_low(like(bins, load(draws, at)), bins, cap) + (cap + 1)))
+    for turn in range(len(course.order)):
+        pe = u32(course.order[turn])
+        if cap <= _COUNTED:
+            high = draws[turn] <= min(max(drives[pe], -cap), cap) + cap
+        else:
+            high = draws[turn] < chance_of_high(drives[pe], coldness, course.logistic)
+        change = int(high) - states[pe]
+        if change:
+            states[pe] = high
+            _broadcast_alone(wiring, pe, change, drives)
+
+
+@kernel
+def advance_alone(
+    wiring: Wiring, course: Course, states: Array, replica: int, sweeps: tuple[int, int], scratch: Scratch
+) -> None:
+    """The same for the `states` of one replica, with no record. Lanes do not pay for a few."""
+    drives, free, index = scratch.drives, len(course.order), 0 if course.alike else replica
+    for pe in range(len(states)):
+        drives[pe] = wiring.rest[pe]
+    for pe in range(len(states)):
+        _broadcast_alone(wiring, pe, states[pe], drives)
+    for sweep in range(max(sweeps[0], 1), sweeps[1]):
+        for turn in range(free):
+            scratch.draws[turn] = draw16(course.key, NOISE, turn, (sweep - 1) * free + turn + 1, index)
+        _sweep_alone(wiring, course, _coldness(course, sweep), states, scratch)

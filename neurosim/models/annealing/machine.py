@@ -61,6 +61,11 @@ class Machine:
         """The stored drive of each PE, for each row of outputs."""
         return np.asarray((with_values(self.energy.weights, self.weights) @ outputs.T).T + self.bias)
 
+    def links_among(self, pes: Array) -> bool:
+        among, pattern = np.zeros(self.energy.size, bool), self.energy.weights
+        among[pes] = True
+        return bool(among[pattern.indices[np.repeat(among, np.diff(pattern.indptr))]].any())
+
     def network(self, temperatures: Array, outputs: Array, order: Array, replica: int = 0) -> Network:
         """The PEs in `order` fire in turn, a sweep at each temperature. The others are clamped at `outputs`."""
         weights = with_values(self.energy.weights, self.format.real(self.weights))[:, order]

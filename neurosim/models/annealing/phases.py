@@ -66,24 +66,29 @@ class Learner:
         hidden, schedule = np.arange(visible, size), self._temperatures
         clamped = last_states(machine, schedule, starts[:count], seed + 1, order=hidden, engine=self.engine)
         free = last_states(machine, schedule, starts[count:], seed + 2, engine=self.engine)
-        difference = _agreement(clamped) - _agreement(free)
-        change = self.rate * self._centred(difference, clamped.mean(0))
-        self._store(self.values[self._upper], change[self._upper], seed + 3)
-        return np.asarray(difference[self._upper])
+        difference = self._agreement(clamped) - self._agreement(free)
+        self._store(self.values[self._upper], self.rate * self._centred(difference, clamped.mean(0)), seed + 3)
+        return np.asarray(difference)
 
     def counts(self, before: Counts) -> Counts:
         if self.format is None:
             return before
         return Counts.of(self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost)
 
+    def _agreement(self, outputs: Array) -> Array:
+        """For each place that learns, the mean product of its outputs; or for a bias, the mean output."""
+        sums = correlations(outputs, outputs)
+        np.fill_diagonal(sums, outputs.sum(0))
+        return np.asarray(sums[self._upper] / len(outputs))
+
     def _centred(self, difference: Array, means: Array) -> Array:
         """The step for outputs measured from their means. Otherwise PEs that are mostly low teach every weight
         to do a bias's work, and the machine learns the negative of its data as well.
         """
-        shifts = np.outer(means, difference.diagonal())
-        step = np.where(self.places, difference - (shifts + shifts.T), 0)
-        np.fill_diagonal(step, 0)
-        np.fill_diagonal(step, difference.diagonal() - (step * means).sum(1))
+        first, second = self._upper
+        moves = difference[biases := first == second]
+        step = np.where(biases, 0, difference - (means[first] * moves[second] + means[second] * moves[first]))
+        step[biases] = moves - np.bincount(first, step * means[second]) - np.bincount(second, step * means[first])
         return step
 
     def _store(self, old: Array, change: Array, seed: int) -> None:
@@ -114,13 +119,6 @@ class Learner:
     @cached_property
     def _temperatures(self) -> Array:
         return np.maximum(np.linspace(_HOTTEST, 2 - _HOTTEST, self.sweeps + 1)[1:], 1)
-
-
-def _agreement(outputs: Array) -> Array:
-    """The mean product of each pair of outputs, with the mean outputs on the diagonal. The sums are exact."""
-    sums = correlations(outputs, outputs)
-    np.fill_diagonal(sums, outputs.sum(0))
-    return sums / len(outputs)
 
 
 def symmetric_weights(given: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ RESOLUTION = Stochastic.resolution
 _ROWS = 200  # of a record, by default
 _RECORDED = 10**6  # energies, by default
 _STEPS_PER_FIRING = 16  # beside one for each synapse
-_ALONE = 3  # replicas that are quicker one by one than in lanes
+_ALONE = {2: 3, 4: 4, 8: 6}  # by the bytes in a drive: the replicas that are quicker one by one than in lanes
 _BLOCKS_AT_ONCE = 8  # that a stretch of sweeps is sized for
 
 
@@ -83,15 +83,8 @@ def random_states(size: int, replicas: Any, seed: int) -> Array:
     count = whole_number(replicas, "replicas", 1)
     STATES.check(size * count)
     draws = np.empty((padded(count) // LANES, size * LANES), np.uint16)
-    toss(seed_key(seed), INITIAL, draws.view(np.uint64))
+    toss(seed_key(seed), INITIAL, draws.view(np.uint32))
     return _by_replica((draws & 1).astype(np.int8), count)
-
-
-class Options(NamedTuple):
-    order: Array | None = None  # the PEs that fire, in turn; by default all
-    alike: bool = False  # every row takes the draws of replica 0, so that its place changes nothing
-    engine: Any = Engine.COMPILED
-    n_jobs: Any = None
 
 
 def anneal(
@@ -102,7 +95,7 @@ def anneal(
     interval = record_interval(sweeps, count) if every is None else whole_number(every, "every", 1)
     rows = sweeps // interval + 1
     replicas = _in_lanes(high, rows, 0 if every is None else rows)
-    _run(machine, temperatures, replicas, count, seed, interval, Options(**options))
+    _run(machine, temperatures, replicas, count, seed, interval, **options)
     final, best, film = (
         energy.outputs(_by_replica(states, count)) for states in (replicas.states, replicas.best, replicas.film)
     )
@@ -113,7 +106,7 @@ def anneal(
 def last_states(machine: Machine, temperatures: Array, high: Array, seed: int, **options: Any) -> Array:
     """The `final` of `anneal`, without the cost of a record."""
     replicas = _in_lanes(high, 0, 0)
-    _run(machine, temperatures, replicas, len(high), seed, 0, Options(**options))
+    _run(machine, temperatures, replicas, len(high), seed, 0, **options)
     return machine.energy.outputs(_by_replica(replicas.states, len(high)))
 
 
@@ -139,29 +132,41 @@ def sweep_steps(machine: Machine) -> int:
 
 
 def _run(
-    machine: Machine, temperatures: Array, replicas: Replicas, count: int, seed: int, every: int, options: Options
+    machine: Machine,
+    temperatures: Array,
+    replicas: Replicas,
+    count: int,
+    seed: int,
+    every: int,
+    order: Array | None = None,  # the PEs that fire, in turn; by default all
+    alike: bool = False,  # every row takes the draws of replica 0, so that its place changes nothing
+    engine: Any = Engine.COMPILED,
+    n_jobs: Any = None,
 ) -> None:
     energy, sweeps, wiring = machine.energy, len(temperatures), machine.wiring
-    order = np.arange(energy.size) if options.order is None else options.order
+    order = np.arange(energy.size) if order is None else order
     limits.TICKS.check(ticks := sweeps * len(order))
-    if Engine(options.engine) is Engine.SIMPY and ticks:
+    if Engine(engine) is Engine.SIMPY and ticks:
         for replica, outputs in enumerate(energy.outputs(_by_replica(replicas.states, count))):
-            network = machine.network(temperatures, outputs, order, 0 if options.alike else replica)
+            network = machine.network(temperatures, outputs, order, 0 if alike else replica)
             history = np.tile(outputs, (sweeps + 1, 1))
             history[:, order] = simulate(network, ticks, seed, engine="simpy", every=len(order)).trace(UNITS)
             _keep(machine, history, every, replicas, *divmod(replica, LANES))
         return
     schedule = coldness_schedule(temperatures, Fraction(1 - energy.low), machine.format.step, RESOLUTION)
-    course = Course(order, schedule, logistic(), seed_key(seed), options.alike, every)
+    course = Course(order, schedule, logistic(), seed_key(seed), alike, every)
+    # PEs that hear only clamped ones forget every sweep but the last.
+    skipped = sweeps if not every and len(order) < energy.size and not machine.links_among(order) else 0
 
-    def work(blocks: tuple[int, int], stretch: tuple[int, int]) -> None:
-        if every or count > _ALONE:
-            advance(wiring, course, replicas, blocks, stretch, Scratch.of(wiring))
+    def work(blocks: tuple[int, int], rest: tuple[int, int]) -> None:
+        scratch, stretch = Scratch.of(wiring), (skipped + rest[0], skipped + rest[1])
+        if every or count > _ALONE[wiring.steps.itemsize]:
+            advance(wiring, course, replicas, blocks, stretch, scratch)
         else:
             for replica in range(count):
-                advance_alone(wiring, course, replicas.states[0], replica, stretch, Scratch.of(wiring))
+                advance_alone(wiring, course, replicas.states[0, replica::LANES], replica, stretch, scratch)
 
-    in_stretches(sweeps + 1, len(replicas.states), sweep_steps(machine), work, options.n_jobs)
+    in_stretches(sweeps + 1 - skipped, len(replicas.states), sweep_steps(machine), work, n_jobs)
 
 
 def _keep(machine: Machine, history: Array, every: int, replicas: Replicas, block: int, lane: int) -> None:

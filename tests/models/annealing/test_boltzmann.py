@@ -131,12 +131,11 @@ def test_the_network_gives_the_bits_of_recall(known):
 
 
 @pytest.mark.parametrize("format", [None, "float", ns.Fixed("s6/3", "stochastic")])
-def test_both_engines_learn_the_same_weights(format):
+@pytest.mark.parametrize("connections", ["full", "restricted"])
+def test_both_engines_learn_the_same_weights(format, connections):
+    options = {"epochs": 3, "sweeps": 3, "recall_sweeps": 5, "rate": 0.3, "noise": 0.1, "connections": connections}
     compiled, simpy = (
-        ns.Boltzmann(2, epochs=3, sweeps=3, recall_sweeps=5, rate=0.3, noise=0.1, format=format, engine=engine).fit(
-            STRIPES
-        )
-        for engine in ("compiled", "simpy")
+        ns.Boltzmann(2, format=format, engine=engine, **options).fit(STRIPES) for engine in ("compiled", "simpy")
     )
     assert compiled.weights_.any()
     np.testing.assert_array_equal(compiled.weights_, compiled.weights_.T)
@@ -203,3 +202,13 @@ def test_seeded_learning_is_pinned():
 def test_bad_input_is_refused(attempt, message):
     with pytest.raises(ns.InputError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("wrong", [{"noise": 0.5}, {"epochs": 0}, {"connections": "some"}, {"engine": "gpu"}])
+def test_a_fit_that_fails_keeps_what_was_learned(wrong):
+    model = ns.Boltzmann(2, epochs=3).fit(np.eye(4))
+    weights = model.weights_
+    with pytest.raises(ns.InputError):
+        model.set_params(**wrong).fit(np.eye(5))
+    assert weights.any()
+    np.testing.assert_array_equal(model.weights_, weights)

@@ -59,9 +59,14 @@ def test_threads_slices_and_the_number_of_replicas_change_nothing(monkeypatch):
     assert_same(whole, machine(size=40, n_jobs=2).anneal(30, 70, every=3))
 
 
-def test_a_few_samples_are_the_first_of_many():
-    model = machine(size=40)
-    np.testing.assert_array_equal(model.sample(3, 5, sweeps=9), model.sample(20, 5, sweeps=9)[:3])
+@pytest.mark.parametrize("levels", [(0, 1), (-1, 1)])
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("size", [5, 40])
+def test_a_few_samples_are_the_first_of_many(kind, levels, size):
+    model = machine(kind, levels, size)
+    for temperature in np.abs(model.weights_).max() * np.array([0, 0.3, 2, 1e6]):
+        few, many = (model.sample(count, temperature, sweeps=9) for count in (3, 20))
+        np.testing.assert_array_equal(few, many[:3])
 
 
 def test_seeded_results_are_pinned():
