@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
+from neurosim.lab.precision.bits import memory_bits, weight_bits
 from neurosim.lab.precision.curves import Curves, precision_curves
-from neurosim.lab.precision.narrow import memory_bits, weight_bits
 from neurosim.lab.precision.profile import profile
 from neurosim.lab.precision.quality import checked_data
 from neurosim.lab.precision.search import search_of

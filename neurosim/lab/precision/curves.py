@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -13,10 +13,11 @@ from neurosim.arrays import whole_numbers
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode, Rounding
 from neurosim.lab.holdout import Data, split
-from neurosim.lab.precision.narrow import MOST_SAMPLES, Stored, narrower_for, require_narrowable
+from neurosim.lab.precision.narrow import Stored, narrower_for, require_narrowable
 from neurosim.lab.precision.quality import Exam, checked_data, is_taught, sampled
+from neurosim.lab.precision.readings import added
 from neurosim.lab.sweeps.summary import summarize
-from neurosim.lab.sweeps.sweep import FailedTrialWarning, sweep
+from neurosim.lab.sweeps.sweep import FailedTrialWarning, axis, sweep
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.rechained import family, widths_for
 from neurosim.models.memories.art1 import ART1
@@ -39,7 +40,7 @@ class Curves:
     measure: str
     stage: Stage
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Means over the seeds, with 95% intervals."""
         return summarize(self.trials)
@@ -69,7 +70,7 @@ def precision_curves(
     data, stage = checked_data(model, X, y), Stage(stage)
     if stage is Stage.RECALL:
         require_narrowable(model)
-        data = sampled(data, MOST_SAMPLES, 0)
+        data = sampled(data, 0)
         if data[0].size < _QUICK_VALUES and isinstance(model, Chained) and "cluster" not in options:
             options.setdefault("jobs", 1)
     elif is_taught(model) and len(data) == 1:
@@ -77,37 +78,33 @@ def precision_curves(
     elif "format" not in model.get_params() or (isinstance(model, ART1) and model.rate == 1):
         raise InputError(f"this {type(model).__name__} learns one bit a weight; there is nothing to narrow")
     trial = partial(_recall if stage is Stage.RECALL else _learning, model, data)
-    widths = whole_numbers(bits if isinstance(bits, int) else list(bits), "bits", 1).reshape(-1).tolist()
-    modes = [str(Rounding(mode)) for mode in _listed(rounding)]
+    widths = whole_numbers(axis(bits), "bits", 1).ravel().tolist()
+    modes = [str(Rounding(mode)) for mode in axis(rounding)]
     if signals is None and stage is Stage.RECALL:
-        signals = dict.fromkeys(map(family, narrower_for(model, data[0], modes[0], 0, 0).sizes))
-    grid = {"signal": _listed(signals or "weights"), "rounding": modes, "bits": widths}
+        signals = list(dict.fromkeys(map(family, narrower_for(model, data[0], "half-even", 0, 0).sizes)))
+    grid = {"signal": "weights" if signals is None else signals, "rounding": modes, "bits": widths}
     seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
     with warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
         wide = _succeeded(sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options))
-        trials = _succeeded(sweep(trial, grid, seeds, **options)).drop(columns="measure")
+        trials = _succeeded(sweep(trial, grid, seeds, **options)).drop(columns="measure", errors="ignore")
     drops = trials["seed"].map(wide.set_index("seed")["quality"]) - trials["quality"]
     trials.insert(list(trials.columns).index("quality") + 1, "drop", drops)
     return Curves(trials, float(wide["quality"].mean()), wide["measure"][0], stage)
 
 
-def _listed(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _succeeded(trials: pd.DataFrame) -> pd.DataFrame:
     """A curve with a hole in it would mislead."""
     if len(failures := trials["failure"].dropna()):
-        raise InputError(failures.iloc[0].removeprefix("InputError: "))
+        raise InputError(failures.iloc[0].removeprefix("InputError: ").removeprefix("LimitError: "))
     return trials
 
 
 def _recall(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
     seen, unseen = Exam.of(model, data, seed).parts(0.5, seed)
-    if signal is not None:
-        narrower = narrower_for(model, seen.questions, rounding, 0, seed)
-        model = narrower.model(widths_for(narrower.sizes, {signal: bits}))
-    return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
+    if signal is None:
+        return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
+    narrower = narrower_for(model, seen.questions, rounding, 0, seed)
+    return {"quality": narrower.marks(widths_for(narrower.sizes, {signal: bits}), unseen).mean()}
 
 
 def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
@@ -119,14 +116,14 @@ def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: i
         else:  # a memory is judged on what it has stored
             learner.set_params(format=None).fit(*data)
             if signal is not None:
-                stored = Stored(learner, data[0], rounding, seed)
+                stored = Stored(learner, data[0], rounding)
                 learner = stored.model(widths_for(stored.sizes, {signal: bits}))
-    exam, counters = Exam.of(learner, unseen, seed), learner.counters_.values()
+    exam, counts = Exam.of(learner, unseen, seed), added(*learner.counters_.values())
     return {
         "quality": exam.marks(learner).mean(),
         "measure": exam.measure,
-        "lost": sum(counts.lost for counts in counters),
-        "overflows": sum(counts.saturations + counts.wraps for counts in counters),
+        "lost": counts.lost,
+        "overflows": counts.saturations + counts.wraps,
     }
 
 

@@ -1,13 +1,15 @@
 """Whether a design will keep within a loss of quality on samples that the search has not seen."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import LimitError
-from neurosim.lab.precision.narrow import Layers, Narrower, chain_bits, memory_bits
+from neurosim.lab.precision.bits import chain_bits, memory_bits
+from neurosim.lab.precision.narrow import Layers, Narrower
 from neurosim.lab.precision.quality import Exam, Measure
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.layers import Signals
@@ -28,8 +30,10 @@ class Judge:
     The first `tuned` questions were used for tuning, so their errors flatter the design.
     """
 
-    def __init__(self, model: Any, narrower: Narrower, exam: Exam, unseen: int, max_drop: float, tuned: int) -> None:
-        self.model, self.narrower, self.exam, self.max_drop, self.tuned = (model, narrower, exam, max_drop, tuned)
+    def __init__(
+        self, narrower: Narrower, exam: Exam, unseen: int, max_drop: float, tuned: int, report: Callable[[int], None]
+    ) -> None:
+        self.narrower, self.exam, self.max_drop, self.tuned, self._report = narrower, exam, max_drop, tuned, report
         self.findings: dict[tuple[int, ...], Finding] = {}
         self._chance = 1 / (len(exam.questions) - tuned) + 1 / unseen
         # Accuracy falls in whole samples, and the allowance lies half way to the first that is too many.
@@ -37,12 +41,13 @@ class Judge:
         self._allowance = (math.floor(max_drop * unseen + 1e-9) + 0.5) / unseen if counted else max_drop
         if isinstance(narrower, Layers):
             self._ideal = narrower.calibration.responses[-1]  # the baseline's, which wide designs approach
-            self.marks = exam.marked(model.answers(narrower.calibration.baseline.read(self._ideal)))
+            self.marks = exam.marked(narrower.original.answers(narrower.calibration.baseline.read(self._ideal)))
         else:
-            self.marks = exam.marks(model)
+            self.marks = exam.marks(narrower.original)
 
     def __call__(self, widths: dict[str, int]) -> Finding:
         if (key := tuple(widths.values())) not in self.findings:
+            self._report(len(self.findings))
             try:
                 self.findings[key] = self._examine(widths)
             except LimitError:  # its sums would not fit a word
@@ -53,7 +58,7 @@ class Judge:
         flips = 0.0
         if isinstance(self.narrower, Layers):
             chain, rounded = self.narrower.calibration.chain(widths)
-            marks, bits = self.exam.marked(self.model.answers(chain.read(rounded.last))), chain_bits(chain)
+            marks, bits = self.exam.marked(self.narrower.original.answers(chain.read(rounded.last))), chain_bits(chain)
             if chain.readout is not Readout.VALUES:
                 flips = self._expected_flips(chain, rounded.last)
         else:

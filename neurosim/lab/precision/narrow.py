@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,19 @@ from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounding
-from neurosim.lab.precision.quality import checked_data, sampled
+from neurosim.lab.precision.bits import stored_values
+from neurosim.lab.precision.quality import Exam, checked_data, sampled
 from neurosim.models.annealing.boltzmann import Boltzmann
-from neurosim.models.chains.calibration import Calibration, Widths, signal_sizes
-from neurosim.models.chains.chain import Chain
-from neurosim.models.chains.layers import Dense, nearest
+from neurosim.models.chains.calibration import Calibration, Widths
+from neurosim.models.chains.layers import nearest
 from neurosim.models.learners.competition.layer import Competitive
 from neurosim.models.learners.competition.nearest import Alignment
 from neurosim.models.learners.feedforward import FeedForward
-from neurosim.models.learners.rechained import baseline_of, family, rechained, widths_for
+from neurosim.models.learners.rechained import baseline_of, rechained, widths_for
 from neurosim.models.memories.art1 import ART1
 
 HEADROOM = 1.25  # and more, by rounding up to a power of two
-MOST_SAMPLES = 6000  # more would change no format
+_READING = ("feature_names_in_", "layout_", "threshold_", "low_", "grey_")
 
 
 def narrow(model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune: bool = False, seed: int = 0) -> Any:
@@ -37,26 +37,30 @@ def narrow(model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune
     `format` is the bits of every signal, or maps signals to bits or formats: `{"weights": 5, "all": 8}`.
     `tune` fine-tunes a feed-forward model's weights in those formats.
     """
-    (samples,) = sampled(checked_data(model, X, None), MOST_SAMPLES, seed)
+    (samples,) = sampled(checked_data(model, X, None), seed)
     narrower = narrower_for(model, samples, rounding, len(samples) * tune, seed)
     return narrower.model(widths_for(narrower.sizes, format))
 
 
-class Narrower:
-    """`sizes` has the signals whose widths can be chosen, and how many values each holds."""
+class Narrower(ABC):
+    original: Any
+    sizes: dict[str, int]  # the signals whose widths can be chosen, and how many values each holds
 
-    sizes: dict[str, int]
-
+    @abstractmethod
     def model(self, widths: Widths) -> Any:
-        raise NotImplementedError
+        """A copy of the original in these widths."""
+
+    def marks(self, widths: Widths, exam: Exam) -> Array:
+        return exam.marks(self.model(widths))
 
 
 def narrower_for(model: Any, samples: Array, rounding: str, tuning: int, seed: int) -> Narrower:
     require_narrowable(model)
     if isinstance(model, FeedForward):
         return Layers(model, Calibration(baseline_of(model), samples, HEADROOM, Rounding(rounding), tuning, seed))
-    kind = Units if isinstance(model, Competitive) else Machine if isinstance(model, Boltzmann) else Stored
-    return kind(model, samples, Rounding(rounding), seed)
+    if isinstance(model, Competitive):
+        return Units(model, samples, Rounding(rounding), seed)
+    return (Machine if isinstance(model, Boltzmann) else Stored)(model, samples, Rounding(rounding))
 
 
 def require_narrowable(model: Any) -> None:
@@ -79,6 +83,11 @@ class Layers(Narrower):
     def model(self, widths: Widths) -> Any:
         chain, rounded = self.calibration.chain(widths)
         return rechained(self.original, chain, self.calibration.baseline, rounded.counters)
+
+    def marks(self, widths: Widths, exam: Exam) -> Array:
+        """The chain is enough, and far quicker to make than a model."""
+        chain, _ = self.calibration.chain(widths)
+        return exam.marked(self.original.answers(chain(exam.questions)))
 
 
 class Units(Narrower):
@@ -112,7 +121,7 @@ class Units(Narrower):
 class Stored(Narrower):
     """A memory, which stores its patterns again in each format. One that keeps none learns `samples`."""
 
-    def __init__(self, model: Any, samples: Array, rounding: str, seed: int) -> None:
+    def __init__(self, model: Any, samples: Array, rounding: str = "half-even") -> None:
         self.original, self.rounding, self.samples = model, rounding, samples
         self.sizes = {"weights": stored_values(model)["weights"].size}
 
@@ -123,13 +132,11 @@ class Stored(Narrower):
         model = self.original
         twin = clone(model).set_params(format=format, random_state=model.seed_)
         data = [getattr(model, name) for name in ("patterns_", "targets_") if hasattr(model, name)]
-        if data and data[0].dtype == bool:  # written with the model's own levels, so that no threshold applies
-            data[0] = np.where(data[0], 1, model.low_)
-            twin.set_params(binarize=None)
         with warnings.catch_warnings(action="ignore"):
             twin.fit(*data or [self.samples])
-        twin.set_params(**{name: value for name, value in model.get_params().items() if name != "format"})
-        vars(twin).update({name: value for name, value in vars(model).items() if name not in vars(twin)})
+        twin.set_params(random_state=model.random_state)
+        # It has stored bits, and must read its probes as the original does.
+        vars(twin).update({name: value for name, value in vars(model).items() if name in _READING})
         return twin
 
     def format(self, width: int | Fixed) -> Fixed:
@@ -147,47 +154,10 @@ class Machine(Stored):
     """A Boltzmann machine, whose weights and biases share a format."""
 
     def model(self, widths: Widths) -> Any:
-        twin, format = (copy.deepcopy(self.original), Fixed(self.format(widths["weights"]), overflow="saturate"))
-        upper = sparse.triu(twin.weights_, format="csr")
-        upper.data = format.quantize(upper.data, twin.seed_)
-        matrix = sparse.csr_array(upper + upper.T)
+        twin, format = copy.deepcopy(self.original), Fixed(self.format(widths["weights"]), overflow="saturate")
+        upper = sparse.triu(twin.weights_, format="csr").tocoo()
+        values, places = format.quantize(upper.data, twin.seed_), np.hstack([upper.coords, upper.coords[::-1]])
+        matrix = sparse.csr_array((np.tile(values, 2), tuple(places)), upper.shape)  # a synapse of 0 is still one
         twin.weights_ = matrix if sparse.issparse(twin.weights_) else matrix.toarray()
         twin.bias_, twin.formats_ = format.quantize(twin.bias_, twin.seed_), {"weights": format}
         return twin.set_params(format=format)
-
-
-def stored_values(model: Any) -> dict[str, Array]:
-    """The real weights of a model that is not a chain of layers, by signal."""
-    if isinstance(model, ART1):
-        return {"weights": model.templates_}
-    if isinstance(model, Boltzmann):
-        matrix = model.weights_
-        pairs = sparse.triu(matrix).data if sparse.issparse(matrix) else matrix[np.triu_indices(len(matrix), 1)]
-        return {"weights": np.concatenate([pairs, model.bias_])}
-    raw = {name: vars(model)[key] for name in ("weights", "outstars") if (key := f"raw_{name}_") in vars(model)}
-    return {name: model.formats_[name].real(values) if model.formats_ else values for name, values in raw.items()}
-
-
-def memory_bits(model: Any) -> dict[str, int]:
-    """The bits that recall keeps for each signal: in a memory, in a table or in registers."""
-    if isinstance(model, FeedForward):
-        return chain_bits(model.chain_)
-    sizes = {name: values.size for name, values in stored_values(model).items()}
-    sizes = {"inputs": model.n_features_in_, **sizes} if "inputs" in model.formats_ else sizes
-    formats = model.formats_
-    return {name: size * (formats[name].bits if name in formats else 1) for name, size in sizes.items()}
-
-
-def chain_bits(chain: Chain[Dense]) -> dict[str, int]:
-    bits = {}
-    for signal, size in signal_sizes(chain).items():
-        layer = chain.layers[int(signal.removeprefix(kind := family(signal)) or 1) - 1]
-        formats = {"inputs": layer.input_format, "weights": layer.weight_format, "biases": layer.bias_format}
-        words = 1 << layer.net_format.bits if kind == "nets" else size
-        bits[signal] = words * formats.get(kind, layer.output_format).bits
-    return bits
-
-
-def weight_bits(bits: Mapping[str, int]) -> int:
-    """The part of `memory_bits` that was learned."""
-    return sum(count for name, count in bits.items() if family(name) in ("weights", "biases", "outstars"))

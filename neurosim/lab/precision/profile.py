@@ -2,22 +2,25 @@
 
 from typing import Any
 
+import numpy as np
+
 from neurosim.arrays import Array, number
 from neurosim.errors import InputError
 from neurosim.files.imported import agreement
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
-from neurosim.lab.precision.narrow import Stored, require_fitted, stored_values
+from neurosim.lab.precision.bits import stored_values
+from neurosim.lab.precision.narrow import Stored, require_fitted
 from neurosim.lab.precision.profile_runs import profile_run
 from neurosim.lab.precision.quality import Exam, answers, checked_data
 from neurosim.lab.precision.readings import Difference, Profile, added, reading, table_of
 from neurosim.models.chains.calibration import signal_sizes
-from neurosim.models.chains.chain import Chain, Trace
+from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.layers import Dense, FloatDense, Signals, holding
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.feedforward import FeedForward
 from neurosim.models.learners.kohonen import Kohonen
-from neurosim.models.learners.rechained import baseline_of
+from neurosim.models.learners.rechained import baseline_of, family
 from neurosim.models.memories.memory import Memory
 from neurosim.network.network import Network
 
@@ -35,33 +38,42 @@ def profile(thing: Any, X: Any = None, *, baseline: Any = None, tolerance: float
     if isinstance(thing, Network):
         if X is not None:
             raise InputError("a network has its own inputs; give ticks=, sweeps= or until= in place of X")
-        return profile_run(thing, baseline, tolerance, **options or {"until": "settled"})
+        return profile_run(thing, baseline, tolerance, options)
     (samples,) = checked_data(thing, X, None)
     require_fitted(thing)
     if options:
         raise InputError(f"{next(iter(options))} applies to a network; for a model, give only X")
     if not thing.formats_:
         raise InputError("this model rounds nothing; give it formats first, with ns.narrow or ns.precision")
+    if baseline is not None:
+        if not isinstance(baseline, FeedForward if isinstance(thing, FeedForward) else type(thing)):
+            raise InputError(f"the baseline is a {type(baseline).__name__}; give a {type(thing).__name__}")
+        require_fitted(baseline)
     if isinstance(thing, FeedForward):
-        # A narrowed model carries its own baseline, whose hidden PEs may have been rescaled with it.
-        own = baseline is None or hasattr(thing, "baseline_")
-        return _layers(thing, baseline_of(thing if own else baseline), samples, tolerance)
+        return _layers(thing, _float_chain(thing, baseline, samples), samples, tolerance)
     return _stored(thing, baseline, samples, tolerance)
+
+
+def _float_chain(model: FeedForward, baseline: FeedForward | None, samples: Array) -> Chain[FloatDense]:
+    """A narrowed model's own baseline stands for any with the same sums: its hidden PEs may have been rescaled."""
+    if baseline is None:
+        return baseline_of(model)
+    own, given = baseline_of(model), baseline_of(baseline)
+    if given.sizes != own.sizes:
+        raise InputError(f"the baseline has layers of {given.sizes}, not {own.sizes}; give this model's own")
+    return own if np.allclose(*(chain.trace(samples).layers[-1].sums for chain in (own, given))) else given
 
 
 def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tolerance: float) -> Profile:
     chain: Chain[Dense] = model.chain_
-    if baseline.sizes != chain.sizes:
-        raise InputError(f"the baseline has layers of {baseline.sizes}, not {chain.sizes}; give this model's own")
-    ours, theirs = chain.trace(samples), baseline.trace(samples)
+    ours, theirs, used = chain.trace(samples), baseline.trace(samples), signal_sizes(chain)
     format = chain.layers[0].input_format
     signals = {"inputs": (format, format.real(ours.inputs), theirs.inputs, Counts.of(format, ours.clipped))}
     places = {"inputs": "the inputs"}
     for depth, layer in enumerate(chain.layers, 1):
         found = _layer(layer, baseline.layers[depth - 1], ours.layers[depth - 1], theirs.layers[depth - 1])
-        used = {name: f"{name}{depth}" for name in found if f"{name}{depth}" in signal_sizes(chain)}
-        signals |= {f"{name}{depth}": parts for name, parts in found.items() if name in (*used, "sums")}
-        places[used.get("activations", f"sums{depth}")] = f"layer {depth}"
+        signals |= {f"{name}{depth}": found[name] for name in found if f"{name}{depth}" in used or name == "sums"}
+        places[f"{'activations' if f'activations{depth}' in used else 'sums'}{depth}"] = f"layer {depth}"
     learned = model.counters_
     readings = {
         name: reading(*parts[:3], added(parts[3], learned.get(name, Counts()))) for name, parts in signals.items()
@@ -74,7 +86,8 @@ def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tol
         own = [row for signal, row in readings.items() if _depth(signal) == _depth(name)]
         counts = added(*(Counts(row["saturations"], row["wraps"], row["lost"]) for row in own))
         first = Difference(places[name], name, float(readings[name]["error"]), counts)
-    return Profile(table_of(readings), first, _same_answers(chain, ours, baseline, theirs), tolerance)
+    share = agreement(chain.read(ours.layers[-1]), baseline.read(theirs.layers[-1]))
+    return Profile(table_of(readings), first, share, tolerance)
 
 
 def _layer(
@@ -89,18 +102,12 @@ def _layer(
     }
     if layer.table:
         signals["nets"] = (layer.net_format, layer.net_format.quantize(sums.real(ours.sums)), None, overflows)
-    outputs = layer.decode(ours.outputs)
-    return signals | {
-        "activations": (layer.output_format, outputs, theirs.outputs, Counts() if layer.table else overflows)
-    }
+        overflows = Counts()
+    return signals | {"activations": (layer.output_format, layer.decode(ours.outputs), theirs.outputs, overflows)}
 
 
 def _depth(signal: str) -> str:
-    return signal.lstrip("abcdefghijklmnopqrstuvwxyz")
-
-
-def _same_answers(chain: Chain[Dense], ours: Trace, baseline: Chain[FloatDense], theirs: Trace) -> float:
-    return agreement(chain.read(ours.layers[-1]), baseline.read(theirs.layers[-1]))
+    return signal.removeprefix(family(signal))
 
 
 def _stored(model: Any, baseline: Any, samples: Array, tolerance: float) -> Profile:
@@ -108,7 +115,7 @@ def _stored(model: Any, baseline: Any, samples: Array, tolerance: float) -> Prof
     if baseline is None:
         baseline = model
         if hasattr(model, "patterns_") and model.get_params().get("format") is not None:
-            baseline = Stored(model, samples, "half-even", 0).stored_in(None)
+            baseline = Stored(model, samples).stored_in(None)
     questions = Exam.of(model, (samples,), 0).questions
     values, ideals = stored_values(model), stored_values(baseline)
     if isinstance(model, Memory):  # each has scaled its weights to its own format
@@ -130,7 +137,7 @@ def _stored(model: Any, baseline: Any, samples: Array, tolerance: float) -> Prof
     if isinstance(model, Memory) and share < 1:
         probe = int((ours != theirs).reshape(len(ours), -1).any(axis=1).argmax())
         narrow, wide = (each.network(questions[probe]) for each in (model, baseline))
-        first = profile_run(narrow, wide, tolerance, sweeps=_SWEEPS, seed=model.seed_).first_difference
+        first = profile_run(narrow, wide, tolerance, {"sweeps": _SWEEPS, "seed": model.seed_}).first_difference
         first = first and first._replace(place=f"{first.place} of probe {probe}", counts=counters["weights"])
     elif name := next((name for name, row in readings.items() if row.get("relative_error", 0) > tolerance), ""):
         first = Difference("layer 1", name, float(readings[name]["error"]), counters.get(name, Counts()))

@@ -13,12 +13,13 @@ from neurosim.errors import InputError, unknown
 from neurosim.fixed.format import Fixed
 from neurosim.lab.holdout import Data, shuffled, split
 from neurosim.models.base import Model
-from neurosim.models.binary import BinaryModel
+from neurosim.models.binary import BinaryModel, read_bits
 from neurosim.models.learners.kohonen import Kohonen
 from neurosim.models.memories.art1 import ART1
 from neurosim.models.memories.memory import Memory
 
 NOISE = 0.1  # the share of a probe's bits that are flipped
+MOST_SAMPLES = 6000  # more would change no format
 _PROBES = 1000
 
 
@@ -49,27 +50,21 @@ class Exam(NamedTuple):
         if isinstance(model, BinaryModel) and not isinstance(model, Memory):
             return cls(Measure.SCORE, X, X)
         if isinstance(model, Memory):
-            bits, rows = model.bits(X), np.resize(np.arange(len(X)), max(len(X), _PROBES))
-            wanted = (data[-1] if len(data) > 1 else answers(model, X)) if is_taught(model) else bits.high
-            flips = Fixed("u1/0", "stochastic").raw(np.full(bits.high[rows].shape, NOISE), seed) > 0
-            probes = np.where(bits.high[rows] ^ flips, X.max(), X.min())
-            return cls(Measure.OVERLAP if wanted.ndim > 1 else Measure.ACCURACY, probes, wanted[rows])
-        given = answers(model, X[:1])
-        wanted = data[1] if len(data) > 1 else answers(model, X)
-        if wanted[0].size != given.size:
-            raise InputError(f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does")
-        if not (is_classifier(model) or hasattr(model, "classes_")):
-            return cls(Measure.R2, X, numbers(wanted, "y"))
-        if given.ndim == 1:
-            _check_labels(wanted.ravel().tolist(), model.classes_.tolist())
-        return cls(Measure.ACCURACY, X, wanted)
+            bits, rows = model.bits(X).high, np.resize(np.arange(len(X)), max(len(X), _PROBES))
+            wanted = _targets(model, data) if is_taught(model) else bits
+            flips = Fixed("u1/0", "stochastic").raw(np.full(bits[rows].shape, NOISE), seed) > 0
+            if wanted.ndim == 1:
+                return cls(Measure.ACCURACY, bits[rows] ^ flips, wanted[rows])
+            wanted = read_bits(numbers(wanted, "y"), model.threshold_, "y").high
+            return cls(Measure.OVERLAP, bits[rows] ^ flips, wanted[rows])
+        if is_classifier(model) or hasattr(model, "classes_"):
+            return cls(Measure.ACCURACY, X, _targets(model, data))
+        return cls(Measure.R2, X, numbers(_targets(model, data), "y"))
 
     def parts(self, holdout: float, seed: int) -> tuple[Self, Self]:
+        """The questions to work with, no more than would change a format, and those to be judged on."""
         seen, unseen = split((self.questions, self.wanted), holdout, seed)
-        return type(self)(self.measure, *seen), type(self)(self.measure, *unseen)
-
-    def first(self, count: int) -> Self:
-        return type(self)(self.measure, self.questions[:count], self.wanted[:count])
+        return type(self)(self.measure, *(rows[:MOST_SAMPLES] for rows in seen)), type(self)(self.measure, *unseen)
 
     def marks(self, model: Any) -> Array:
         """A mark for each question. Their mean is the model's quality."""
@@ -105,6 +100,19 @@ def answers(model: Any, X: Array) -> Array:
     return np.asarray(model.cluster_centers_[given] if isinstance(model, Kohonen) else given)
 
 
+def _targets(model: Any, data: Data) -> Array:
+    """`y` in the shape of the model's answers; or, if there is none, those answers."""
+    if len(data) == 1:
+        return answers(model, data[0])
+    given, wanted = answers(model, data[0][:1]), data[1]
+    if wanted[:1].size != given.size:
+        raise InputError(f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does")
+    if given.ndim == 1 and (isinstance(model, Memory) or hasattr(model, "classes_")):
+        classes = np.unique(model.targets_) if isinstance(model, Memory) else model.classes_  # type: ignore[attr-defined]
+        _check_labels(wanted.ravel().tolist(), classes.tolist())
+    return wanted.reshape(-1, *given.shape[1:])
+
+
 def _check_labels(labels: list[Any], classes: list[Any]) -> None:
     """Every design gets a stranger wrong, so with nothing else, two bits would seem to lose nothing."""
     if strangers := [label for label in labels if label not in classes]:
@@ -113,7 +121,7 @@ def _check_labels(labels: list[Any], classes: list[Any]) -> None:
         )
         if 2 * len(strangers) > len(labels):
             raise InputError(message)
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
 
 
 def is_taught(model: Any) -> bool:
@@ -144,7 +152,7 @@ def checked_data(model: Any, X: Any, y: Any) -> Data:
     return samples, targets
 
 
-def sampled(data: Data, most: int, seed: int) -> Data:
-    """At most that many rows, in a random order."""
-    rows = shuffled(len(data[0]), seed)[:most]
+def sampled(data: Data, seed: int) -> Data:
+    """At most `MOST_SAMPLES` rows, in a random order."""
+    rows = shuffled(len(data[0]), seed)[:MOST_SAMPLES]
     return tuple(array[rows] for array in data)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurosim.arrays import Array
+from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 
@@ -50,9 +51,7 @@ class Profile:
         return f"{shown.to_string(na_rep='', float_format='{:.4g}'.format)}\n{self.verdict}"
 
 
-def reading(
-    format: Fixed | None, values: Array | None, ideal: Array | None = None, counts: Counts | None = None
-) -> dict[str, Any]:
+def reading(format: Fixed | None, values: Array | None, ideal: Array | None, counts: Counts | None) -> dict[str, Any]:
     """A row of the table. `values` are real, and `ideal` is what the baseline has in their place."""
     row: dict[str, Any] = {"format": "exact" if format is None else str(format), **(counts or Counts())._asdict()}
     if format is not None:
@@ -62,6 +61,8 @@ def reading(
         if format is not None:
             row["bits_used"] = _bits_used(values, format)
         if ideal is not None:
+            if ideal.shape != values.shape:
+                raise InputError(f"the baseline has a signal of shape {ideal.shape}, not {values.shape}; give its twin")
             errors = np.abs(values - ideal)
             size = math.sqrt(np.mean(np.square(ideal, dtype=float)))
             row |= {"error": errors.max(), "relative_error": math.sqrt(np.mean(errors**2)) / (size or 1)}
@@ -75,7 +76,7 @@ def table_of(readings: dict[str, dict[str, Any]]) -> pd.DataFrame:
 
 
 def added(*counts: Counts) -> Counts:
-    return Counts(*map(sum, zip(*counts, strict=True)))
+    return Counts(*map(sum, zip(Counts(), *counts, strict=True)))
 
 
 def _bits_used(values: Array, format: Fixed) -> int:

@@ -2,21 +2,13 @@
 
 import copy
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from neurosim.arrays import number
 from neurosim.errors import CheckError, InputError
-from neurosim.lab.precision.judge import Finding, Judge
-from neurosim.lab.precision.narrow import (
-    MOST_SAMPLES,
-    Narrower,
-    memory_bits,
-    narrower_for,
-    require_narrowable,
-    stored_values,
-    weight_bits,
-)
+from neurosim.lab.precision.bits import memory_bits, stored_values, weight_bits
+from neurosim.lab.precision.judge import Judge
+from neurosim.lab.precision.narrow import Narrower, narrower_for, require_narrowable
 from neurosim.lab.precision.quality import Exam, checked_data
 from neurosim.lab.sweeps.digest import Walk
 from neurosim.models.learners.feedforward import FeedForward
@@ -24,7 +16,6 @@ from neurosim.models.learners.rechained import DEFAULT_BITS, widths_for
 from neurosim.progress import progress
 
 Design = dict[str, int]  # the width of each signal
-Judging = Callable[[Design], Finding]
 
 _LEAST_BITS, _MOST_BITS = 2, 24
 _SLACK = 3  # the bits that other signals are lent while one is narrowed
@@ -62,22 +53,15 @@ def precision(
             f"{_FEWEST_QUESTIONS}, or set the widths yourself with ns.narrow"
         )
     seen, unseen = exam.parts(holdout, seed)
-    seen = seen.first(MOST_SAMPLES)
     tuned = len(seen.questions) // 2 if tune and isinstance(model, FeedForward) else 0
     narrower = narrower_for(model, seen.questions, rounding, tuned, seed)
-    judge = Judge(model, narrower, seen, len(unseen.questions), max_drop, tuned)
     with progress("searching for formats", None) as report:
-
-        def judging(design: Design) -> Finding:
-            report(len(judge.findings))
-            return judge(design)
-
-        uniform = _narrowest_uniform(narrower, judging)
-        best = _cheapest(_uniform(narrower, uniform), judging)
+        judge = Judge(narrower, seen, len(unseen.questions), max_drop, tuned, report)
+        uniform = _narrowest_uniform(narrower, judge)
+        best = _cheapest(_uniform(narrower, uniform), judge)
     chosen, before = narrower.model(best), float(unseen.marks(model).mean())
     if model.formats_ and sum(memory_bits(model).values()) <= sum(memory_bits(chosen).values()):
         chosen, tuned = copy.deepcopy(model), 0  # it learned in words as short as these
-    rivals = {bits: narrower.model(_uniform(narrower, bits)) for bits in (uniform, DEFAULT_BITS)}
     figures = _figures(chosen, unseen)
     chosen.precision_ = figures | {
         "formats": _formats(chosen),
@@ -91,9 +75,9 @@ def precision(
         "held_out_samples": len(unseen.questions),
         "designs_tried": len(judge.findings),
         "fingerprint": _fingerprint(chosen),
-        "best_uniform": {"bits": uniform, **_figures(rivals[uniform], unseen)},
-        "uniform_16": {"bits": DEFAULT_BITS, **_figures(rivals[DEFAULT_BITS], unseen)},
     }
+    for name, bits in (("best_uniform", uniform), ("uniform_16", DEFAULT_BITS)):
+        chosen.precision_[name] = {"bits": bits, **_figures(narrower.model(_uniform(narrower, bits)), unseen)}
     if not chosen.precision_["met"]:
         warnings.warn(
             f"the formats lose {chosen.precision_['drop']:.4f} of {exam.measure} on the samples "
@@ -112,26 +96,25 @@ def search_of(model: Any) -> dict[str, Any] | None:
 
 def describe_search(model: Any) -> str:
     found, bits = model.precision_, memory_bits(model)
-    lines = [f"  {signal:<14}{format:<9}{bits[signal]:>12,} bits" for signal, format in found["formats"].items()]
-    lines.append(f"  {'design':<22}{found['measure']:>20}{'weight bits':>14}{'all bits':>12}")
-    lines.append(f"  {'original':<22}{found['original_score']:>20.4f}")
     designs = {
         "uniform, 16 bits": found["uniform_16"],
         f"best uniform, {found['best_uniform']['bits']} bits": found["best_uniform"],
         "chosen": found,
     }
-    for name, design in designs.items():
-        lines.append(f"  {name:<22}{design['score']:>20.4f}{design['weight_bits']:>14,}{design['memory_bits']:>12,}")
     verdict = "within" if found["met"] else "PAST"
-    return "\n".join(
-        [
-            "Chosen formats:",
-            *lines[: len(found["formats"])],
-            f"On {found['held_out_samples']:,} samples that the search did not see:",
-            *lines[len(found["formats"]) :],
-            f"The change is {0 - found['drop']:+.4f}, {verdict} the allowed loss of {found['max_drop']:g}.",
-        ]
-    )
+    lines = [
+        "Chosen formats:",
+        *(f"  {signal:<14}{format:<9}{bits[signal]:>12,} bits" for signal, format in found["formats"].items()),
+        f"On {found['held_out_samples']:,} samples that the search did not see:",
+        f"  {'design':<22}{found['measure']:>20}{'weight bits':>14}{'all bits':>12}",
+        f"  {'original':<22}{found['original_score']:>20.4f}",
+        *(
+            "  {:<22}{score:>20.4f}{weight_bits:>14,}{memory_bits:>12,}".format(name, **designs[name])
+            for name in designs
+        ),
+        f"The change is {0 - found['drop']:+.4f}, {verdict} the allowed loss of {found['max_drop']:g}.",
+    ]
+    return "\n".join(lines)
 
 
 def _formats(model: Any) -> dict[str, str]:
@@ -156,7 +139,7 @@ def _uniform(narrower: Narrower, bits: int) -> Design:
     return widths_for(narrower.sizes, bits)  # type: ignore[return-value]
 
 
-def _narrowest_uniform(narrower: Narrower, judge: Judging) -> int:
+def _narrowest_uniform(narrower: Narrower, judge: Judge) -> int:
     for bits in range(_LEAST_BITS, _MOST_BITS + 1):
         # A width that passes where the next does not has passed by luck.
         if judge(_uniform(narrower, bits)).passes and judge(_uniform(narrower, bits + 1)).passes:
@@ -164,7 +147,7 @@ def _narrowest_uniform(narrower: Narrower, judge: Judging) -> int:
     raise CheckError(f"no width up to {_MOST_BITS} bits keeps within max_drop; allow a larger one")
 
 
-def _cheapest(start: Design, judge: Judging) -> Design:
+def _cheapest(start: Design, judge: Judge) -> Design:
     """Descend from the uniform design, and then trade: a bit less for one signal, and more for the others."""
     best = _descend(start, judge)
     while True:
@@ -184,7 +167,7 @@ def _traded(design: Design, signal: str) -> Design:
     return lent | {signal: design[signal] - 1}
 
 
-def _descend(design: Design, judge: Judging) -> Design:
+def _descend(design: Design, judge: Judge) -> Design:
     """Take away one bit at a time, wherever it saves most for the harm that it does."""
     free = [signal for signal in design if design[signal] > _LEAST_BITS]
     while True:

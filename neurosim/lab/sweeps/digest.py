@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -116,12 +116,14 @@ class Walk:
             yield function.__module__, _version(function.__module__)
             return
         yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
-        for step in _instructions(function.__code__):
+        steps = list(_instructions(function.__code__))
+        for place, step in enumerate(steps):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
                 yield function.__globals__[step.argval]
-            elif step.opname == "IMPORT_NAME":
-                with suppress(ImportError, ValueError):
-                    yield import_module(step.argval)
+            elif step.opname == "IMPORT_NAME":  # the two steps before it give the dots, and the names to take
+                with suppress(ImportError):
+                    dots, names = (earlier.argval for earlier in steps[place - 2 : place])
+                    yield __import__(step.argval, function.__globals__, None, names, dots)
 
     def _class(self, kind: type) -> Any:
         if not self._is_users(kind.__module__):
@@ -141,7 +143,7 @@ def _version(module: str | None) -> str:
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)

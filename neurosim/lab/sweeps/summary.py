@@ -1,5 +1,6 @@
 """From a row per trial to a row per point, with intervals."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
@@ -21,7 +22,7 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
     A result `x` gives its mean `x`, an interval from `x_low` to `x_high`, and `x_n`, the trials that had a
     value. Booleans give a proportion, and text a proportion `x=text` for each of its values.
     """
-    names = list(table.columns)
+    names = list(getattr(table, "columns", ()))
     if SEED not in names:
         raise InputError(f"the table has no column {SEED!r}; give one that a sweep returned")
     keys = names[: names.index(SEED)] if by is None else [by] if isinstance(by, str) else list(by)
@@ -31,10 +32,8 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
     table = table.reset_index(drop=True)
     labels = [table[key].map(_label) for key in keys] or [pd.Series(0, table.index)]
     groups = table.groupby(labels, sort=False, dropna=False).ngroup()
-    columns: dict[str, Any] = {
-        "trials": groups.groupby(groups).size(),
-        "failed": table.get(FAILURE, groups.where(groups < 0)).notna().groupby(groups).sum(),
-    }
+    failed = table.get(FAILURE, groups.where(groups < 0)).notna().groupby(groups)
+    columns: list[tuple[str, Any]] = [("trials", failed.size()), ("failed", failed.sum())]
     results = [name for name in names[names.index(SEED) + 1 :] if name not in (FAILURE, *keys)]
     for name, values, binary in _measures(table[results]):
         grouped = values.groupby(groups)
@@ -42,9 +41,12 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
         low, high = (
             wilson(grouped.sum(), count, confidence) if binary else student(mean, grouped.std(), count, confidence)
         )
-        columns |= {name: mean, f"{name}_low": low, f"{name}_high": high, f"{name}_n": count}
+        columns += [(name, mean), (f"{name}_low", low), (f"{name}_high", high), (f"{name}_n", count)]
+    name, uses = Counter([*keys, *(name for name, _ in columns)]).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f"the summary would have two columns {name!r}; rename that parameter or result")
     points = table.loc[~groups.duplicated(), keys].reset_index(drop=True)
-    return pd.concat([points, pd.DataFrame(columns).reset_index(drop=True)], axis=1)
+    return pd.concat([points, pd.DataFrame(dict(columns)).reset_index(drop=True)], axis=1)
 
 
 def _label(value: Any) -> Hashable:

@@ -6,7 +6,8 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from itertools import product
+from itertools import chain, product
+from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -86,14 +87,14 @@ def _seeds(seeds: Any) -> list[int]:
 
 def _points(grid: Any, seeds: int) -> list[dict[str, Any]]:
     if isinstance(grid, Mapping):
-        axes = {name: _axis(values) for name, values in grid.items()}
+        axes = {name: axis(values) for name, values in grid.items()}
         for name, values in axes.items():
             if not len(values):
                 raise InputError(f"grid[{name!r}] is empty; give it at least one value")
         TRIALS.check(math.prod(map(len, axes.values())) * seeds)
         points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     else:
-        points = grid.to_dict("records") if isinstance(grid, pd.DataFrame) else list(_axis(grid))
+        points = grid.to_dict("records") if isinstance(grid, pd.DataFrame) else list(axis(grid))
         TRIALS.check(len(points) * seeds)
     if not points or not all(isinstance(point, Mapping) for point in points):
         raise InputError("grid must map names to lists of values, as in {'delay': [1, 2]}, or list the points")
@@ -103,14 +104,15 @@ def _points(grid: Any, seeds: int) -> list[dict[str, Any]]:
     return [dict(point) for point in points]
 
 
-def _axis(values: Any) -> Any:
+def axis(values: Any) -> Any:
     """The values of one key. Anything but a collection is a single value."""
     if getattr(values, "ndim", None) in (0, 1):
         values = values.tolist()
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         return [values]
     if isinstance(values, set | frozenset):
-        return sorted(values)  # a set of text has another order in each process
+        # A set of text has another order in each process.
+        return sorted(values, key=lambda value: (0, value) if isinstance(value, Real) else (1, str(value)))
     return values if isinstance(values, range) else list(values)
 
 
@@ -131,14 +133,12 @@ def _takes_seed(function: Any, points: list[dict[str, Any]], seeds: list[int]) -
 
 
 def _table(trials: Trials, outcomes: dict[int, Outcome]) -> pd.DataFrame:
-    rows = [outcomes[number] for number in range(len(trials))]
-    points = [point for point in trials.points for _ in trials.seeds]
-    seeds = [{SEED: seed} for seed in trials.seeds] * len(trials.points)
-    columns: dict[str, Any] = {}
-    for part in (points, seeds, [row.results for row in rows]):
-        for name in dict.fromkeys(name for row in part for name in row):
-            columns.setdefault(name, _column([row.get(name) for row in part]))
-    return pd.DataFrame(columns | {FAILURE: pd.Series([row.failure for row in rows], dtype=object)})
+    ordered = [outcomes[number] for number in range(len(trials))]
+    pairs = zip(product(trials.points, trials.seeds), ordered, strict=True)
+    rows = [{**point, SEED: seed, **outcome.results} for (point, seed), outcome in pairs]
+    names = dict.fromkeys(chain(*trials.points, [SEED], *rows))
+    columns = {name: _column([row.get(name) for row in rows]) for name in names}
+    return pd.DataFrame(columns | {FAILURE: pd.Series([outcome.failure for outcome in ordered], dtype=object)})
 
 
 def _column(values: list[Any]) -> "pd.Series[Any]":

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 
 import neurosim as ns
-from neurosim.lab.holdout import split
+from neurosim.lab.holdout import shuffled, split
 from neurosim.lab.precision.curves import precision_curves
 from tests.lab.precision.test_search import EVERY_FAMILY
 
@@ -20,6 +21,14 @@ def test_recall_by_signal_and_rounding(digits, tmp_path):
     again = precision_curves(model, *later, **options)
     assert again.trials.attrs["resumed"] == 72
     assert_frame_equal(again.trials, curves.trials)
+
+
+def test_a_point_of_a_recall_curve_is_the_score_of_the_narrowed_model(digits):
+    model, _, later = digits
+    order = shuffled(len(later[0]), 0)
+    (X, _), unseen = split(tuple(array[order] for array in later), 0.5, 4)
+    curves = precision_curves(model, *later, signals="weights", bits=3, seeds=[4])
+    assert curves.trials["quality"].tolist() == [ns.narrow(model, X, {"weights": 3}).score(*unseen)]
 
 
 @pytest.mark.filterwarnings("ignore:.*converged")
@@ -58,7 +67,8 @@ def test_a_bad_request_is_one_error(digits):
     for options, message in [
         ({"signals": "errors"}, "unknown signal 'errors'"),
         ({"rounding": "up"}, "half-up"),
-        ({"bits": [40]}, "limit of 32"),
+        ({"bits": np.int64(40)}, "^inputs: 40 is past the limit of 32"),
+        ({"rounding": []}, "is empty"),
         ({"stage": "learning", "y": None}, "needs the targets"),
     ]:
         with pytest.raises(ns.InputError, match=message):

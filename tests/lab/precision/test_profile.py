@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 import neurosim as ns
 from neurosim.lab.precision.narrow import narrow
@@ -59,6 +60,32 @@ def test_learning_that_rounds_away_is_found_in_the_weights():
     found = profile(network, ticks=16)
     assert found.first_difference[:3] == ("tick 1", "x->o", 1 / 16)
     assert found.table.loc["x->o", ["lost", "error"]].tolist() == [16, 1]
+    network.population("other", 1)
+    network.connect("x", "other", [[1]], format="s8/2", rule=ns.Hebb(rate=1 / 1024))
+    assert profile(network, ticks=16, every=4).first_difference == ("tick 4", "x->o", 1 / 4, (0, 0, 4))
+    with pytest.raises(ns.InputError, match="unknown key 'record'"):
+        profile(network, ticks=16, record=False)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_baseline_that_is_given_is_used_or_refused(digits):
+    model, (X, y), _ = digits
+    tuned, other = narrow(model, X, 12, tune=True), ns.Backprop(32, epochs=1).fit(X, (y + 1) % 10)
+    assert profile(tuned, X, baseline=model).table.equals(profile(tuned, X).table)
+    assert profile(tuned, X, baseline=other).agreement == pytest.approx(np.mean(tuned.predict(X) == other.predict(X)))
+    units = ns.Kohonen(4, epochs=1).fit(X)
+    for thing, baseline, message in [
+        (model, ns.Backprop(), "not fitted"),
+        (units, model, "give a Kohonen"),
+        (units, ns.Kohonen(6, epochs=1).fit(X), r"shape \(6, 64\), not \(4, 64\)"),
+    ]:
+        with pytest.raises(ns.InputError, match=message):
+            profile(thing, X, baseline=baseline)
+
+
+def test_a_sparse_machine_keeps_the_synapses_that_round_to_zero():
+    machine, X = ns.Boltzmann.from_weights(sparse.csr_array([[0, 3, 0], [3, 0, 0.1], [0, 0.1, 0]])), np.eye(3)
+    assert profile(narrow(machine, X, 3), X, baseline=machine).table.loc["weights", "error"] == pytest.approx(0.1)
 
 
 @pytest.mark.filterwarnings("ignore:only")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
@@ -6,7 +7,8 @@ from sklearn.datasets import load_diabetes, load_wine
 import neurosim as ns
 from neurosim.files.saved import load, save
 from neurosim.lab.holdout import shuffled
-from neurosim.lab.precision.narrow import memory_bits, narrow
+from neurosim.lab.precision.bits import memory_bits
+from neurosim.lab.precision.narrow import narrow
 from neurosim.lab.precision.profile import profile
 from neurosim.lab.precision.search import PrecisionWarning, precision, search_of
 from neurosim.lab.starts import random_patterns
@@ -109,6 +111,8 @@ WINE = load_wine(return_X_y=True)
 PATTERNS = random_patterns(5, 64)
 FAMILIES = {
     "perceptron": (ns.Perceptron(), *WINE),
+    "text labels": (ns.Perceptron(), WINE[0], pd.Series(WINE[1]).map("abc".__getitem__)),
+    "grey hopfield": (ns.Hopfield(binarize=100), 100 + 70 * PATTERNS, None),
     "float backprop": (ns.Backprop(6, epochs=20, format="float"), *WINE),
     "regressor": (ns.BackpropRegressor(6, epochs=10), *load_diabetes(return_X_y=True)),
     "kohonen": (ns.Kohonen(6, epochs=3), WINE[0], None),
@@ -119,6 +123,7 @@ SLOWER_FAMILIES = {
     "counterprop": (ns.CounterpropClassifier(9, epochs=3), *WINE),
     "float counterprop": (ns.Counterprop(9, epochs=3, format="float"), *WINE),
     "bam": (ns.BAM(), PATTERNS, random_patterns(5, 32, 1)),
+    "grey bam": (ns.BAM(binarize=100), 100 + 70 * PATTERNS, 100 + 70 * random_patterns(5, 32, 1)),
     "bam labels": (ns.BAM(), PATTERNS, list("abcde")),
     "associator": (ns.LinearAssociator(), *WINE),
     "boltzmann": (ns.Boltzmann(4, epochs=20), np.tile(PATTERNS[:, :8], (8, 1)), None),
@@ -142,6 +147,13 @@ def test_every_family_is_searched_profiled_and_saved(model, X, y, tmp_path):
     assert narrowed.score(X, y) == pytest.approx(model.score(X, y), abs=0.05, rel=0.1)
 
 
+def test_a_memory_of_grey_data_is_marked_as_one_of_its_bits_is():
+    targets = random_patterns(5, 32, 1)
+    pairs = (PATTERNS, targets), (100 + 70 * PATTERNS, 100 + 70 * targets)
+    of_bits, of_grey = (precision(ns.BAM(binarize=100).fit(*pair), *pair).precision_ for pair in pairs)
+    assert of_grey == of_bits
+
+
 def test_what_cannot_be_searched_is_refused(digits):
     model, (X, y), _ = digits
     for arguments, message in [
@@ -152,6 +164,8 @@ def test_what_cannot_be_searched_is_refused(digits):
         ((model, X, y, 0.5), "0.005 for half a point"),
         ((ns.Backprop(), X, y), "not fitted"),
         ((object(), X, y), "import it first"),
+        ((ns.BAM().fit(PATTERNS, list("abcde")), PATTERNS, list("vwxyz")), "labels such as 'v'"),
+        ((ns.BAM().fit(PATTERNS, PATTERNS[:, :9]), PATTERNS, PATTERNS[:, :5]), "give 9 for each"),
         ((ns.HammingNetwork().fit(PATTERNS), PATTERNS), "nothing to narrow"),
     ]:
         with pytest.raises(ns.InputError, match=message):

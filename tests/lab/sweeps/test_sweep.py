@@ -1,12 +1,15 @@
 import json
 import os
+import py_compile
 import signal
 import subprocess
 import sys
 import threading
 import time
 from fractions import Fraction
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -37,6 +40,11 @@ def test_a_row_per_trial_in_the_order_of_the_grid():
 def test_points_may_be_listed_and_a_single_value_is_an_axis():
     assert sweep(lambda a, b=5: a + b, [{"a": 1}, {"a": 2, "b": 1}], jobs=1)["value"].tolist() == [6, 3]
     assert sweep(lambda a, b: a * b, {"a": "xy", "b": np.array([1, 2])}, jobs=1)["value"].tolist() == ["xy", "xyxy"]
+
+
+def test_a_set_may_mix_kinds_and_a_result_may_fill_in_a_default():
+    assert sweep(lambda a: str(a), {"a": {10, None, 9}}, jobs=1)["value"].tolist() == ["9", "10", "None"]
+    assert sweep(lambda a, b=5: {"b": b}, [{"a": 1}, {"a": 2, "b": 1}], jobs=1)["b"].tolist() == [5, 1]
 
 
 def test_a_trial_cannot_change_the_arguments_of_another():
@@ -146,6 +154,21 @@ def test_a_changed_file_that_a_trial_read_is_a_changed_study(tmp_path):
         return table["value"][0], table.attrs["resumed"]
 
     assert [run("3"), run("3"), run("4"), run("4"), run("3")] == [(6, 0), (6, 1), (8, 0), (8, 1), (6, 1)]
+
+
+@pytest.mark.parametrize("line", ["from kit import gains", "from . import gains"])
+def test_a_module_that_a_trial_imports_for_itself_is_part_of_the_study(tmp_path, monkeypatch, line):
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "kit" / "__init__.py").write_text(f"def trial():\n    {line}\n    return gains.GAIN\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run(gain):
+        (tmp_path / "kit" / "gains.py").write_text(f"GAIN = {gain}")
+        py_compile.compile(tmp_path / "kit" / "gains.py")  # so that no trial opens the source
+        with patch.dict(sys.modules):
+            return sweep(import_module("kit").trial, {}, jobs=1, store=tmp_path)["value"][0]
+
+    assert [run(1), run(22)] == [1, 22]
 
 
 SCRIPT = """
@@ -261,6 +284,12 @@ def test_intervals_are_those_of_scipy_and_missing_values_are_counted_apart(tmp_p
     table.to_csv(tmp_path / "rows.csv", index=False)
     assert summarize(pd.read_csv(tmp_path / "rows.csv"))["value"].tolist() == pytest.approx(summary["value"])
     assert summarize(table, by="scale")["trials"].tolist() == [36, 36]
+
+
+@pytest.mark.parametrize(("key", "results"), [("a", ["failed"]), ("trials", ["x"]), ("a", ["x", "x_low"])])
+def test_no_column_of_a_summary_takes_the_place_of_another(key, results):
+    with pytest.raises(InputError, match=r"two columns '(failed|trials|x_low)'"):
+        summarize(sweep(lambda **point: dict.fromkeys(results, 1), {key: [1]}, jobs=1))
 
 
 def test_text_is_counted_and_any_value_can_be_a_key():
