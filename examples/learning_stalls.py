@@ -21,7 +21,7 @@ def main(bits=(4, 5, 6, 7, 8, 9, 10, 12), seeds=5, epochs=20, jobs=None, path="l
 
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2)
-    ns.plot(curves, ax=left)
+    ns.plot(curves, on=left)
     left.set_title(f"After {epochs} passes, with 95% intervals over {seeds} seeds")
     for mode in MODES:
         with warnings.catch_warnings(action="ignore"):  # it warns that it has stalled

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from neurosim.arrays import Array, whole_number, whole_numbers
+from neurosim.arrays import Array, whole_number
 from neurosim.engines.run import Run
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
@@ -18,6 +17,7 @@ from neurosim.files.whole import replacing
 from neurosim.lab.observables import checked_run
 from neurosim.limits import Limit
 from neurosim.lowering.plan import PythonPlan
+from neurosim.report.figure import image_shape
 
 _FRAMES = Limit(1000, "frames in an animation", "ask for fewer")
 _SIDE, _CAPTION = 256, 20  # in pixels
@@ -37,7 +37,7 @@ def animate(
 ) -> Animation:
     """A GIF of a population's outputs up to their last change, with high as black.
 
-    `shape` is its rows and columns, needless for a square. `population` is by default the last.
+    `shape` is its rows and columns, by default nearly square. `population` is by default the last.
     """
     checked_run(run)
     if path is not None and Path(path).suffix.lower() != ".gif":
@@ -46,7 +46,7 @@ def animate(
     group = run.plan.groups[described.name]
     if isinstance(group, PythonPlan) or group.name not in run.recorder.kept:
         raise InputError(f"the run has no record of {group.name!r} as numbers; record built-in PEs")
-    rows, columns = _shape(shape, group.size)
+    shape = image_shape(shape, group.size, "PEs")
     _FRAMES.check(frames := whole_number(frames, "frames", 2))
 
     own = run.plan.mask({group.name})[run.raw_events.pes]
@@ -58,20 +58,13 @@ def animate(
         changed, latest = np.unique(pes[done:stop][::-1], return_index=True)
         outputs[changed - group.first], done = values[done:stop][::-1][latest], stop
         darkness = (outputs - least) / (greatest - least) if greatest > least else outputs > 0
-        images.append(_frame(darkness.reshape(rows, columns), f"tick {tick:,}, sweep {tick / run.network.sweep:.2f}"))
+        images.append(_frame(darkness.reshape(shape), f"tick {tick:,}, sweep {tick / run.network.sweep:.2f}"))
     durations = [_PAUSE_MS if place in (0, len(images) - 1) else _FRAME_MS for place in range(len(images))]
     images[0].save(gif := io.BytesIO(), "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0)
     if path is not None:
         with replacing(path) as draft:
             draft.write_bytes(gif.getvalue())
     return Animation(gif.getvalue())
-
-
-def _shape(given: Any, size: int) -> tuple[int, int]:
-    shape = whole_numbers([math.isqrt(size)] * 2 if given is None else given, "shape", 1)
-    if shape.shape != (2,) or shape.prod() != size:
-        raise InputError(f"there are {size:,} PEs; give shape=(rows, columns) with that product")
-    return int(shape[0]), int(shape[1])
 
 
 def _frame(darkness: Array, caption: str) -> Image.Image:

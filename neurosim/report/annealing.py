@@ -1,19 +1,17 @@
 """Pictures of annealing: falling energies, tours, and a Boltzmann machine's weights."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from neurosim.arrays import Array, magnitude
+from neurosim.arrays import Array
 from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.annealing.quadratic import Minimum
 from neurosim.models.annealing.replicas import Annealing
 from neurosim.models.annealing.salesman import Tour
-from neurosim.report.figure import literal, new_figure
+from neurosim.report.figure import draw_weights, literal, new_figure
 
 _MOST_LINES, _MOST_NAMES, _MOST_PES = 64, 30, 1000
 
@@ -30,14 +28,14 @@ def plot_annealing(run: Annealing, title: str | None = None) -> Figure:
 
 
 def plot_minimum(answer: Minimum) -> Figure:
-    return plot_annealing(answer.annealing, repr(answer))
+    return plot_annealing(answer.annealing, literal(repr(answer)))
 
 
 def plot_tour(answer: Tour) -> Figure:
     """The tour on its map, beside the length of each replica. Without coordinates, the cities go on a ring."""
     problem, annealed = answer.problem, len(answer.lengths) > 0
     figure = new_figure(10 if annealed else 5, 4.5)
-    figure.suptitle(repr(answer))
+    figure.suptitle(literal(repr(answer)))
     map, *others = figure.subplots(1, 1 + annealed, squeeze=False)[0]
     if problem.coordinates is None:
         points = _ring(answer)
@@ -60,13 +58,10 @@ def plot_boltzmann(model: Boltzmann) -> Figure:
     """The weights, beside the difference between the two phases in each pass."""
     check_is_fitted(model)
     differences, shown = model.history_["difference"], model.weights_[:_MOST_PES, :_MOST_PES]
-    weights: Any = shown.toarray() if sparse.issparse(shown) else shown
+    weights = shown.toarray() if sparse.issparse(shown) else shown
     figure = new_figure(10 if differences else 5.5, 4.2)
     left, *others = figure.subplots(1, 1 + bool(differences), squeeze=False)[0]
-    peak = magnitude(weights) or 1
-    figure.colorbar(left.imshow(weights, cmap="RdBu_r", vmin=-peak, vmax=peak), label="weight")
-    left.set(xlabel="to PE", ylabel="from PE", title="weights")
-    left.locator_params(integer=True)
+    draw_weights(left, weights, "weights")
     if model.n_features_in_ < len(weights):
         left.set_title("weights: visible PEs, then hidden")
         for line in left.axhline, left.axvline:

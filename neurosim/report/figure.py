@@ -1,14 +1,19 @@
 """Figures that need no display, and that show themselves in a notebook."""
 
 import io
+import math
 from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from neurosim.errors import at, unknown
+from neurosim.arrays import Array, magnitude, whole_numbers
+from neurosim.errors import InputError, at, unknown
 from neurosim.files.reading import PathLike
 from neurosim.files.whole import replacing
 
@@ -41,10 +46,47 @@ def picture_format(path: PathLike) -> str:
     return format
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    format = picture_format(path)
-    with replacing(path) as draft, rc_context(_FOR_PAPERS):
-        figure.savefig(draft, format=format, dpi=_DPI, metadata=_UNDATED.get(format))
+def save_figure(figure: Figure, path: PathLike | None) -> Figure:
+    """Save the figure if there is a `path`, and return it."""
+    if path is not None:
+        format = picture_format(path)
+        with replacing(path) as draft, rc_context(_FOR_PAPERS):
+            figure.savefig(draft, format=format, dpi=_DPI, metadata=_UNDATED.get(format))
+    return figure
+
+
+def canvas(on: Figure | Axes | None, width: float, height: float) -> tuple[Figure, Axes]:
+    """Where to draw: on an earlier picture, on axes, or else on a new figure of this size."""
+    axes: Any = on if isinstance(on, Axes) else on.axes[0] if on else new_figure(width, height).subplots()
+    return axes.figure.figure, axes
+
+
+def whole_ticks(*scales: Axis) -> None:
+    for axis in scales:
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def draw_cells(axes: Axes, values: Array, title: str, label: str = "", **options: Any) -> None:
+    axes.figure.colorbar(axes.imshow(values, **options), ax=axes, label=label)
+    axes.set_title(title)
+    whole_ticks(axes.xaxis, axes.yaxis)
+
+
+def draw_weights(axes: Axes, weights: Array, title: str = "") -> None:
+    peak = magnitude(weights) or 1
+    draw_cells(axes, weights, title, "weight", cmap="RdBu_r", vmin=-peak, vmax=peak, aspect="auto")
+    axes.set(xlabel="to PE", ylabel="from PE")
+
+
+def image_shape(shape: Any, size: int, what: str) -> list[int]:
+    """Rows and columns. Without a `shape`, they are as nearly square as the size allows."""
+    if shape is None:
+        height = max(part for part in range(1, math.isqrt(size) + 1) if size % part == 0)
+        return [height, size // height]
+    sides = whole_numbers(shape, "shape", 1)
+    if sides.shape != (2,) or sides.prod() != size:
+        raise InputError(f"shape is {shape}; give rows and columns that make {size:,} {what}")
+    return list(sides.tolist())
 
 
 def literal(text: object) -> str:

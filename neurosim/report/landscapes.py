@@ -3,13 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.landscapes.exact import Landscape
 from neurosim.lab.landscapes.sampled import SampledLandscape
 from neurosim.limits import Limit
-from neurosim.report.figure import new_figure
+from neurosim.report.figure import new_figure, whole_ticks
 from neurosim.report.transitions import plot_transitions
 
 _GRAPH_PES = Limit(14, "PEs in a transition graph", "draw kind='basins'")
@@ -52,7 +51,7 @@ def plot_shares(landscape: SampledLandscape) -> Figure:
 
 
 def _rank_axis(axes: Axes, count: int) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(axes.xaxis)
     if count > 50:
         axes.set_xscale("log")
     axes.set_xlabel("attractor, by rank")

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from neurosim.arrays import Array, magnitude, numbers
+from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError
 from neurosim.models.learners.competition.layer import Competitive
 from neurosim.models.learners.feedforward import FeedForward
 from neurosim.models.passes import Measure
-from neurosim.report.figure import new_figure
+from neurosim.report.figure import draw_cells, draw_weights, new_figure, whole_ticks
 
 _PIXELS = 200  # along each side of a map of decisions
 
@@ -31,9 +30,7 @@ def plot_feed_forward(model: FeedForward, X: Any = None, y: Any = None) -> Figur
         _decisions(panels[0], model, _plane(X), y)
         return figure
     for number, (axes, weights) in enumerate(zip(panels, model.coefs_, strict=True), 1):
-        peak = magnitude(weights) or 1
-        _cells(axes, weights, f"weights{number}", cmap="RdBu_r", vmin=-peak, vmax=peak, aspect="auto")
-        axes.set(xlabel="to PE", ylabel="from")
+        draw_weights(axes, weights, f"weights{number}")
     return figure
 
 
@@ -44,17 +41,16 @@ def plot_map(model: Competitive, X: Any = None) -> Figure:
     curve, wins, layout = figure.subplots(1, 3)
     _errors(curve, model.history_["error"], "squared distance a scaled sample")
     aspect = "equal" if min(model.grid_) > 1 else "auto"
-    _cells(wins, model.wins_.reshape(model.grid_), "wins", vmin=0, aspect=aspect)
+    draw_cells(wins, model.wins_.reshape(model.grid_), "wins", vmin=0, aspect=aspect)
+    grid = model.cluster_centers_.reshape(*model.grid_, -1)
     if model.n_features_in_ == 2:
         if X is not None:
             layout.scatter(*_plane(X).T, s=4, color="0.75")
-        grid = model.cluster_centers_.reshape(*model.grid_, 2)
         for line in [*grid, *grid.swapaxes(0, 1)]:
             layout.plot(*line.T, ".-", color="C0", linewidth=0.8)
         layout.set(title="units", xlabel="feature 1", ylabel="feature 2")
     else:
-        grid = model.cluster_centers_.reshape(*model.grid_, -1)
-        _cells(layout, _gaps(grid), "mean distance to neighbours", cmap="bone_r", aspect=aspect)
+        draw_cells(layout, _gaps(grid), "mean distance to neighbours", cmap="bone_r", aspect=aspect)
     return figure
 
 
@@ -62,14 +58,7 @@ def _errors(axes: Axes, errors: list[float], label: str) -> None:
     axes.plot(range(1, len(errors) + 1), errors, ".-" if len(errors) < 50 else "-")
     wide = min(errors, default=0) > 0 and max(errors) > 20 * min(errors)
     axes.set(title="learning", xlabel="pass", ylabel=label, yscale="log" if wide else "linear")
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-
-
-def _cells(axes: Axes, values: Array, title: str, **options: Any) -> None:
-    axes.figure.colorbar(axes.imshow(values, interpolation="nearest", **options), ax=axes)
-    axes.set_title(title)
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    whole_ticks(axes.xaxis)
 
 
 def _plane(X: Any) -> Array:
@@ -86,11 +75,11 @@ def _decisions(axes: Axes, model: Any, points: Array, y: Any) -> None:
     across, up = np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, _PIXELS).T
     with warnings.catch_warnings(action="ignore"):  # the mesh has no feature names
         labels = model.predict(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
+        shown = model.predict(points) if y is None else np.ravel(y)
     places = {label: place % 10 for place, label in enumerate(model.classes_.tolist())}
     colours: dict[str, Any] = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5}
     regions = np.reshape([places[label] for label in labels.tolist()], (_PIXELS, _PIXELS))
     axes.imshow(regions, origin="lower", extent=(*across[[0, -1]], *up[[0, -1]]), aspect="auto", alpha=0.3, **colours)
-    shown = model.predict(points) if y is None else np.ravel(y)
     axes.scatter(points[:, 0], points[:, 1], c=[places.get(label, np.nan) for label in shown.tolist()], s=12, **colours)
     axes.set(title="decisions", xlabel="feature 1", ylabel="feature 2")
 

@@ -4,12 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from neurosim.arrays import Array, magnitude, whole_numbers
+from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.models.memories.art1 import ART1
 from neurosim.models.memories.art1_network import Search
@@ -18,7 +16,7 @@ from neurosim.models.memories.bam import BAM
 from neurosim.models.memories.hamming import HammingNetwork
 from neurosim.models.memories.hopfield import Hopfield
 from neurosim.models.memories.recall import Descent, Recall
-from neurosim.report.figure import literal, new_figure
+from neurosim.report.figure import draw_weights, image_shape, literal, new_figure, whole_ticks
 
 _COLUMNS, _MOST_TILES = 10, 40
 _GOOD, _BAD = "tab:blue", "tab:red"
@@ -31,7 +29,7 @@ def plot_memory(memory: Hopfield | BAM, shape: Any = None) -> Figure:
     titles = [f"{row}" if memory.stable_[row] else f"{row}: unstable" for row in shown]
     figure = new_figure(11, 4.2)
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
-    _weights(left.subplots(), memory.weights_)
+    draw_weights(left.subplots(), memory.weights_)
     _tiles(right, memory.patterns_[shown], titles, shape, math.ceil(math.sqrt(1.6 * len(shown))))
     figure.suptitle(memory.summary().splitlines()[0])
     return figure
@@ -53,7 +51,7 @@ def plot_templates(model: ART1 | HammingNetwork, shape: Any = None) -> Figure:
 
 def plot_associator(memory: LinearAssociator) -> Figure:
     check_is_fitted(memory)
-    _weights((figure := new_figure(6, 4.5)).subplots(), memory.weights_)
+    draw_weights((figure := new_figure(6, 4.5)).subplots(), memory.weights_)
     figure.suptitle(memory.summary().splitlines()[0])
     return figure
 
@@ -78,7 +76,7 @@ def plot_descent(descent: Descent) -> Figure:
     axes = (figure := new_figure()).subplots()
     axes.step(descent.ticks, descent.energies, where="post")
     axes.set(xlabel="tick", ylabel="energy", title=f"Energy during recall: {descent.run.verdict}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(axes.xaxis)
     return figure
 
 
@@ -91,7 +89,7 @@ def plot_search(search: Search) -> Figure:
     ending = f"resonance with category {search.label}" if search.label >= 0 else "no category resonates"
     axes.set(xlabel="category, in the order tried", ylabel=f"bits covered, of {search.ones}")
     axes.set(ylim=(0, 1.15 * search.ones + 0.1), title=f"ART1's search: {ending}")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(axes.yaxis)
     axes.tick_params("x", labelrotation=90 * (len(steps) > 15), labelsize="small")
     axes.legend()
     return figure
@@ -101,34 +99,13 @@ def _the_first(shown: int, count: int) -> str:
     return f"; the first {shown} are drawn" if shown < count else ""
 
 
-def _weights(axes: Axes, weights: Array) -> None:
-    peak = magnitude(weights) or 1
-    image = axes.imshow(weights, cmap="RdBu_r", vmin=-peak, vmax=peak, aspect="auto")
-    axes.set(xlabel="to PE", ylabel="from PE")
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.figure.colorbar(image, ax=axes, label="weight")
-
-
 def _tiles(figure: Any, rows: Array, titles: list[str], shape: Any, columns: int) -> None:
     """A small image of each row, black where it is 1."""
-    columns = min(columns, len(rows))
+    columns, shape = min(columns, len(rows)), image_shape(shape, rows.shape[1], "bits")
     panels = figure.subplots(math.ceil(len(rows) / columns), columns, squeeze=False).ravel()
-    for panel, image, title in zip(panels, _images(rows, shape), titles, strict=False):
-        panel.imshow(image, cmap="gray_r", vmin=0, vmax=1)
+    for panel, row, title in zip(panels, rows.astype(float), titles, strict=False):
+        panel.imshow(row.reshape(shape), cmap="gray_r", vmin=0, vmax=1)
         panel.set_title(title, fontsize="small")
         panel.set(xticks=[], yticks=[])
     for panel in panels[len(rows) :]:
         panel.set_axis_off()
-
-
-def _images(rows: Array, shape: Any) -> Array:
-    """Without a `shape`, rows are folded as nearly square as their length allows."""
-    size = rows.shape[1]
-    if shape is None:
-        height = max(part for part in range(1, math.isqrt(size) + 1) if size % part == 0)
-        shape = height, size // height
-    sides = whole_numbers(shape, "shape", 1)
-    if sides.shape != (2,) or sides.prod() != size:
-        raise InputError(f"shape is {shape}; give rows and columns that make {size:,} bits")
-    return rows.astype(float).reshape(-1, *sides)

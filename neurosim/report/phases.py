@@ -60,9 +60,7 @@ def plot_phases(
         axes.set_title(title, loc="left", fontsize="medium")
     if failed := int(summary["failed"].sum()):
         figure.suptitle(f"{failed:,} failed trials are left out", fontsize="medium")
-    if path is not None:
-        save_figure(figure, path)
-    return figure
+    return save_figure(figure, path)
 
 
 def _draw_map(axes: Axes, means: pd.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """`plot`: one picture for each kind of result."""
 
+from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
@@ -7,6 +8,7 @@ from matplotlib.figure import Figure
 
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
+from neurosim.network.plain import require_keys
 from neurosim.report.figure import save_figure
 
 # By the name of the class, so that drawing one kind of thing does not import all the others.
@@ -38,8 +40,7 @@ def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
     """Draw a run, a fitted model or a result, and save it if there is a `path`."""
     for kind in type(thing).__mro__:
         if kind.__module__.startswith("neurosim") and kind.__name__ in _PICTURES:
-            figure: Figure = resolve_name(f"neurosim.report.{_PICTURES[kind.__name__]}")(thing, **options)
-            if path is not None:
-                save_figure(figure, path)
-            return figure
+            draw = resolve_name(f"neurosim.report.{_PICTURES[kind.__name__]}")
+            require_keys(options, (), list(signature(draw).parameters)[1:])
+            return save_figure(draw(thing, **options), path)
     raise InputError(f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result")

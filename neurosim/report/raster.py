@@ -1,28 +1,29 @@
 """The picture of a run: each group's outputs over time."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from neurosim.arrays import Array
+from neurosim.engines.recorder import Events
 from neurosim.engines.run import Run
 from neurosim.errors import InputError
 from neurosim.jit import kernel
 from neurosim.lowering.plan import GroupPlan, InputPlan, PopulationPlan, PythonPlan
-from neurosim.report.figure import literal, new_figure
+from neurosim.report.figure import literal, new_figure, whole_ticks
 
 _COLUMNS, _ROWS = 900, 250  # about one for each pixel; more ticks are averaged, and more PEs sampled
 _MOST_PANELS, _MOST_LINES, _MOST_LABELS = 8, 6, 30
 
 
-def plot_run(run: Run, populations: list[str] | None = None) -> Figure:
+def plot_run(run: Run, populations: Any = None) -> Figure:
     """A panel for each recorded group, or for each of `populations`, and their mean outputs if they are large."""
-    names = [
-        run.network[name].name for name in populations or run.plan.groups if populations or name in run.recorder.kept
-    ]
+    wanted = populations if isinstance(populations, list | tuple) else [populations] if populations else []
+    names = [run.network[group].name for group in wanted]
+    names = names or [name for name in run.plan.groups if name in run.recorder.kept]
     if not names or not set(names) <= run.recorder.kept:
         raise InputError("there is nothing to draw: those events were not recorded; run with record=True")
     groups = [run.plan.groups[name] for name in names[:_MOST_PANELS]]
@@ -42,7 +43,7 @@ def plot_run(run: Run, populations: list[str] | None = None) -> Figure:
         if len(large) > 1:
             panels[-1].legend(frameon=False, ncols=len(large), fontsize="small")
     panels[-1].set(xlabel="tick", xlim=(edges[0], edges[-1]))
-    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(panels[-1].xaxis)
     omitted = f" (the first {len(groups)} of {len(names)} groups)" if len(names) > len(groups) else ""
     panels[0].set_title(f"{run.outcome}{omitted}", loc="left", fontsize="medium")
     figure.align_ylabels()
@@ -71,7 +72,7 @@ def _draw(panel: Axes, run: Run, group: GroupPlan, shown: Array, image: Array, e
     extent = (edges[0], edges[0] + image.shape[1] * (edges[1] - edges[0]), group.size - 0.5, -0.5)
     colours = "Greys" if two_level else "viridis"
     drawn = panel.imshow(image, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=high)
-    panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    whole_ticks(panel.yaxis)
     if labels and group.size <= _MOST_LABELS:
         panel.set_yticks(range(group.size), map(literal, labels), fontsize="small")
     panel.figure.colorbar(drawn, cax=panel.inset_axes((1.01, 0, 0.012, 1)), ticks=[low, high], format="%.3g")
@@ -93,29 +94,19 @@ def _binned(run: Run, group: GroupPlan, edges: Array, width: int) -> tuple[Array
     shown = np.unique(np.linspace(0, group.size - 1, _ROWS).astype(np.int64))
     rows = np.full(group.size, -1)
     rows[shown] = np.arange(len(shown))
-    steps, shortfalls = np.zeros((2, len(shown) + 1, len(edges) - 1))  # the last row is the sum over all PEs
+    totals = np.zeros((2, len(shown) + 1, len(edges) - 1))  # the last row is the sum over all PEs
+    steps, shortfalls = totals
     steps[:, 0] = *latest[shown], latest.sum()
-    _add_changes(
-        ticks, pes.astype(np.int32, copy=False), values, group.first, run.start, width, rows, latest, steps, shortfalls
-    )
+    events = Events(ticks, pes.astype(np.int32, copy=False), values)
+    _add_changes(events, group.first, run.start, width, rows, latest, totals)
     means = (steps.cumsum(axis=1) - shortfalls / np.diff(edges)) * unit
     return shown, means[:-1], means[-1] / group.size
 
 
 @kernel
-def _add_changes(
-    ticks: Array,
-    pes: Array,
-    values: Array,
-    first: int,
-    start: int,
-    width: int,
-    rows: Array,
-    latest: Array,
-    steps: Array,
-    shortfalls: Array,
-) -> None:
+def _add_changes(events: Events, first: int, start: int, width: int, rows: Array, latest: Array, totals: Array) -> None:
     """Each change counts from the start of its column, less a shortfall for the ticks before it happened."""
+    (ticks, pes, values), steps, shortfalls = events, totals[0], totals[1]
     for event in range(len(ticks)):
         index = pes[event] - first
         if 0 <= index < len(rows):

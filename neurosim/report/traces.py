@@ -11,7 +11,7 @@ from neurosim.engines.run import Run
 from neurosim.files.reading import PathLike
 from neurosim.lab.curves import Curve
 from neurosim.lab.observables import activity, checked_run, energy, overlap
-from neurosim.report.figure import literal, new_figure, save_figure
+from neurosim.report.figure import canvas, literal, new_figure, save_figure
 
 _MARKED = 30  # a curve with more points than this is a plain line
 
@@ -27,19 +27,16 @@ def plot_energy(runs: Run | Mapping[Any, Run], path: PathLike | None = None, *, 
         below = activity(run) if pattern is None else overlap(run, pattern)
         lower.step(sweeps, below, where="post", linewidth=1.2, color=line.get_color())
     upper.set(ylabel="energy")
-    lower.set(xlabel="time (sweeps)", ylabel="activity" if pattern is None else "overlap")
+    lower.set(xlabel="sweeps", ylabel="activity" if pattern is None else "overlap")
     figure.align_ylabels()
     _finish(lower, legend=False)
     _finish(upper, legend=isinstance(runs, Mapping))
-    if path is not None:
-        save_figure(figure, path)
-    return figure
+    return save_figure(figure, path)
 
 
 def plot_curve(curve: Curve, label: str | None = None, on: Figure | Axes | None = None) -> Figure:
     """The mean and its interval. `on` is an earlier picture, or axes, to add this curve to."""
-    axes = on if isinstance(on, Axes) else on.axes[0] if on else new_figure(5, 3.4).subplots()
-    table = curve.table
+    (figure, axes), table = canvas(on, 5, 3.4), curve.table
     if curve.x_name == "distance before" and not axes.lines:
         axes.axline((0, 0), slope=1, color="0.6", linestyle=":", linewidth=1)
     style: dict[str, Any] = {"marker": "o" * (len(curve.x) <= _MARKED), "markersize": 3, "linewidth": 1.2}
@@ -49,8 +46,7 @@ def plot_curve(curve: Curve, label: str | None = None, on: Figure | Axes | None 
     if missing := int(np.isnan(curve.values).sum()):
         line.set_label(f"{literal(label or curve.y_name)} ({missing:,} unsettled left out)")
     _finish(axes, legend=bool(label or missing))
-    figure: Any = axes.figure
-    return figure.figure  # type: ignore[no-any-return]
+    return figure
 
 
 def _finish(axes: Axes, legend: bool) -> None:

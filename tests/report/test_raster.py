@@ -32,6 +32,15 @@ def test_a_figure_has_the_same_bytes_each_time(suffix, tmp_path):
     assert b"Date" not in first
 
 
+def test_one_population_may_be_named_alone():
+    net = ns.Network()
+    first, _ = net.population("exc", 1), net.population("inh", 1)
+    for given in ("exc", first, ["exc"]):
+        assert [axes.get_ylabel() for axes in ns.plot(ns.simulate(net, 1), populations=given).axes] == ["exc"]
+    with pytest.raises(ns.InputError, match="did you mean 'populations'"):
+        ns.plot(ns.simulate(net, 1), population="exc")
+
+
 def test_what_cannot_be_drawn_is_refused():
     net = ns.Network()
     net.population("o", 1)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from vcd.reader import TokenKind, tokenize
 
@@ -35,6 +36,23 @@ def test_a_token_moves_once_for_each_delay(tmp_path):
     assert waves(ns.simulate(token_ring(), 5, engine="simpy"), tmp_path / "a.vcd") == {
         "ring.left_cell": [(0, "1"), (1, "0"), (4, "1")],
         "ring.left_cell_1": [(0, "0"), (1, "1"), (4, "0")],
+    }
+
+
+@pytest.mark.parametrize("states", [[], ["leaky.state"]])
+def test_a_long_run_reads_back_as_its_traces(tmp_path, monkeypatch, states):
+    monkeypatch.setattr("neurosim.report.vcd._CHUNK", 50)
+    net = ns.Network()
+    net.population("coins", 12, ns.Stochastic(levels=(-1, 2)), ns.Poisson(2))
+    net.population("leaky", 2, ns.Leaky(tau=3, format="s4/1"))
+    net.connect("coins", "leaky", np.eye(12, 2))
+    run = ns.inject(ns.Simulator(net), ns.Dead("coins", [11])).run(60, record=["coins", "leaky", *states])
+    traces = {name: run.trace(name) for name in ["coins", "leaky", *states]}
+    traces["coins"] = np.vectorize({-1: "0", 2: "1", 0: "z"}.get)(traces["coins"])
+    assert waves(run, tmp_path / "a.vcd") == {
+        f"{name}.pe{pe}": [(t, pytest.approx(value)) for t, value in enumerate(row) if t == 0 or value != row[t - 1]]
+        for name, trace in traces.items()
+        for pe, row in enumerate(trace.T.tolist())
     }
 
 
