@@ -14,9 +14,6 @@ from neurosim.jit import OPTIONS
 
 Value = TypeVar("Value")
 
-_HALF = 31  # bits in half of a dividend, or of a reciprocal
-_LOW_HALF = (1 << _HALF) - 1
-
 
 def u32(value: int) -> int:
     """The low 32 bits, unsigned."""
@@ -33,12 +30,7 @@ def bit_count(word: int) -> int:
     return (int(word) & (1 << 64) - 1).bit_count()
 
 
-def reciprocal_of(divisor: int) -> int:
-    """What `divide_to_odd` multiplies by."""
-    return (1 << 2 * _HALF) // divisor
-
-
-def divide_to_odd(value: int, divisor: int, reciprocal: int) -> int:
+def divide_to_odd(value: int, divisor: int) -> int:
     """`value // divisor`, made odd if it is inexact. The divisor is positive, and the value's size is below 2**62."""
     quotient, remainder = divmod(value, divisor)
     return quotient | (remainder != 0)
@@ -82,17 +74,15 @@ def _bit_count(word):  # type: ignore[no-untyped-def]
 
 
 @overload(divide_to_odd, jit_options={"forceinline": True, **OPTIONS})
-def _divide_to_odd(value, divisor, reciprocal):  # type: ignore[no-untyped-def]
-    def by_multiplying(value, divisor, reciprocal):  # type: ignore[no-untyped-def]
-        """Processors have no vector division, nor a vector product of more than 32 bits by 32."""
-        size = abs(value)
-        high, low = size >> _HALF & _LOW_HALF, size & _LOW_HALF
-        by_high, by_low = reciprocal >> _HALF & 0xFFFF_FFFF, reciprocal & _LOW_HALF
-        quotient = high * by_high + (high * by_low + low * by_high + (low * by_low >> _HALF) >> _HALF)
-        rest = size - quotient * divisor  # the quotient is short by 1 at most
-        quotient = quotient + 1 if rest >= divisor else quotient
-        quotient = quotient if (rest == 0) | (rest == divisor) else quotient | 1
-        return -quotient if value < 0 else quotient
+def _divide_to_odd(value, divisor):  # type: ignore[no-untyped-def]
+    def by_multiplying(value, divisor):  # type: ignore[no-untyped-def]
+        """Processors have no vector division of integers. Floats only guess here: the remainders are exact."""
+        reciprocal = 1 / divisor
+        guess = int(value * reciprocal)  # right in its top 51 bits
+        rest = value - guess * divisor
+        correction = int(np.rint(rest * reciprocal))
+        rest -= correction * divisor  # now smaller than the divisor, and of either sign
+        return guess + correction + (rest >> 63) | (rest != 0)
 
     return by_multiplying
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+from neurosim.fixed.bits import u32
 from neurosim.fixed.draws import DRAW_BITS, NOISE, SIGNAL_ROUNDING
 from neurosim.fixed.rounding import confine
 from neurosim.jit import scalar
@@ -13,9 +14,7 @@ COLDNESS_FRACTION = 32  # fraction bits of the gain in a row of a temperature sc
 NET_DRAW, STATE_DRAW, OUTPUT_DRAW = range(3)  # which rounding draw each stored signal takes
 
 Kept: TypeAlias = tuple[int, int, int]  # a PE's output, its state (u, or its chance of going high), and strikes to rest
-Losses: TypeAlias = tuple[
-    int, int, int
-]  # overflows of the state, its updates that were lost, and overflows of the output
+Losses: TypeAlias = tuple[int, int, int]  # overflows of the state, its lost updates, and overflows of the output
 
 
 class Narrowing(NamedTuple):
@@ -96,7 +95,7 @@ def activate(how: Transfer, value: int, dice: Dice) -> tuple[int, int]:
 
 @scalar
 def look_up(how: Transfer, table: Any, stored: int) -> int:
-    return table[stored - how.store.rounder.low] if how.tabled else stored
+    return table[u32(stored - how.store.rounder.low)] if how.tabled else stored
 
 
 @scalar
@@ -109,11 +108,8 @@ def respond(cell: Cell, net: int, theta: int, state: int, rest: int, dice: Dice)
         value, overflowed, lost = integrate(cell.leak, state, value, dice)
         state = value
     if cell.kind == SPIKING:
-        return (cell.high, cell.reset, cell.refractory) if state > theta else (cell.low, state, 0), (
-            overflowed,
-            lost,
-            0,
-        )
+        kept = (cell.high, cell.reset, cell.refractory) if state > theta else (cell.low, state, 0)
+        return kept, (overflowed, lost, 0)
     output, clipped = activate(cell.transfer, value, dice)
     return (output, state, 0), (overflowed, lost, clipped)
 
@@ -133,8 +129,9 @@ def chance_of_high(drive: int, coldness: Any, table: Any) -> int:
     `coldness` is a row of the schedule: the drive past which nothing changes, the low bits to drop, and a gain.
     """
     scaled = (min(abs(drive), coldness[0]) >> coldness[1]) * coldness[2]
-    upper: int = table[min((scaled + (1 << COLDNESS_FRACTION - 1)) >> COLDNESS_FRACTION, len(table) - 1)]
-    return upper if drive >= 0 else CERTAIN - upper
+    upper: int = table[u32(min((scaled + (1 << COLDNESS_FRACTION - 1)) >> COLDNESS_FRACTION, len(table) - 1))]
+    negative = drive >> 63  # all ones or all zeros; a branch on the sign could not be predicted
+    return (upper ^ negative) + (CERTAIN + 1 & negative)  # `upper`, or `CERTAIN - upper`
 
 
 @scalar
@@ -143,10 +140,9 @@ def schedule_row(cell: Cell, schedule: Any, tick: int) -> int:
 
 
 @scalar
-def gamble(cell: Cell, table: Any, coldness: Any, drive: int, draw: int) -> Kept:
-    """A stochastic PE."""
-    chance = chance_of_high(drive, coldness, table)
-    return cell.high if draw < chance else cell.low, chance, 0
+def gamble(cell: Cell, chance: int, dice: Dice) -> int:
+    """A stochastic PE's output."""
+    return cell.high if roll(dice, NOISE, cell.replica) < chance else cell.low
 
 
 @scalar
@@ -160,8 +156,8 @@ def fire(
     if cell.kind == THRESHOLD:
         return cell.high if goes_high(net, theta, grip, output == cell.high) else cell.low, 0, 0
     if cell.kind == STOCHASTIC:
-        coldness = schedule[schedule_row(cell, schedule, dice[2])]
-        return gamble(cell, table, coldness, net - theta, roll(dice, NOISE, cell.replica))
+        chance = chance_of_high(net - theta, schedule[schedule_row(cell, schedule, dice[2])], table)
+        return gamble(cell, chance, dice), chance, 0
     (output, state, rest), losses = respond(cell, net, theta, state, rest, dice)
     count_losses(cell, losses, tally)
     return look_up(cell.transfer, table, output), state, rest

@@ -99,18 +99,18 @@ def _increments(program: Any, weights: Any, inputs: Any, shared: Any, steps: Any
 @scalar
 def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, steps: Any, scratch: Any) -> bool:
     """Leave Δw for each of one PE's `weights` in `steps`, ready for the rounder; or say that all would be 0."""
-    store = in_registers(rule.store)
-    if not rule.bilinear:
-        _increments(program, weights, inputs, shared, steps, scratch)
+    if rule.bilinear:
+        base, by_input, by_weight, by_both = _bilinear_form(program, shared)
+        if not (base or by_input or by_weight or by_both):
+            return False
         for synapse in range(len(weights)):
-            steps[synapse] = divided(steps[synapse], store)
-        return True
-    base, by_input, by_weight, by_both = _bilinear_form(program, shared)
-    if not (base or by_input or by_weight or by_both):
-        return False
-    for synapse in range(len(weights)):
-        x = inputs[synapse]
-        steps[synapse] = divided(base + by_input * x + (by_weight + by_both * x) * weights[synapse], store)
+            x = inputs[synapse]
+            steps[synapse] = base + by_input * x + (by_weight + by_both * x) * weights[synapse]
+    else:
+        _increments(program, weights, inputs, shared, steps, scratch)
+    store = in_registers(rule.store)
+    for synapse in range(len(weights) if store.divisor > 1 else 0):
+        steps[synapse] = divided(steps[synapse], store)
     return True
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 from neurosim.errors import LimitError
-from neurosim.fixed.bits import divide_to_odd, reciprocal_of
+from neurosim.fixed.bits import divide_to_odd
 from neurosim.fixed.draws import DRAW_BITS, draw16
 from neurosim.fixed.exact import as_fraction
 from neurosim.fixed.format import Fixed
@@ -27,7 +27,6 @@ class Store(NamedTuple):
     guard: int = 0  # bits kept through the division, which `rounder` then drops
     rounder: Rounder = Fixed.of(True, 63, 0).rounder(0)
     counter: int = UNCOUNTED  # where the tally counts overflows; the next entry counts lost updates
-    reciprocal: int = reciprocal_of(1)  # of `divisor`
 
 
 @scalar
@@ -44,7 +43,7 @@ def is_stochastic(how: Store) -> bool:
 @scalar
 def divided(value: int, how: Store) -> int:
     """`value` ready for `how.rounder`, which rounds it as it would the exact quotient."""
-    return value if how.divisor == 1 else divide_to_odd(value << how.guard, how.divisor, how.reciprocal)
+    return value if how.divisor == 1 else divide_to_odd(value << how.guard, how.divisor)
 
 
 @scalar
@@ -71,7 +70,7 @@ def weighted_sum(
     needed = DRAW_BITS + 1 if format.rounding is Rounding.STOCHASTIC else 2
     guard = max(needed - shift, 0) if divisor > 1 else 0
     require_fit(max(largest_sum(gains, peaks), denominator) << guard, what)
-    return gains, Store(divisor, guard, format.rounder(shift + guard), counter, reciprocal_of(divisor))
+    return gains, Store(divisor, guard, format.rounder(shift + guard), counter)
 
 
 def whole_gains(coefficients: Sequence[Fraction]) -> tuple[list[int], int]:

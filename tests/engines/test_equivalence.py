@@ -9,7 +9,10 @@ import pytest
 from scipy import sparse
 
 import neurosim as ns
+from neurosim.engines.compiled import bulk
+from neurosim.engines.compiled.execution import CompiledExecution
 from neurosim.engines.compiled.wiring import Wired
+from neurosim.fixed.draws import seed_key
 from tests.engines.oracle import Oracle
 from tests.engines.random_networks import Maker, build
 
@@ -126,6 +129,77 @@ def test_large_synchronous_networks_equal_numpy(largest, longest):
     run = ns.simulate(net, ticks)
     assert len(run.events) > 40_000
     np.testing.assert_array_equal(run.trace("o"), history)
+
+
+def busy_network(rng, neuron, slow_link):
+    """Uneven fans, a hub, a dense read-out, a teach port, an arbiter, and a drive that starts, stops and starts."""
+    net, size = ns.Network(), 90
+    net.input("x", np.repeat([[0], [1], [0]], 30, axis=0))
+    for name in "ab":
+        net.population(name, size, neuron, bias=rng.integers(-1, 2, size) / 4)
+        net.connect("x", name, np.full(size, -40))
+        net.population(f"after {name}", 2, clock=ns.Periodic(2))
+    for source, target in "aa", "ab", "ba":
+        weights = rng.integers(-6, 7, (size, size)) * (rng.random((size, size)) < 0.06) / 2
+        weights[:, 7] = 0.25
+        net.connect(source, target, sparse.csr_array(weights))
+    net.connect("a", "after a", rng.integers(-3, 4, (size, 2)), delay=3 if slow_link else 1)
+    if not isinstance(neuron, ns.Threshold):
+        net.connect("b", "after a", np.zeros((size, 2)), format="s8/4", rule=ns.WidrowHoff(1 / 16))
+        net.connect("a", "after a", np.eye(size, 2), port="teach")
+        net.connect("b", net.population("winner", 1, ns.WinnerTakeAll()), np.ones(size))
+    return net
+
+
+@pytest.mark.parametrize("slow_link", [False, True])
+@pytest.mark.parametrize(
+    "neuron", [ns.Threshold(levels=[-1, 1]), ns.Leaky(2, "tanh"), ns.Stochastic()], ids=lambda n: type(n).__name__
+)
+def test_delivering_in_bulk_equals_the_definition(neuron, slow_link):
+    net, ends, events = busy_network(np.random.default_rng(3), neuron, slow_link), [], []
+    for engine in "simpy", "compiled":
+        simulator = ns.Simulator(net, engine=engine)
+        start = replace(simulator.state, stuck=np.isin(range(net.size), [5, 100]))
+        for _ in range(4 * (engine == "compiled")):  # until the network has proven busy
+            simulator.restart(start)
+            simulator.run(25, record=False)
+        simulator.restart(start)
+        runs = [
+            simulator.run(ticks, record=record) for ticks, record in [(11, False), (9, True), (57, False), (5, True)]
+        ]
+        ends.append([run.after for run in runs])
+        events.append([rows(run.events) for run in runs])
+    laid_out = simulator._execution._wired.bulk
+    assert laid_out.weights.size and laid_out.other_weights.size
+    assert np.count_nonzero(laid_out.event_costs) == 2 - slow_link
+    assert events[0] == events[1]
+    for definition, ours in zip(*ends, strict=True):
+        assert ours.recurs(definition, simulator.plan)
+        np.testing.assert_array_equal(ours.aged(ours.recent), definition.aged(definition.recent))
+        assert (ours.changed_at, ours.tally.tolist()) == (definition.changed_at, definition.tally.tolist())
+
+
+@pytest.mark.parametrize("batch", batches(2, 20))
+def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
+    """They are too small to choose it, so it is made to look free."""
+    for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0):
+        monkeypatch.setattr(bulk, name, value)
+    used = 0
+    for seed in seeds(batch):
+        data = make(seed, exact=False)
+        for connection in data["connections"][: None if seed % 2 else -1]:
+            connection["delay"] = 1
+        simulator = ns.Simulator(build(data), seed)
+        wired = Wired(simulator.plan)
+        wired.bulk = bulk.lay_out_bulk(wired.wiring, wired.biases)
+        used += wired.bulk.event_costs.any()
+        execution = CompiledExecution(wired, seed_key(seed), simulator.state)
+        for ticks in 7, TICKS - 7:
+            execution.advance(execution.tick + ticks)
+            ours, plain = execution.state(), simulator.run(ticks).after
+            assert ours.recurs(plain, simulator.plan), seed
+            assert (ours.changed_at, ours.tally.tolist()) == (plain.changed_at, plain.tally.tolist()), seed
+    assert used >= 3
 
 
 @pytest.mark.parametrize(("longest", "period", "spread"), [(9, 1, True), (9, 25, True), (3000, 1, False)])

@@ -2,14 +2,14 @@ import random
 
 import numpy as np
 
-from neurosim.fixed.bits import divide_to_odd, reciprocal_of
+from neurosim.fixed.bits import divide_to_odd
 from neurosim.jit import kernel
 
 
 @kernel
-def divide_all(values, divisor, reciprocal, quotients):
+def divide_all(values, divisor, quotients):
     for index in range(len(values)):
-        quotients[index] = divide_to_odd(values[index], divisor, reciprocal)
+        quotients[index] = divide_to_odd(values[index], divisor)
 
 
 def test_compiled_division_equals_pythons():
@@ -25,5 +25,5 @@ def test_compiled_division_equals_pythons():
         values += [value // divisor * divisor + off for value in values for off in (-1, 0, 1)]  # where it steps
         values = [value for value in values if -limit < value < limit]
         quotients = np.empty(len(values), np.int64)
-        divide_all(np.array(values), divisor, reciprocal_of(divisor), quotients)
+        divide_all(np.array(values), divisor, quotients)
         assert quotients.tolist() == [value // divisor | (value % divisor != 0) for value in values], divisor

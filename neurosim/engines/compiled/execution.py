@@ -9,7 +9,18 @@ from neurosim.engines.compiled.calendar import Calendar
 from neurosim.engines.compiled.delivery import BATCH
 from neurosim.engines.compiled.general import fire_general
 from neurosim.engines.compiled.kernel import advance, wind
-from neurosim.engines.compiled.layout import ARRIVAL, EVENT, INPUT, LONG_AGO, Extras, Memory, Status, Watch, records
+from neurosim.engines.compiled.layout import (
+    ARRIVAL,
+    EVENT,
+    INPUT,
+    LONG_AGO,
+    Extras,
+    Learners,
+    Memory,
+    Status,
+    Watch,
+    records,
+)
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
 from neurosim.engines.state import TICK, State
@@ -41,11 +52,13 @@ class CompiledExecution(Execution):
             kept=0,
             sent=0,
             future=self._wired.future,
+            in_bulk=int(self._wired.bulk.cost > 0),
         )
         self._memory = Memory(
             records(Status, [status]),
             sums=self._wired.biases.copy(),
             outputs=state.outputs.copy(),
+            changes=np.zeros(pes, self._wired.biases.dtype),
             stuck=state.stuck.copy(),
             due=state.due.copy(),
             order=np.zeros(pes, np.int32),
@@ -54,7 +67,8 @@ class CompiledExecution(Execution):
             results=np.empty(pes, np.int64),
             arrivals=np.empty(BATCH + self._wired.most_bundles, ARRIVAL),
         )
-        self._status, self._extras = self._memory.status[0], None if self._wired.plain else self._wired.extras(state)
+        self._status = self._memory.status[0]
+        self._extras, self._learners = self._wired.extras(state), self._wired.learners(state)
         self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
         wind(wiring.groups, wiring.timers, wiring.change_times, self._memory.due, self._calendar, self._key, self.tick)
         self._run(self.tick, None, _NO_WATCH)
@@ -77,10 +91,14 @@ class CompiledExecution(Execution):
         return False
 
     def _run(self, stop: int, sink: Sink | None, watch: Watch) -> bool:
-        status, ring = self._status, self._memory.events
-        written = int(status["written"])
-        found = advance(self._wired.wiring, self._memory, self._extras, self._calendar, watch, stop)
+        wired, status, ring = self._wired, self._status, self._memory.events
+        start, written = self.tick, int(status["written"])
+        status["heard_from"] = stop if sink is None and watch is _NO_WATCH and self.plan.reach == 1 else 0
+        found = advance(
+            wired.wiring, wired.bulk, self._memory, self._extras, self._learners, self._calendar, watch, stop
+        )
         self.tick = int(status["tick"])
+        wired.note_traffic(int(status["written"]) - written, self.tick - start)
         if sink is not None and status["written"] > written:
             events = self._events(written)
             sink(events["tick"], events["pe"].view(np.int32), events["value"])
@@ -98,7 +116,7 @@ class CompiledExecution(Execution):
         return ring[start:stop] if stop <= len(ring) else np.concatenate([ring[start:], ring[: stop - len(ring)]])
 
     def state(self) -> State:
-        memory, inner = self._memory, self._loaded if self._extras is None else self._extras
+        memory, inner, learned = self._memory, self._extras or self._loaded, self._learners or self._loaded
         recent = self._events(int(self._status["kept"]))
         return State(
             self.tick,
@@ -108,27 +126,24 @@ class CompiledExecution(Execution):
             rests=inner.rests.copy(),
             stuck=memory.stuck.copy(),
             due=memory.due.copy(),
-            weights=inner.weights.copy(),
-            traces=inner.traces.copy(),
+            weights=learned.weights.copy(),
+            traces=learned.traces.copy(),
             recent=np.column_stack([recent[name] for name in _COLUMNS]),
             tally=inner.tally.copy(),
         )
 
     def trial(self) -> Trial:
         populations = [number for number, group in enumerate(self._wired.groups) if group.clock != INPUT]
-        if self._extras is None:
-            changes = any(self._would_change(number, None, 0) for number in populations)
-            return Trial(changes, changes)
-        counts = False
-        for draw in EXTREME_DRAWS:
-            extras = self._wired.extras(self._extras)
-            if any(self._would_change(number, extras, draw) for number in populations):
+        inner, counts = self._extras or self._loaded, False
+        for draw in EXTREME_DRAWS[: 1 if self.plan.deterministic else None]:
+            extras, learners = self._wired.extras(inner), self._wired.learners(self._learners or self._loaded)
+            if any(self._would_change(number, extras, learners, draw) for number in populations):
                 return Trial(True, True)
-            counts |= bool((extras.tally[2:] != self._extras.tally[2:]).any())
+            counts |= extras is not None and bool((extras.tally[2:] != inner.tally[2:]).any())
         return Trial(False, counts)
 
-    def _would_change(self, number: int, extras: Extras | None, draw: int) -> bool:
-        """Fire all of one group, on `extras` that are a copy."""
+    def _would_change(self, number: int, extras: Extras | None, learners: Learners | None, draw: int) -> bool:
+        """Fire all of one group, on `extras` and `learners` that are copies."""
         wiring, memory, group = self._wired.wiring, self._memory, self._wired.groups[number]
         pes = slice(group.first, group.first + group.size)
         if extras is None:
@@ -136,7 +151,7 @@ class CompiledExecution(Execution):
             flips = goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
         else:
             memory.items[: group.size] = np.arange(pes.start, pes.stop)
-            if fire_general(wiring.groups[number], memory, extras, group.size, NEVER, draw):
+            if fire_general(wiring.groups[number], memory, extras, learners, group.size, NEVER, draw):
                 return True
             flips = memory.results[: group.size] != memory.outputs[pes]
         return bool((flips & ~memory.stuck[pes]).any())

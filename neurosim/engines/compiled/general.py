@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, Extras, Memory
+from neurosim.engines.compiled.layout import ABSENT, Extras, Learners, Memory
 from neurosim.engines.compiled.together import gamble_together, respond_together
 from neurosim.fixed.bits import in_registers
 from neurosim.jit import kernel, scalar
@@ -15,7 +15,9 @@ from neurosim.lowering.store import SEEDED, Dice
 
 
 @kernel
-def fire_general(group: Any, memory: Memory, extras: Extras, count: int, tick: int, forced: int) -> bool:
+def fire_general(
+    group: Any, memory: Memory, extras: Extras, learners: Learners | None, count: int, tick: int, forced: int
+) -> bool:
     """Fire the first `count` PEs of `memory.items`, which are of `group`, leaving their outputs in `memory.results`.
 
     Returns whether a state or a weight changed.
@@ -35,14 +37,16 @@ def fire_general(group: Any, memory: Memory, extras: Extras, count: int, tick: i
         if memory.stuck[pe]:
             continue
         dice, net = (key, pe + 0, tick, forced), memory.sums[pe]
-        for rule in range(group.rules.start, group.rules.stop):
-            net += _pull(extras, memory.sums, extras.rules[rule], pe - group.first)
+        if learners is not None:
+            for rule in range(group.rules.start, group.rules.stop):
+                net += _pull(learners, memory.sums, learners.rules[rule], pe - group.first)
         before = memory.outputs[pe], extras.states[pe], extras.rests[pe]
         after = fire(cell, tables, net, extras.theta[pe], extras.grip[pe], before, dice, extras.tally)
         memory.results[item], extras.states[pe], extras.rests[pe] = after
         changed |= (after[1] != before[1]) | (after[2] != before[2])
-        for rule in range(group.rules.start, group.rules.stop):
-            changed |= _learn(extras, memory.sums, group, extras.rules[rule], before, after, dice)
+        if learners is not None:
+            for rule in range(group.rules.start, group.rules.stop):
+                changed |= _learn(learners, memory.sums, extras.tally, group, learners.rules[rule], before, after, dice)
     return changed
 
 
@@ -66,13 +70,10 @@ def _latched(sums: Array, taps: Array, scratch: int) -> int:
 
 
 @scalar
-def _pull(extras: Extras, sums: Array, rule: Any, index: int) -> int:
-    start, stop = extras.fans[rule.fans + index], extras.fans[rule.fans + index + 1]
-    weights, inputs, total = (
-        extras.weights[start:stop],
-        sums[_latched(sums, extras.taps[start:stop], rule.scratch) :],
-        0,
-    )
+def _pull(learners: Learners, sums: Array, rule: Any, index: int) -> int:
+    start, stop = learners.fans[rule.fans + index], learners.fans[rule.fans + index + 1]
+    weights, total = learners.weights[start:stop], 0
+    inputs = sums[_latched(sums, learners.taps[start:stop], rule.scratch) :]
     for synapse in range(len(weights)):
         total += weights[synapse] * inputs[synapse]
     scaled: int = total * rule.scale
@@ -80,13 +81,15 @@ def _pull(extras: Extras, sums: Array, rule: Any, index: int) -> int:
 
 
 @scalar
-def _learn(extras: Extras, sums: Array, group: Any, rule: Any, before: Any, after: Any, dice: Dice) -> bool:
+def _learn(
+    learners: Learners, sums: Array, tally: Array, group: Any, rule: Any, before: Any, after: Any, dice: Dice
+) -> bool:
     _, pe, tick, forced = dice
     index, learning, changed = pe - group.first, rule.learning, False
-    start, stop = extras.fans[rule.fans + index], extras.fans[rule.fans + index + 1]
-    inputs, scratch = sums[_latched(sums, extras.taps[start:stop], rule.scratch) :], sums[rule.scratch :]
+    start, stop = learners.fans[rule.fans + index], learners.fans[rule.fans + index + 1]
+    inputs, scratch = sums[_latched(sums, learners.taps[start:stop], rule.scratch) :], sums[rule.scratch :]
     if learning.lagged:
-        traces = extras.traces[start:stop]
+        traces = learners.traces[start:stop]
         for synapse in range(len(traces)):
             changed |= inputs[synapse] != traces[synapse]
             scratch[synapse], traces[synapse] = traces[synapse], inputs[synapse]
@@ -96,7 +99,7 @@ def _learn(extras: Extras, sums: Array, group: Any, rule: Any, before: Any, afte
     output, state, _ = before if learning.lagged else after
     lesson = 0 if group.lessons == ABSENT else sums[group.lessons + index]
     shared = surroundings(learning, group.cell, index, output, state, lesson)
-    program, weights = extras.programs[rule.program.start : rule.program.stop], extras.weights[start:stop]
-    if find_steps(learning, program, weights, inputs, shared, extras.steps, extras.scratch):
-        changed |= take_steps(learning, weights, extras.steps, dice, start, extras.draws, extras.tally)
+    program, weights = learners.programs[rule.program.start : rule.program.stop], learners.weights[start:stop]
+    if find_steps(learning, program, weights, inputs, shared, learners.steps, learners.scratch):
+        changed |= take_steps(learning, weights, learners.steps, dice, start, learners.draws, tally)
     return changed

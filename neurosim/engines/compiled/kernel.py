@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
+from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import INPUT, Extras, Memory, Watch, Wiring
+from neurosim.engines.compiled.layout import INPUT, PASSED_ALL, Bulk, Extras, Learners, Memory, Watch, Wiring
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import (
@@ -49,17 +50,30 @@ def wind(groups: Array, timers: Array, times: Array, due: Array, calendar: Calen
 
 
 @kernel
-def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Calendar, watch: Watch, stop: int) -> bool:
+def advance(
+    wiring: Wiring,
+    bulk: Bulk,
+    memory: Memory,
+    extras: Extras | None,
+    learners: Learners | None,
+    calendar: Calendar,
+    watch: Watch,
+    stop: int,
+) -> bool:
     """Run whole ticks until `stop`, a full ring, or a state like the watched one; true in the last case."""
     status, check_at = memory.status[0], watch.first
     while True:
         tick, task = upcoming(calendar)
         ended = tick > status.tick
-        if ended and status.sent == status.written:
+        if ended and status.event_cost:
+            if status.in_bulk:
+                deliver_bulk(bulk, memory)
+            status.in_bulk, status.event_cost = status.event_cost > bulk.cost, 0
+        elif ended and status.sent == status.written:
             found, room = False, status.written + len(memory.outputs) <= status.kept + len(memory.events)
             while not found and check_at < tick and check_at <= stop:
                 status.tick, check_at = check_at, check_at + watch.rhythm
-                found = _resembles(wiring, memory, extras, watch)
+                found = _resembles(wiring, memory, extras, learners, watch)
             if not found and (room or tick > stop):
                 status.tick = min(tick, stop)
             drain(memory.sums, status.future, status.tick)  # however it stops, the sums are those of its tick
@@ -73,12 +87,19 @@ def advance(wiring: Wiring, memory: Memory, extras: Extras | None, calendar: Cal
             count = _strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
             group = wiring.groups[task - 1]
             if group.plain:
-                _fire_plain(wiring, memory, group.cell, count)
+                _fire_plain(wiring, memory, group, count)
             elif extras is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)
                 # No step stands between, for each would compile it again. `+ 0` makes `SEEDED` a trial's kind of int.
-                if group.clock != INPUT and fire_general(group, memory, extras, count, tick, SEEDED + 0):
+                if group.clock != INPUT and fire_general(group, memory, extras, learners, count, tick, SEEDED + 0):
                     status.changed_at = tick
-            _broadcast(memory, count)
+            in_bulk = status.in_bulk and bulk.event_costs[task - 1] > 0
+            if in_bulk:
+                made = note_changes(memory, group.first, count, tick < status.heard_from)
+            if not in_bulk or tick >= status.heard_from:
+                made = _broadcast(memory, count, PASSED_ALL if in_bulk else 0)
+            if made:
+                status.changed_at = tick
+                status.event_cost += made * bulk.event_costs[task - 1]
 
 
 @scalar
@@ -101,8 +122,9 @@ def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, cou
         return count
     schedule(calendar, group.first, now + 1, number + 1)
     if clock == SYNCHRONOUS:
+        first = group.first  # read once, so that the loop vectorises
         for index in range(group.size):
-            items[index] = group.first + index
+            items[index] = first + index
         return int(group.size)
     order = memory.order[group.first : group.first + group.size]
     items[0] = group.first + turn(clock, order, key, group.first, now, now == status.resumed_at + 1)
@@ -140,17 +162,24 @@ def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -
 
 
 @scalar
-def _fire_plain(wiring: Wiring, memory: Memory, cell: Any, count: int) -> None:
-    low, high = cell.low, cell.high
-    for item in range(count):
-        pe = memory.items[item]
-        rises = goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
-        memory.results[item] = high if rises else low
+def _fire_plain(wiring: Wiring, memory: Memory, group: Any, count: int) -> None:
+    first, low, high = np.uint32(group.first), group.cell.low, group.cell.high
+    if group.clock == SYNCHRONOUS:  # its PEs are side by side, so this loop vectorises
+        for item in range(count):
+            memory.results[item] = high if _rises(wiring, memory, np.uint64(first + item), high) else low
+    else:
+        for item in range(count):
+            memory.results[item] = high if _rises(wiring, memory, np.uint64(memory.items[item]), high) else low
 
 
 @scalar
-def _broadcast(memory: Memory, count: int) -> None:
-    """Make an event of each output that changed."""
+def _rises(wiring: Wiring, memory: Memory, pe: Any, high: int) -> Any:
+    return goes_high(memory.sums[pe], wiring.theta[pe], wiring.grip[pe], memory.outputs[pe] == high)
+
+
+@scalar
+def _broadcast(memory: Memory, count: int, passed: int) -> int:
+    """Make an event of each output that changed, and give their number."""
     status, made = memory.status[0], np.uint64(0)
     for item in range(count):  # with no branch, for none could be predicted
         pe, value = memory.items[item], memory.results[item]
@@ -160,10 +189,10 @@ def _broadcast(memory: Memory, count: int) -> None:
     for item in range(np.int64(made)):
         pe, value = memory.items[item], memory.results[item]
         event = memory.events[(written + item) & (len(memory.events) - 1)]
-        event.tick, event.pe, event.previous, event.value, event.passed = tick, pe, memory.outputs[pe], value, 0
+        event.tick, event.pe, event.previous, event.value, event.passed = tick, pe, memory.outputs[pe], value, passed
         memory.outputs[pe] = value
-    if made:
-        status.written, status.changed_at = written + np.int64(made), tick
+    status.written = written + np.int64(made)
+    return int(status.written - written)
 
 
 @scalar
@@ -181,12 +210,15 @@ def _flight_age(wiring: Wiring, memory: Memory) -> int:
 
 
 @scalar
-def _resembles(wiring: Wiring, memory: Memory, extras: Extras | None, watch: Watch) -> bool:
+def _resembles(wiring: Wiring, memory: Memory, extras: Extras | None, learners: Learners | None, watch: Watch) -> bool:
     """A quick test that every recurrence passes. The caller makes the full one."""
     if not _equal(memory.outputs, watch.outputs):
         return False
     if extras is not None:  # noqa: SIM102
-        if not (_equal(extras.states, watch.states) and _equal(extras.weights, watch.weights)):
+        if not _equal(extras.states, watch.states):
+            return False
+    if learners is not None:  # noqa: SIM102
+        if not _equal(learners.weights, watch.weights):
             return False
     return _flight_age(wiring, memory) == watch.flight
 

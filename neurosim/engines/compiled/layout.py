@@ -1,6 +1,6 @@
 """The flat arrays that the kernels work on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple, get_type_hints
 
@@ -57,7 +57,7 @@ BUNDLE = np.dtype(
 # The `delay` of a bundle whose synapses each have their own. Its targets lie in the rows of `Future`.
 SPREAD = 0
 ARRIVAL = np.dtype([("bundle", BUNDLE), ("change", np.int64), ("tick", np.int64)], align=True)  # of an event
-# `passed` counts the bundles that the event has reached.
+PASSED_ALL = 2**30  # `passed` counts the bundles that an event has reached
 EVENT = np.dtype(
     [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)], align=True
 )
@@ -79,6 +79,19 @@ class Wiring(NamedTuple):
     change_starts: Array
     change_pes: Array
     change_values: Array
+
+
+class Bulk(NamedTuple):
+    """A second copy of the synapses of some synchronous groups, for ticks at which most of their outputs change."""
+
+    event_costs: Array  # of delivering one event of each group on its own; 0 for a group that is not here
+    cost: int  # of delivering all of this
+    first: int  # a row of the next two is a diagonal: it has one synapse for each place in `sums` from here on
+    sources: Array
+    weights: Array
+    other_sources: Array  # the synapses that no diagonal had room for
+    other_targets: Array
+    other_weights: Array
 
 
 class Future(NamedTuple):
@@ -104,6 +117,9 @@ class Status(NamedTuple):
     kept: int  # the first event that may not be overwritten
     sent: int  # the first event that has yet to set out
     future: Future
+    heard_from: int = 0  # events delivered in bulk before this tick need no place in the ring
+    in_bulk: int = 0  # 1 if this tick's events are so delivered
+    event_cost: int = 0  # the total of `Bulk.event_costs` for them
 
 
 class Memory(NamedTuple):
@@ -112,6 +128,7 @@ class Memory(NamedTuple):
     status: Array  # one `Status`
     sums: Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores, latches, `Future`
     outputs: Array
+    changes: Array  # of the outputs in this tick, for `Bulk`
     stuck: Array
     due: Array  # for an input's first PE, its next change
     order: Array  # of turns within a sweep
@@ -128,16 +145,21 @@ class Extras(NamedTuple):
     grip: Array
     tables: Array
     schedules: Array
+    states: Array
+    rests: Array
+    tally: Array
+
+
+class Learners(NamedTuple):
+    """The learning synapses. A network with none compiles none of their code."""
+
     rules: Array  # of `Rule`
     programs: Array
     fans: Array  # where each PE's learning synapses start, rule by rule
     taps: Array  # the place in `sums` of each learning synapse's latched input
-    states: Array
-    rests: Array
     weights: Array
     traces: Array
-    tally: Array
-    steps: Array  # these three are scratch, for learning
+    steps: Array  # these three are scratch
     draws: Array
     scratch: Array
 
@@ -155,18 +177,13 @@ class Watch(NamedTuple):
 
 def records(kind: type, rows: Sequence[Any]) -> Array:
     """Named tuples of integers as an array whose entries have the same attributes inside a kernel."""
-    return np.fromiter((value for row in rows for value in _flat(row)), np.int64).view(_dtype(kind))
+    return np.array(rows, _dtype(kind))
 
 
 @cache
 def _dtype(kind: type) -> np.dtype[Any]:
     fields = get_type_hints(kind).items()
     return np.dtype([(name, np.int64 if field is int else _dtype(field)) for name, field in fields], align=True)
-
-
-def _flat(row: tuple[Any, ...]) -> Iterator[int]:
-    for value in row:
-        yield from _flat(value) if isinstance(value, tuple) else (value,)
 
 
 class Pool:

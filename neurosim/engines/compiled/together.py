@@ -5,13 +5,12 @@ from typing import Any
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import Extras, Memory
 from neurosim.fixed.bits import in_registers
-from neurosim.fixed.draws import NOISE
 from neurosim.jit import scalar
 from neurosim.lowering import firing
 from neurosim.lowering.clocks import SYNCHRONOUS
-from neurosim.lowering.firing import count_losses, gamble, look_up, respond, schedule_row
+from neurosim.lowering.firing import chance_of_high, count_losses, gamble, look_up, respond, schedule_row
 from neurosim.lowering.plan import PopulationPlan
-from neurosim.lowering.store import is_stochastic, roll
+from neurosim.lowering.store import is_stochastic
 
 _NO_DICE = (0, 0, 0, 0)
 
@@ -47,14 +46,14 @@ def gamble_together(
 ) -> bool:
     """Fire the first `count` of `memory.items`, which are stochastic."""
     cell, (table, schedule), key = in_registers(group.cell), tables, memory.status[0].key
-    for item in range(count):
-        memory.results[item] = roll((key, memory.items[item] + 0, tick, forced), NOISE, cell.replica)
-    coldness, changed = schedule[schedule_row(cell, schedule, tick)], False
+    row, changed_bits = schedule[schedule_row(cell, schedule, tick)], 0
+    coldness = row[0], row[1], row[2]
     for item in range(count):
         pe = memory.items[item]
+        memory.results[item] = chance = chance_of_high(memory.sums[pe] - extras.theta[pe], coldness, table)
         if not memory.stuck[pe]:
-            drive = memory.sums[pe] - extras.theta[pe]
-            memory.results[item], chance, _ = gamble(cell, table, coldness, drive, memory.results[item])
-            changed |= chance != extras.states[pe]
+            changed_bits |= chance ^ extras.states[pe]
             extras.states[pe] = chance
-    return changed
+    for item in range(count):
+        memory.results[item] = gamble(cell, memory.results[item], (key, memory.items[item] + 0, tick, forced))
+    return changed_bits != 0

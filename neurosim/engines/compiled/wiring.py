@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neurosim.arrays import Array
+from neurosim.engines.compiled.bulk import lay_out_bulk, no_bulk
 from neurosim.engines.compiled.bundles import Bundler
 from neurosim.engines.compiled.layout import (
     ABSENT,
@@ -14,6 +15,7 @@ from neurosim.engines.compiled.layout import (
     Extras,
     Future,
     Group,
+    Learners,
     Pool,
     Rule,
     Span,
@@ -36,6 +38,8 @@ _GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.i
 # A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
 _FUTURE_PER_SYNAPSE = 4
 _DRAINED_PER_FIRING = 256
+# `Bulk` is laid out once there have been this many events for each PE, in ticks at which this share of them changed.
+_EVENTS_BEFORE_BULK, _BUSY = 20, 0.2
 
 
 class Wired:
@@ -60,23 +64,35 @@ class Wired:
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
         self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
-        self._constants = self._constant_extras()
+        self._for_extras = self.wiring.theta, self.wiring.grip, self._tables.array(), self._schedules.array()
+        taps = np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in plan.learners)])
+        self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), taps
         del self._bundler, self._sums, self._taps
 
-    def extras(self, state: State | Extras) -> Extras:
+        self.bulk = no_bulk(len(self.groups), self.biases.dtype)
+        self._synchronous = sum(group.size for group in self.groups if group.clock == SYNCHRONOUS)
+        self._events_until_bulk = _EVENTS_BEFORE_BULK * self._synchronous
+
+    def extras(self, state: State | Extras) -> Extras | None:
         """With a copy of the memory in `state`."""
-        fan_in = max((link.source.size for link in self.plan.learners), default=0)
-        return Extras(
-            **self._constants,
-            states=state.states.copy(),
-            rests=state.rests.copy(),
-            weights=state.weights.copy(),
-            traces=state.traces.copy(),
-            tally=state.tally.copy(),
-            steps=np.empty(fan_in, np.int64),
-            scratch=np.zeros((SCRATCH_ROWS, fan_in), np.int64),
-            draws=np.zeros(fan_in, np.int64),
-        )
+        if self.plain:
+            return None
+        return Extras(*self._for_extras, state.states.copy(), state.rests.copy(), state.tally.copy())
+
+    def learners(self, state: State | Learners) -> Learners | None:
+        """With a copy of the weights in `state`."""
+        if not self._rules:
+            return None
+        scratch = np.zeros((2 + SCRATCH_ROWS, max(link.source.size for link in self.plan.learners)), np.int64)
+        learned = state.weights.copy(), state.traces.copy()
+        return Learners(*self._for_learners, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
+
+    def note_traffic(self, events: int, ticks: int) -> None:
+        """Only a network that has proven busy pays for a second copy of its synapses."""
+        if self._events_until_bulk > 0 and events > _BUSY * ticks * self._synchronous:
+            self._events_until_bulk -= events
+            if self._events_until_bulk <= 0:
+                self.bulk = lay_out_bulk(self.wiring, self.biases)
 
     def _wiring(self, weights: type, targets: type) -> Wiring:
         plan, (first_bundle, bundles) = self.plan, self._bundler.finish(self.plan.size)
@@ -95,18 +111,6 @@ class Wired:
             change_pes=self._pes.array(),
             change_values=self._values.array(),
         )
-
-    def _constant_extras(self) -> dict[str, Array]:
-        return {
-            "theta": self.wiring.theta,
-            "grip": self.wiring.grip,
-            "tables": self._tables.array(),
-            "schedules": self._schedules.array(),
-            "rules": records(Rule, self._rules),
-            "programs": self._programs.array(),
-            "fans": self._fans.array(),
-            "taps": np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in self.plan.learners)]),
-        }
 
     def _types(self) -> _Types:
         # No plain PE reads its teach port, so that sum may wrap.
