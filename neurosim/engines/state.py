@@ -42,8 +42,7 @@ class State:
     def oldest_outputs(self) -> Array:
         """The outputs as they were before the `recent` events."""
         outputs = self.outputs.copy()
-        pes, first = np.unique(self.recent[:, PE], return_index=True)
-        outputs[pes] = self.recent[first, PREVIOUS]
+        np.subtract.at(outputs, self.recent[:, PE], self.recent[:, VALUE] - self.recent[:, PREVIOUS])
         return outputs
 
     def in_flight(self, plan: Plan, after: int = 0) -> Array:

@@ -64,7 +64,7 @@ class Judge:
             return Outcome()
         # If the state has recurred it is on a cycle, which is no longer than the run so far.
         if _seek(execution := self.start(state), state, state.tick + elapsed):
-            cycle = self._cycle(execution.tick - state.tick, state)
+            cycle = self._cycle(execution.tick - state.tick, state, self.origin)
             if cycle.proven_at is not None and cycle.proven_at <= state.tick:
                 return cycle
         return Outcome()
@@ -74,6 +74,7 @@ class Judge:
         plan = self.plan
         span = max(math.ceil(plan.network.sweep), plan.reach)
         _advance(execution, min(max(plan.steady_from, execution.tick), limit), sink)
+        missed, waited = self.origin, 0  # the latest mark that did not recur, and for how many ticks
         while not (is_quiet(execution) and not execution.trial().changes):
             if execution.tick >= limit:
                 return None
@@ -81,8 +82,11 @@ class Judge:
             span += span if plan.deterministic else span // 4 + 1
             if not plan.deterministic:
                 _advance(execution, stop, sink)
-            elif _seek(execution, mark := execution.state(), stop, sink) and execution.changed_at > mark.tick:
-                return self._cycle(execution.tick - mark.tick, mark)
+            elif not _seek(execution, mark := execution.state(), stop, sink):
+                missed, waited = mark, stop - mark.tick
+            elif execution.changed_at > mark.tick:
+                lap = execution.tick - mark.tick
+                return self._cycle(lap, mark, missed if waited >= lap else self.origin)
         return self._fixed_point(execution.changed_at)
 
     @property
@@ -98,9 +102,12 @@ class Judge:
         _advance(execution := self.start(state), state.tick + ticks)
         return execution.state()
 
-    def _cycle(self, lap: int, on_cycle: State) -> Outcome:
-        """Find the lap in which the cycle begins, then the first tick in it that agrees with the one a lap later."""
-        steady = self._after(self.origin, self._earliest - self.origin.tick)
+    def _cycle(self, lap: int, on_cycle: State, early: State) -> Outcome:
+        """Find the lap in which the cycle begins, then the first tick in it that agrees with the one a lap later.
+
+        `early` is the origin, or a later state that is not yet on the cycle.
+        """
+        steady = self._after(early, max(self._earliest - early.tick, 0))
         _seek(replay := self.start(steady), on_cycle, on_cycle.tick + lap)
         behind = self._after(steady, max(replay.tick - lap - steady.tick, 0))
         before = behind, self._after(behind, lap)
@@ -143,10 +150,10 @@ def _seek(execution: Execution, mark: State, stop: int, sink: Sink | None = None
 
 def _last_difference(state: State, a_lap_later: State) -> int:
     """States agree only once the delay lines have caught up. This is when the outputs themselves began to."""
-    both = np.concatenate([each.aged(each.recent) for each in (state, a_lap_later)])
-    events, counts = np.unique(both, axis=0, return_counts=True)
-    unmatched = events[counts == 1, TICK]
-    return state.tick + (int(unmatched.max()) if len(unmatched) else 0)
+    newest_first = [each.aged(each.recent)[::-1] for each in (state, a_lap_later)]
+    shared = min(map(len, newest_first))
+    matched = np.append((newest_first[0][:shared] != newest_first[1][:shared]).any(1), True).argmax()
+    return state.tick + max((int(events[matched, TICK]) for events in newest_first if len(events) > matched), default=0)
 
 
 def _repeats(events: Array, rows: int, ticks: int) -> bool:
