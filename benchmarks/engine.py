@@ -48,12 +48,13 @@ def signs(values: np.ndarray) -> np.ndarray:
     return np.where(values > 0, 1.0, -1.0)
 
 
-def neurons(rng: np.random.Generator, size: int, degree: int | None, ticks: int) -> Iterator[Row]:
-    shape = f"{size:,} PEs, " + ("dense" if degree is None else f"in-degree {degree}")
+def neurons(rng: np.random.Generator, size: int, degree: int | None, ticks: int, uneven: bool = False) -> Iterator[Row]:
+    shape = f"{size:,} PEs, " + ("dense" if degree is None else f"in-degree {degree}" + uneven * " on average")
     if degree is None:
         whole = rng.integers(-7, 8, (size, size)).astype(float)
     else:
-        whole = ns.random_sparse(size, in_degree=degree).astype(float)
+        wiring = {"probability": degree / size} if uneven else {"in_degree": degree}
+        whole = ns.random_sparse(size, **wiring).astype(float)
         whole.data = rng.integers(-7, 8, whole.nnz).astype(float)
     start, gain = signs(rng.normal(size=size)), 1 / (4.3 * np.sqrt(degree or size))
     rows, real = (whole.T.copy() if degree is None else whole.T.tocsr()), whole * gain
@@ -166,8 +167,9 @@ def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for size, degree, ticks in (30, None, 2000), (1500, None, 200), (20_000, 50, 100), (20_000, 5, 100):
         yield from neurons(rng, size, degree, ticks)
+    yield from neurons(rng, 50_000, 8, 100, uneven=True)
     yield from clocks(rng)
-    for size, ticks in (10, 3000), (300, 200):
+    for size, ticks in (10, 3000), (300, 200), (1000, 30):
         yield from rules(rng, size, ticks)
     yield many_delays(rng)
     yield many_populations(rng)

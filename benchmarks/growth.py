@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 import neurosim as ns
-from benchmarks.engine import BIPOLAR, recurrent, signs
+from benchmarks.engine import BIPOLAR, iterate, recurrent, signs
 from benchmarks.harness import Row, fastest, show
 
 LINEAR = 0.5  # caches may double the cost of a larger job
@@ -29,6 +29,12 @@ def chaotic(size: int, degree: int, real: bool = False) -> ns.Network:
 def running(size: int = 10_000, degree: int = 30, ticks: int = 100) -> Callable[[], object]:
     simulator = ns.Simulator(chaotic(size, degree))
     return lambda: simulator.copy().run(ticks, record=False)
+
+
+def in_numpy(size: int) -> Callable[[], object]:
+    net = chaotic(size, 30)
+    rows = net.connections[0].weights.T.tocsr().astype(float)
+    return iterate(lambda outputs: signs(rows @ outputs), net["o"].initial, 100)
 
 
 def lowering(size: int) -> Callable[[], object]:
@@ -74,6 +80,7 @@ def measure() -> Iterator[Row]:
         short, long = (megabytes(1000, 30, ticks, streamed=streamed) for ticks in (4000, 40_000))
         yield Row(f"40,000 ticks, {name}: peak memory", "4,000 ticks", short, long, CONSTANT, "MB")
     yield tenfold("Running {:,} PEs", lambda size: running(size=size), 10_000)
+    yield tenfold("The same in NumPy, for scale", in_numpy, 10_000)._replace(target=None)
     yield tenfold("Running an in-degree of {:,}", lambda degree: running(degree=degree), 30)
     yield tenfold("Running {:,} ticks", lambda ticks: running(ticks=ticks), 100)
     yield tenfold("Building and lowering {:,} PEs of in-degree 100", lowering, 10_000)
