@@ -57,13 +57,15 @@ def whole_numbers(values: Any, what: str, least: int | None = None) -> Array:
 
 def number(value: Any, what: str, least: float | None = None) -> float:
     """One finite number, not below `least`."""
-    single: float = _single(numbers(value, what), what)
+    single: float = value if _is_everyday(value) else _single(numbers(value, what), what)
     if least is not None and single < least:
         raise InputError(f"{what} is {single}; give a number of at least {least}")
     return single
 
 
 def whole_number(value: Any, what: str, least: int | None = None) -> int:
+    if _is_everyday(value) and value % 1 == 0 and (least is None or value >= least):
+        return int(value)
     return int(_single(whole_numbers(value, what, least), what))
 
 
@@ -86,6 +88,11 @@ def first_place(mask: Array) -> tuple[int, ...]:
 def narrowest_integer(peak: int) -> np.dtype[Any]:
     """The narrowest signed type that holds both `peak` and `-peak`."""
     return np.min_scalar_type(-peak - 1)
+
+
+def _is_everyday(value: Any) -> bool:
+    """Whether it is a Python number that needs no trip through NumPy."""
+    return type(value) in (int, float) and abs(value) < EXACT_IN_FLOAT
 
 
 def _single(array: Array, what: str) -> Any:

@@ -17,9 +17,19 @@ from neurosim.fixed.counters import Counts, describe
 from neurosim.lowering.plan import GroupPlan, Plan, PopulationPlan, PythonPlan, Word
 from neurosim.network.network import Network
 from neurosim.network.pe import PE
+from neurosim.network.populations import Group
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class _ByGroup(dict[str, Array]):
+    """A group stands for its name, as it does everywhere else."""
+
+    def __missing__(self, group: Any) -> Array:
+        if not isinstance(group, Group):
+            raise KeyError(group)
+        return self[group.name]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,12 +72,12 @@ class Run:
     def final(self) -> dict[str, Array]:
         """The outputs of each group at the end."""
         outputs = {name: group.output.real(self.after.outputs[group.pes]) for name, group in self.plan.groups.items()}
-        return outputs | self.python_outputs[1]
+        return _ByGroup(outputs | self.python_outputs[1])
 
     @cached_property
     def states(self) -> dict[str, Array]:
         """The inner states at the end: u, or a stochastic PE's latest probability of going high."""
-        return {p.name: p.state.real(self.after.states[p.pes]) for p in self.plan.populations if p.state}
+        return _ByGroup({p.name: p.state.real(self.after.states[p.pes]) for p in self.plan.populations if p.state})
 
     @cached_property
     def weights(self) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import Array, magnitude, number, numbers, per_pe, whole_number
+from neurosim.arrays import Array, magnitude, numbers, per_pe, whole_number
 from neurosim.engines.engine import Engine, Execution, Start, check_simpy_limits
 from neurosim.engines.recorder import Events, Recorder
 from neurosim.engines.run import Run, event_table, plain_array
@@ -39,7 +39,7 @@ _PATIENCE = 1000  # how long `until="settled"` waits by default, in units of (ta
 
 def simulate(
     network: Network,
-    ticks: int | None = None,
+    ticks: int | Sweeps | None = None,
     seed: int | None = 0,
     *,
     sweeps: float | None = None,
@@ -104,7 +104,7 @@ class Simulator:
 
     def run(
         self,
-        ticks: int | None = None,
+        ticks: int | Sweeps | None = None,
         *,
         sweeps: float | None = None,
         until: str | None = None,
@@ -227,7 +227,7 @@ class Simulator:
     def _stream(self, stream: "Callable[[pd.DataFrame], object]", events: Events) -> None:
         stream(event_table(self.plan, events.in_order(), {group.name for group in self.network.populations}))
 
-    def _stop(self, ticks: int | None, sweeps: float | None, until: str | None) -> int:
+    def _stop(self, ticks: Any, sweeps: Any, until: str | None) -> int:
         plan = self.plan
         if until not in (None, "settled"):
             raise unknown("until", until, ["settled"])
@@ -235,8 +235,8 @@ class Simulator:
             self.require_plain("proven settled")
         if (ticks is None) == (sweeps is None) and (until is None or ticks is not None):
             raise InputError("say how long to run: give either ticks or sweeps, or until='settled'")
-        if sweeps is not None:
-            ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(plan.network.sweep)
+        if sweeps is not None or isinstance(ticks, Sweeps):
+            ticks = (ticks or Sweeps(sweeps)).ticks(plan.network.sweep)
         elif ticks is None:
             tau = max(getattr(group.neuron, "tau", 1) for group in plan.network.populations)
             patience = _PATIENCE * math.ceil(tau * plan.network.sweep + plan.reach)

@@ -40,8 +40,11 @@ class Fixed:
     overflow: Overflow
 
     def __init__(self, text: "str | Fixed", rounding: str | None = None, overflow: str | None = None) -> None:
-        with at(f"format {text!r}"):
-            fields = dict(vars(text)) if isinstance(text, Fixed) else _parse(text)
+        if isinstance(text, Fixed):
+            fields = dict(vars(text))
+        else:
+            with at(f"format {text!r}"):
+                fields = _parse(text)
         if rounding is not None:
             fields["rounding"] = Rounding(rounding)
         if overflow is not None:
@@ -53,9 +56,9 @@ class Fixed:
         cls, signed: bool, bits: int, fraction: int, rounding: str = "half-even", overflow: str = "saturate"
     ) -> Self:
         """A format from its parts. Words that neurosim sizes itself may pass 32 bits."""
-        made = cls("s1/0", rounding, overflow)
+        made = object.__new__(cls)
         vars(made).update(signed=bool(signed), bits=int(bits), fraction=int(fraction))
-        return made
+        return cls(made, rounding, overflow)
 
     @classmethod
     def holding(cls, peak: float, bits: int, signed: bool = True) -> Self:
@@ -82,7 +85,7 @@ class Fixed:
     @property
     def step(self) -> Fraction:
         """The value of the lowest bit."""
-        return Fraction(2) ** -self.fraction
+        return Fraction(1 << max(-self.fraction, 0), 1 << max(self.fraction, 0))
 
     @property
     def min(self) -> float:
@@ -98,7 +101,7 @@ class Fixed:
 
     def quantize(self, values: Any, seed: int = 0) -> Array:
         """The real values that this format keeps of `values`. `seed` drives stochastic rounding."""
-        return self._convert(values, seed, np.float64, float(self.step))[0]
+        return self._convert(values, seed, np.float64, 2.0**-self.fraction)[0]
 
     def raw(self, values: Any, seed: int = 0) -> Array:
         """The integers that this format stores for `values`."""
@@ -110,7 +113,7 @@ class Fixed:
 
     def real(self, raw: Any) -> Array:
         """The real values of stored integers."""
-        return np.asarray(np.multiply(raw, float(self.step)))[()]
+        return np.asarray(np.multiply(raw, 2.0**-self.fraction))[()]
 
     def require(self, values: Array, what: str) -> None:
         """Refuse values outside this format's range."""

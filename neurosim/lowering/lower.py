@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 import numpy as np
 
 from neurosim.arrays import magnitude
 from neurosim.errors import InputError, LimitError, at
-from neurosim.fixed.draws import DRAW_BITS
 from neurosim.fixed.exact import in_units
 from neurosim.lowering import firing
 from neurosim.lowering.clocks import NEVER, lower_clock
@@ -20,7 +20,7 @@ from neurosim.lowering.outputs import WIDEST_SIGNAL, Place, known_values, lower_
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, Plan, PopulationPlan, PythonPlan
 from neurosim.lowering.population import Context, Sized
 from neurosim.lowering.ranges import python_format, ranges
-from neurosim.lowering.store import Ledger, Store
+from neurosim.lowering.store import Ledger, Store, is_stochastic
 from neurosim.lowering.weights import FINEST, Weights
 from neurosim.network.activations import Step
 from neurosim.network.connections import Synapses
@@ -38,7 +38,8 @@ Result = TypeVar("Result")
 def python_only(network: Network) -> list[str]:
     """Why the compiled engine cannot run a network, if it cannot. What no engine can run is refused."""
     if not isinstance(network, Network):
-        raise InputError(f"expected a Network, not {type(network).__name__}; a model has one in .network(x)")
+        fix = "ns.load(path) reads one" if isinstance(network, str | PurePath) else "a model has one in .network(x)"
+        raise InputError(f"expected a Network, not {type(network).__name__}; {fix}")
     if not network.populations:
         raise InputError("the network has nothing to run; add a population")
     reasons = [f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python]
@@ -167,7 +168,7 @@ def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:
                 return NEVER
             periods.update(group.timing.periods)
             stores += [group.cell.narrowing.store, group.cell.leak.store, group.cell.transfer.store]
-    if any(store.rounder.draw_down < DRAW_BITS for store in stores):
+    if any(map(is_stochastic, stores)):
         return NEVER
     rhythm = 1
     for period in periods:

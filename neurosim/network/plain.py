@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
 from neurosim.errors import InputError, at, unknown
 
 Described = TypeVar("Described")
+
+_signature = lru_cache(signature)
 
 
 def described(family: type[Described], given: Any) -> Described:
@@ -31,7 +34,7 @@ def described(family: type[Described], given: Any) -> Described:
 
 def called(function: Callable[..., Described], options: Mapping[str, Any]) -> Described:
     """`function(**options)`, with a clear error for a key that is unknown or missing."""
-    parameters = signature(function).parameters
+    parameters = _signature(function).parameters
     required = [key for key, parameter in parameters.items() if parameter.default is Parameter.empty]
     require_keys(options, required, parameters)
     return function(**options)

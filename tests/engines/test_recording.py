@@ -81,3 +81,12 @@ def test_a_summary_counts_in_good_english():
     summary = ns.simulate(net, 1).summary()
     assert summary.startswith("1 tick on the compiled engine, seed 0, 1 event recorded")
     assert "1 bit in" in summary
+
+
+def test_a_group_stands_for_its_name():
+    net = ns.Network()
+    cells = net.population("cells", 2, ns.Leaky(2), bias=1)
+    run = ns.simulate(net, 2)
+    assert run.final[cells].tolist() == run.states[cells].tolist() == [0.75, 0.75]
+    with pytest.raises(KeyError, match="cell"):
+        run.final["cell"]

@@ -50,7 +50,7 @@ def test_delays_and_durations_may_be_in_sweeps():
     net = ns.Network()
     net.population("o", 8, clock="sequential")
     assert net.connect("o", "o", np.eye(8), delay=ns.Sweeps(1.5)).delay == 12
-    assert ns.simulate(net, sweeps=3).ticks == 24
+    assert ns.simulate(net, sweeps=3).ticks == ns.simulate(net, ns.Sweeps(3)).ticks == 24
 
 
 def test_a_shuffled_sweep_is_a_fresh_uniform_order():

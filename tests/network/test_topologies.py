@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import neurosim as ns
 
@@ -63,3 +63,16 @@ def test_the_arbiter_names_the_first_of_the_leaders(engine):
     net = ns.Network()
     ns.winner_take_all(net, net.input("x", [[1, 3, 3], [-5, -4, -2], [2, 2, 2]]))
     assert ns.simulate(net, 3, engine=engine).trace("winner")[1:, 0].tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("entries", [30, 3000])
+@pytest.mark.parametrize("dtype", [bool, np.int8, float])
+def test_a_list_of_synapses_may_be_in_any_order_and_repeat(entries, dtype):
+    rng, net, expected = np.random.default_rng(entries), ns.Network(), np.zeros((20, 20))
+    places, values = tuple(rng.integers(20, size=(2, entries))), rng.integers(100, size=entries).astype(dtype)
+    np.add.at(expected, places, values)
+    listed = sparse.coo_array((values, places), (20, 20))
+    weights = net.connect(net.population("o", 20), "o", listed).weights
+    np.testing.assert_array_equal(weights.toarray(), expected)
+    assert all((np.diff(row) > 0).all() for row in np.split(weights.indices, weights.indptr))
+    assert (listed.nnz, listed.has_canonical_format) == (entries, False)
