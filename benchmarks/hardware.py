@@ -27,9 +27,7 @@ from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.stores import NO_COLLISIONS
 from neurosim_hdl.verilog import to_verilog
-from neurosim_sim.compare import compare
-from neurosim_sim.playback import play
-from neurosim_sim.verify import Verification
+from neurosim_sim.recall import checked_run
 
 
 class Cost(NamedTuple):
@@ -126,13 +124,8 @@ def cost_of(core: Core, route: bool = True) -> Cost:
 
 def cycles_each(core: Core, requests: dict) -> float:
     """Simulated, with every answer checked."""
-    design, steps = core.design, core.design.ask(requests)
-    steps = [replace(step, cycles=10 * step.cycles) for step in steps]
-    with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "core.v")).write_text(to_verilog(core, design.top), encoding="utf-8")
-        playback = play(design, steps, [path], stalls=False, inside=False)
-    Verification(design.top, tuple(compare(design, steps, playback, inside=False))).require()
-    return playback.seen["response"][-1][1] / len(steps)
+    steps = [replace(step, cycles=10 * step.cycles) for step in core.design.ask(requests)]
+    return checked_run(core, steps).seen["response"][-1][1] / len(steps)
 
 
 def hopfield(rng: np.random.Generator) -> Iterator[Row]:

@@ -76,9 +76,8 @@ class Bundle:
 
     @cached_property
     def source(self) -> Source:
-        thing = self.model
         with at(self.folder / MODEL):
-            return source_of(thing, self.manifest.options.get("form"))
+            return source_of(self.model, self.manifest.options)
 
     @cached_property
     def design(self) -> Design:
@@ -91,7 +90,7 @@ class Bundle:
 
     def design_for(self, model: Any) -> Design:
         """This core with another model's weights. Its `load_words()` go down the `load` stream."""
-        source = source_of(model, self.manifest.options.get("form"))
+        source = source_of(model, self.manifest.options)
         return self.design.reloaded(source.design(source.options({})))
 
 

@@ -1,24 +1,24 @@
 """Which core a model or a network gets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from neurosim.errors import InputError, unknown
+from neurosim.errors import InputError
 from neurosim.lowering.lower import lower
 from neurosim.network.network import Network
 from neurosim_hdl.art1.source import ART1Source
-from neurosim_hdl.fabric.source import FABRIC, FabricSource, check_size
+from neurosim_hdl.design import Form
+from neurosim_hdl.fabric.source import FabricSource, check_size
 from neurosim_hdl.hopfield.source import BAMSource, HopfieldSource
-from neurosim_hdl.layers.design import Form
 from neurosim_hdl.layers.source import ChainSource
 from neurosim_hdl.layers.thresholds import ThresholdLayers, obstacle
 from neurosim_hdl.source import Source
 
 
-def source_of(thing: Any, form: str | None = None) -> Source:
-    """Anything that has no core is refused by name. `form` is the option of that name, if one was given."""
+def source_of(thing: Any, options: Mapping[str, Any] = {}) -> Source:
+    """Anything that has no core is refused by name. `options` are those that were given to `export`."""
     if isinstance(thing, Network):
-        return _network_source(thing, form)
+        return _network_source(thing, options.get("form"), options.get("seed"))
 
     # scikit-learn is slow to import, and a network does not need it.
     from sklearn.exceptions import NotFittedError
@@ -33,7 +33,7 @@ def source_of(thing: Any, form: str | None = None) -> Source:
 
     name = type(thing).__name__
     if not isinstance(thing, Model):
-        raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model")
+        raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model, or ns.load a file")
     kinds: dict[type, Callable[[Any], Source]] = {
         Hopfield: HopfieldSource,
         BAM: BAMSource,
@@ -51,12 +51,11 @@ def source_of(thing: Any, form: str | None = None) -> Source:
     return source(thing)
 
 
-def _network_source(network: Network, form: str | None) -> Source:
-    if form not in (None, *(forms := [*Form, FABRIC])):
-        raise unknown("form", form, forms)
-    if form == FABRIC:
+def _network_source(network: Network, given: Any, seed: Any) -> Source:
+    form = None if given is None else Form(given)
+    if form is Form.FABRIC:
         check_size(network)
     plan = lower(network)
-    if form != FABRIC and (form or not obstacle(plan)):
-        return ThresholdLayers(plan)
-    return FabricSource(plan)
+    if form is Form.FABRIC or (form is None and obstacle(plan)):
+        return FabricSource(plan, 0 if seed is None else seed)
+    return ThresholdLayers(plan)

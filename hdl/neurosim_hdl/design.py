@@ -1,7 +1,7 @@
 """The one notion that export, the benches, the wrappers and the driver all serve."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -9,12 +9,20 @@ from amaranth import Module, Value
 from amaranth.lib import stream, wiring
 
 from neurosim.errors import InputError
+from neurosim.fixed.rounding import Mode
 from neurosim_hdl.frames import Field, Frame, Values
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 
 EXHAUSTIVE_BITS = 16
 _LONG_CYCLES = 5000  # a request that takes longer is repeated less often
+
+
+class Form(Mode):
+    PIPELINED = "pipelined"  # layers with a multiplier for each constant weight; one result a cycle
+    SHARED = "shared"  # the same, with the weights dissolved in a graph of shared adders
+    FOLDED = "folded"  # layers with a few multipliers, and weights in RAM that can be reloaded
+    FABRIC = "fabric"  # a network, with a circuit for each PE
 
 
 class Design(ABC):
@@ -35,19 +43,19 @@ class Design(ABC):
         """Each request gets one response, in order."""
 
     @property
+    @abstractmethod
     def probes(self) -> Mapping[str, Frame]:
         """Inner signals that the benches compare. Left unconnected, they cost nothing."""
-        return {}
 
     @property
+    @abstractmethod
     def stores(self) -> tuple[Store, ...]:
         """The core's memories, as they are at power-on."""
-        return ()
 
     @property
     def loadable(self) -> tuple[Store, ...]:
         """Those that the `load` stream writes, in order."""
-        return ()
+        return self.stores
 
     @property
     @abstractmethod
@@ -111,6 +119,12 @@ class Design(ABC):
     def input_bits(self) -> int:
         """The bits of a request's first field, which is its data. Any other field is a switch."""
         return self.request.fields[0].width * self.request.beats
+
+    def steps(self, requests: Values, expected: Mapping[str, Sequence[Sequence[int]]], cycles: Any) -> list[Step]:
+        """For `ask`. `expected` has each output's words for each request, and `cycles` is one bound or one each."""
+        asked = self.request.pack(requests)
+        rows = zip(asked, np.broadcast_to(cycles, len(asked)).tolist(), *expected.values(), strict=True)
+        return [Step(Action.ASK, words, dict(zip(expected, due, strict=True)), most) for words, most, *due in rows]
 
     def script(self, seed: int = 0) -> list[Step]:
         """Vectors, resets in mid-run and reloads. It starts from the state at power-on, and ends in it."""

@@ -1,6 +1,5 @@
 """From a model or a network to a bundle."""
 
-import tempfile
 from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.fit import fitting_options
 from neurosim_hdl.host.protocol import Sizes
 from neurosim_hdl.records import record_text
+from neurosim_hdl.scratch import scratch_folder
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
@@ -39,11 +39,11 @@ def export(
     if board is None and (mhz, baud) != (None, None):
         raise InputError("mhz and baud are for a board; name one, as with --board icebreaker")
     target = None if board is None else Target.of(board, mhz, baud)
-    source = source_of(thing, options.get("form"))
+    source = source_of(thing, options)
     options = fitting_options(source, options, target.board) if target else source.options(options)
     design = source.design(options)
     replaceable(Path(folder))
-    texts = core_files(design)
+    texts = _core_files(design)
     texts |= wrapper_files(design, texts[f"rtl/{design.top}.v"], target)
     texts["README.md"] = render("README.md", design=design, host=source.describe(), target=target, sizes=Sizes(design))
     files = {name: text.encode() for name, text in texts.items()} | {MODEL: _saved(thing)}
@@ -51,7 +51,7 @@ def export(
     return write_bundle(Path(folder), manifest, files)
 
 
-def core_files(design: Design) -> dict[str, str]:
+def _core_files(design: Design) -> dict[str, str]:
     """The Verilog, and two benches that play the same vectors."""
     return {
         f"rtl/{design.top}.v": to_verilog(design.circuit(), design.top, design.stores),
@@ -63,6 +63,6 @@ def core_files(design: Design) -> dict[str, str]:
 
 
 def _saved(thing: Any) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="neurosim-") as scratch:
-        save(thing, Path(scratch, MODEL))
-        return Path(scratch, MODEL).read_bytes()
+    with scratch_folder() as scratch:
+        save(thing, scratch / MODEL)
+        return (scratch / MODEL).read_bytes()

@@ -16,11 +16,11 @@ STORED = limits.Limit(2**23, "weights in a core", "export a smaller model")
 
 
 class Source(ABC):
-    """`choose.source_of` picks the right kind, whose constructor refuses what cannot export."""
+    """`source_of` picks the right kind, whose constructor refuses what cannot export."""
 
     @abstractmethod
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Every option of `design`, with its default as plain data, which may depend on those `given`."""
+        """Every option of `design`, as plain data. `form` and `seed` are checked here, and follow those `given`."""
 
     @abstractmethod
     def design(self, options: Mapping[str, Any]) -> Design:
@@ -53,9 +53,10 @@ class Source(ABC):
         for name, value in given.items():
             if name not in options:
                 raise unknown("option for this core", name, options)
-            if type(options[name]) is int and isinstance(value, bool):
-                raise InputError(f"{name} is {value}; give a whole number")
-            options[name] = whole_number(value, name, 1) if type(options[name]) is int else value
+            if name not in ("form", "seed"):  # every other option is a count
+                if isinstance(value, bool):
+                    raise InputError(f"{name} is {value}; give a whole number")
+                options[name] = whole_number(value, name, 1)
         return options
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from amaranth import Module, Signal, Value
@@ -31,7 +32,7 @@ class Store:
     def name(self) -> str:
         return self.field.name
 
-    @property
+    @cached_property
     def words(self) -> list[int]:
         return self.field.pack(self.values)
 
@@ -41,6 +42,13 @@ class Store:
             shape=self.field.width, depth=len(self.values), init=self.words, attrs=attributes
         )
         return m.submodules[self.name]
+
+
+def row_note(row: str, lanes: int, groups: int) -> str:
+    """The note of a matrix whose row i is cut into `groups` words."""
+    if groups == 1:
+        return f"Word i holds {row} to each PE."
+    return f"Word {groups}*i + g holds {row} to the {lanes} PEs from {lanes}*g on."
 
 
 def follow_load(m: Module, load: Any, memories: Sequence[Memory]) -> tuple[Value, list[Value]]:

@@ -38,26 +38,24 @@ class Check:
     first: Difference | None
 
 
-def compare(
-    design: Design, steps: Sequence[Step], playback: Playback, inside: bool = True, memories: bool = True
-) -> list[Check]:
-    """A check for each stream and memory that `play` watched. A word that never came is a difference."""
+def compare(design: Design, steps: Sequence[Step], playback: Playback) -> tuple[Check, ...]:
+    """A check for each memory and stream that was watched. A word that never came is a difference."""
     asks = [step for step in steps if step.action is Action.ASK]
-    checks = []
-    for store in design.stores if inside and memories else ():
-        checks.append(_check(store.name, Frame.of(store.field), [store.words], playback, memory=True))
-    for name, frame in design.outputs.items() if inside else [("response", design.response)]:
-        check = _check(name, frame, [step.expected.get(name, ()) for step in asks], playback)
-        if asks and (first := check.first):
-            check = replace(check, first=replace(first, place=asks[first.request or 0].place))
-        checks.append(check)
-    return checks
+    stores = [store for store in design.stores if store.name in playback.seen]
+    checks = [_check(store.name, Frame.of(store.field), [store.words], playback, memory=True) for store in stores]
+    for name, frame in design.outputs.items():
+        if name in playback.seen:
+            check = _check(name, frame, [step.expected.get(name, ()) for step in asks], playback)
+            if asks and (first := check.first):
+                check = replace(check, first=replace(first, place=asks[first.request or 0].place))
+            checks.append(check)
+    return tuple(checks)
 
 
 def _check(
     name: str, frame: Frame, by_request: Sequence[Sequence[int]], playback: Playback, memory: bool = False
 ) -> Check:
-    expected, seen = [word for words in by_request for word in words], playback.seen.get(name, ())
+    expected, seen = [word for words in by_request for word in words], playback.seen[name]
     wrong = [k for k, (word, _) in enumerate(seen) if k >= len(expected) or word != expected[k]]
     if len(seen) < len(expected) and playback.ending != "stopped":
         wrong.append(len(seen))

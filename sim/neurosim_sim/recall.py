@@ -1,35 +1,36 @@
 """Recall on the exported Verilog."""
 
-import tempfile
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from neurosim.arrays import Array
-from neurosim.files.reading import PathLike
 from neurosim_hdl.choose import source_of
-from neurosim_hdl.export import export
+from neurosim_hdl.design import Core
+from neurosim_hdl.scratch import scratch_folder
+from neurosim_hdl.script import Step
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare
-from neurosim_sim.playback import play
+from neurosim_sim.playback import Playback, play
 from neurosim_sim.verify import Verification
 
 
-def recall_on_rtl(
-    model: Any, X: Any, folder: PathLike | None = None, *, simulator: str = "icarus", **options: Any
-) -> Array:
+def recall_on_rtl(model: Any, X: Any, **options: Any) -> Array:
     """What `model.recall(X)` or `predict(X)` would return, read from the ports of the simulated Verilog.
 
-    With a `folder`, the whole bundle is kept there. `options` are those of `export`.
+    `options` are those of `export`.
     """
-    source = source_of(model, options.get("form"))
+    source = source_of(model, options)
     design = source.design(source.options(options))
     steps = design.ask(source.encode(X))
-    with tempfile.TemporaryDirectory(prefix="neurosim-") as scratch:
-        if folder is None:
-            verilog = [Path(scratch, "core.v")]
-            verilog[0].write_text(to_verilog(design.circuit(), design.top), encoding="utf-8")
-        else:
-            verilog = export(model, folder, **options).verilog
-        playback = play(design, steps, verilog, simulator=simulator, stalls=False, inside=False)
-    Verification(design.top, tuple(compare(design, steps, playback, inside=False))).require()
-    return source.decode(design.response.unpack([word or 0 for word, _ in playback.seen["response"]]), X)
+    responses = checked_run(design.circuit(), steps).seen["response"]
+    return source.decode(design.response.unpack([word or 0 for word, _ in responses]), X)
+
+
+def checked_run(core: Core[Any], steps: Sequence[Step]) -> Playback:
+    """Play `steps` into the Verilog of `core`, with no stalls. A wrong response raises `CheckError`."""
+    design = core.design
+    with scratch_folder() as scratch:
+        (verilog := scratch / "core.v").write_text(to_verilog(core, design.top), encoding="utf-8")
+        playback = play(design, steps, [verilog], stalls=False, inside=False)
+    Verification(design.top, compare(design, steps, playback)).require()
+    return playback

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Self
 
 from neurosim.errors import CheckError
 from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.scratch import scratch_folder
 from neurosim_hdl.wrappers.files import uart_name
 from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT
 from neurosim_sim.runner import complaint, run_module
@@ -48,8 +48,7 @@ class SimulatedPort:
 
         def simulate(address: str) -> None:
             try:
-                with tempfile.TemporaryDirectory(prefix="neurosim-") as name:
-                    scratch = Path(name)
+                with scratch_folder() as scratch:
                     (scratch / JOB).write_text(json.dumps(job | {"address": address}), encoding="utf-8")
                     bench = "neurosim_sim.uart_bench"
                     run_module(bench, sources, top, scratch, simulator=simulator, defines=defines)

@@ -116,11 +116,9 @@ class Trial:
         steps += design.every_request() if exhaustive else []
         return cls(bundle, steps + design.ask(requests), data, answers, exhaustive)
 
-    def judge(self, playback: Playback, inside: bool = True, memories: bool = True) -> Verification:
-        """`inside` and `memories` say what was watched, as for `play`."""
-        checks = compare(self.bundle.design, self.steps, playback, inside, memories)
-        result = Verification(self.bundle.top, tuple(checks), self.exhaustive)
-        return replace(result, checks=(*checks, self._answers(playback))) if result else result
+    def judge(self, playback: Playback) -> Verification:
+        result = Verification(self.bundle.top, compare(self.bundle.design, self.steps, playback), self.exhaustive)
+        return replace(result, checks=(*result.checks, self._answers(playback))) if result else result
 
     def _answers(self, playback: Playback) -> Check:
         """The responses matched the design's integers; this compares them with the model's own recall."""
@@ -158,20 +156,20 @@ def verify(
     if port is not None and (netlist or vcd):
         raise InputError("a check through a port has no netlist and no waveform; ask for those separately")
     opened = Bundle.open(bundle)
-    design = opened.design
-    verilog, trial = opened.verilog, Trial.of(opened, data, exhaustive, slow=netlist or port is not None)
+    design, verilog = opened.design, opened.verilog
+    trial = Trial.of(opened, data, exhaustive, slow=netlist or port is not None)
     try:
         if port is not None:
             with connect(opened, port, load=False, simulator=simulator) as driver:
-                result = trial.judge(replay(driver, trial.steps), inside=False)
+                playback = replay(driver, trial.steps)
         elif netlist:
             with netlist_of(verilog, opened.top, constants=design.pipelined) as gates:
                 playback = play(
                     design, trial.steps, gates, simulator=simulator, memories=False, defines=DEFINES, vcd=vcd
                 )
-            result = trial.judge(playback, memories=False)
         else:
-            result = trial.judge(play(design, trial.steps, verilog, simulator=simulator, vcd=vcd))
+            playback = play(design, trial.steps, verilog, simulator=simulator, vcd=vcd)
+        result = trial.judge(playback)
     except CheckError as error:
         result = Verification(opened.top, (), breakdown=str(error))
     result = replace(result, where="as an iCE40 netlist" * netlist if port is None else f"on {port}")

@@ -27,8 +27,8 @@ def test_xor_through_hidden_levels_and_awkward_names(tmp_path):
     net.connect("a-b", "a_b", np.ones((2, 2)))
     net.connect("a_b", "module", sparse.csr_array([[1], [-1]]))
     net.connect("module", "层", [[1]])
-    assert recall_on_rtl(net, ROWS, tmp_path).tolist() == [[3], [7], [7], [3]]
-    assert ns.verify(tmp_path).exhaustive
+    assert recall_on_rtl(net, ROWS).tolist() == [[3], [7], [7], [3]]
+    assert ns.verify(ns.export(net, tmp_path)).exhaustive
 
 
 def test_short_decimals_compare_exactly_and_repeated_connections_add():
@@ -80,3 +80,9 @@ def test_a_network_with_time_in_it_is_no_layer(options, reason, tmp_path):
 def test_values_that_the_input_cannot_hold_are_refused(row):
     with pytest.raises(ns.InputError, match="give the input a format"):
         recall_on_rtl(one_layer(np.eye(2)), [row])
+
+
+@pytest.mark.parametrize(("form", "top"), [("Folded", "layers"), ("FABRIC", "fabric")])
+def test_a_form_may_be_written_in_any_case(form, top, tmp_path):
+    bundle = ns.export(one_layer(np.eye(2)), tmp_path, form=form)
+    assert (bundle.top, bundle.manifest.options["form"]) == (top, form.lower())

@@ -15,7 +15,7 @@ from neurosim.models.memories.resonance import NO_CATEGORY, choice, choice_bits,
 from neurosim_hdl.art1.core import ART1Core
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
-from neurosim_hdl.script import Action, Step
+from neurosim_hdl.script import Step
 from neurosim_hdl.stores import Store
 
 _OVERHEAD = 8  # cycles of a search, beside one for each category
@@ -30,6 +30,8 @@ class ART1Design(Design):
     capacity: int
     learns: bool = True
 
+    top = "art1"
+
     def __post_init__(self) -> None:
         if self.capacity < len(self.templates):
             raise InputError(f"capacity is {self.capacity}; give at least {len(self.templates)}, which the model has")
@@ -41,10 +43,6 @@ class ART1Design(Design):
     @property
     def size(self) -> int:
         return int(self.templates.shape[1])
-
-    @property
-    def top(self) -> str:
-        return "art1"
 
     @property
     def request(self) -> Frame:
@@ -66,10 +64,6 @@ class ART1Design(Design):
         words[: len(self.templates)] = np.column_stack([self.templates, np.ones(len(self.templates))])
         note = "Word k is the template of category k. The bit on the left is 1 once it is committed."
         return (Store(Field("templates", self.size + 1), words, note),)
-
-    @property
-    def loadable(self) -> tuple[Store, ...]:
-        return self.stores
 
     @property
     def worst_cycles(self) -> int:
@@ -110,15 +104,8 @@ class ART1Design(Design):
         responses = self.response.pack({"category": np.array(winners), "template": learned})
         columns = dict(zip(("overlap", "size", "resonates"), np.vstack(matches).T, strict=True))
         probed = (words[0] for words in self.probes["match"].pack(columns))
-        return [
-            Step(
-                Action.ASK,
-                words,
-                {"response": response, "match": [next(probed) for _ in match]},
-                len(match) + _OVERHEAD,
-            )
-            for words, response, match in zip(self.request.pack(requests), responses, matches, strict=True)
-        ]
+        expected = {"response": responses, "match": [[next(probed) for _ in match] for match in matches]}
+        return self.steps(requests, expected, [len(match) + _OVERHEAD for match in matches])
 
     def vectors(self, rng: np.random.Generator) -> Values:
         return self._requests(self._inputs(rng), learn=False)

@@ -1,6 +1,6 @@
 """The fabric as a design: a request is one tick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,28 +11,20 @@ from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.draws import words as draw_words
-from neurosim.limits import Limit
 from neurosim.lowering.plan import InputPlan
 from neurosim_hdl.design import EXHAUSTIVE_BITS, Design
 from neurosim_hdl.fabric.core import Fabric
 from neurosim_hdl.fabric.layout import SHARED, TICK_BITS, Layout
 from neurosim_hdl.fabric.machine import Machine
-from neurosim_hdl.fabric.reference import Reference, own_table
+from neurosim_hdl.fabric.reference import Reference, check_length, own_table
 from neurosim_hdl.frames import Frame, Values
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 
-CHECKED = Limit(2**26, "values in one check of a fabric", "give fewer ticks")
 _TICKS_AFTER_RESET = 3
 _LONGEST_LESSON = 1024  # ticks, in which an 8-bit weight can cross its range
 _EFFORT = 2**22  # cycles times PEs, which Icarus simulates in seconds
 _SHARED_EFFORT = 32  # what the PEs share costs as much to simulate as so many of them
-
-
-def check_length(layout: Layout, ticks: int) -> None:
-    """Refuse a run whose expected values would not fit in memory."""
-    learned = sum(wiring.weights.size for wiring in layout.learners)
-    CHECKED.check(ticks * (layout.plan.size + learned + 64))
 
 
 def one_run(inputs: Values, ticks: int) -> dict[str, Array]:
@@ -61,16 +53,15 @@ class FabricDesign(Design):
     seed: int
     ticks: int
 
+    top = "fabric"
+    loadable = ()
+
     def __post_init__(self) -> None:
         check_length(self.layout, self.ticks)
 
     @property
     def key(self) -> int:
         return seed_key(self.seed)
-
-    @property
-    def top(self) -> str:
-        return "fabric"
 
     @cached_property
     def request(self) -> Frame:
@@ -161,9 +152,7 @@ class FabricDesign(Design):
 
     def _run(self, requests: Values) -> list[Step]:
         layout, ticks = self.layout, len(requests["restart"])
-        check_length(layout, ticks)
-        words = self.request.pack(requests)
-        run = Reference(layout, self.key, requests, ticks)
+        run = Reference(layout, self.key, requests)
         outputs = {layer.label: run.outputs(layer) for layer in layout.layers}
         values: dict[str, Values] = {"response": outputs | {"tick": np.arange(1, ticks + 1) % 2**TICK_BITS}}
         values |= {layer.label: run.held(layer) for layer in layout.layers}
@@ -171,11 +160,8 @@ class FabricDesign(Design):
         draws = [draw_words(self.key, 0, 0, tick, 0) if self._machine.draws else (0, 0) for tick in range(ticks)]
         values[SHARED] = {"cycles": np.full(ticks, self._machine.cycles), "draw": np.array(draws)}
         expected = {name: frame.pack(values[name]) for name, frame in self.outputs.items()}
-        ticked = ({name: rows[row] for name, rows in expected.items()} for row in range(ticks))
-        return [
-            Step(Action.ASK, sent, due, self.worst_cycles, place=f"network tick {tick}")
-            for tick, (sent, due) in enumerate(zip(words, ticked, strict=True), start=1)
-        ]
+        steps = self.steps(requests, expected, self.worst_cycles)
+        return [replace(step, place=f"network tick {tick}") for tick, step in enumerate(steps, start=1)]
 
     @cached_property
     def _machine(self) -> Machine:

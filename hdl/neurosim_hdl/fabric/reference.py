@@ -8,6 +8,7 @@ from neurosim.arrays import Array
 from neurosim.engines.simpy.execution import SimpyExecution
 from neurosim.engines.state import State
 from neurosim.fixed.geometric import LOG2
+from neurosim.limits import Limit
 from neurosim.lowering.clocks import SYNCHRONOUS, TIMED, next_strike, turn
 from neurosim.lowering.outputs import Place, lower_input
 from neurosim.lowering.plan import InputPlan, Plan, PopulationPlan
@@ -16,6 +17,14 @@ from neurosim.network.populations import Input
 from neurosim.progress import progress
 from neurosim_hdl.fabric.layout import Layer, Layout, Wiring
 from neurosim_hdl.frames import Values
+
+CHECKED = Limit(2**26, "values in one check of a fabric", "give fewer ticks")
+
+
+def check_length(layout: Layout, ticks: int) -> None:
+    """Refuse a run whose expected values would not fit in memory."""
+    learned = sum(wiring.weights.size for wiring in layout.learners)
+    CHECKED.check(ticks * (layout.plan.size + learned + 64))
 
 
 def own_table(group: InputPlan, ticks: int) -> Array:
@@ -28,11 +37,11 @@ def own_table(group: InputPlan, ticks: int) -> Array:
 
 
 class Reference:
-    """Row k of `inputs` holds at tick k, in place of the network's tables. A result starts at tick 1."""
+    """Request k holds the inputs at tick k, in place of the network's tables. A result starts at tick 1."""
 
-    def __init__(self, layout: Layout, key: int, inputs: Values, ticks: int) -> None:
-        self.layout, self.key, self.ticks = layout, key, ticks
-        plan = _driven(layout, inputs)
+    def __init__(self, layout: Layout, key: int, requests: Values) -> None:
+        check_length(layout, ticks := len(requests["restart"]))
+        self.key, self.ticks, plan = key, ticks, _driven(layout, requests)
         states = [State.initial(plan)]
         execution = SimpyExecution(plan, key, states[0])
         with progress("Running the network", ticks) as report:

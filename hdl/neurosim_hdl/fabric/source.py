@@ -12,14 +12,14 @@ from neurosim.fixed.draws import seed_key
 from neurosim.limits import Limit
 from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
-from neurosim_hdl.fabric.design import FabricDesign, check_length, one_run, random_inputs
+from neurosim_hdl.design import Form
+from neurosim_hdl.fabric.design import FabricDesign, one_run, random_inputs
 from neurosim_hdl.fabric.layout import TICK_BITS, Group, Layout
 from neurosim_hdl.fabric.reference import Reference
 from neurosim_hdl.frames import Values
 from neurosim_hdl.inputs import rows_of, stored_inputs
 from neurosim_hdl.source import Source
 
-FABRIC = "fabric"
 _SMALLER = "export a smaller network, or a Hopfield or layered model, whose cores share their arithmetic"
 PES = Limit(1024, "PEs in a fabric", _SMALLER)
 INPUTS = Limit(4096, "inputs to a fabric", _SMALLER)
@@ -38,32 +38,23 @@ def check_size(network: Network) -> None:
 class FabricSource(Source):
     """Data has a row for each tick from 0, and a column for each input PE. Answers start at tick 1."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, seed: int) -> None:
         check_size(plan.network)
         if plan.python_only:
             raise InputError(
                 f"{plan.python_only[0]}, and so has no circuit; use built-in neurons, and rules of arithmetic"
             )
-        self.layout = Layout(plan)
-        self._seed = 0  # that of the latest design, which `recall` must share
+        self.key, self.seed, self.layout = seed_key(seed), int(seed), Layout(plan)
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         plan = self.layout.plan
         wanted = plan.steady_from + 2 * plan.reach + max(math.ceil(4 * plan.network.sweep), 32)
-        affordable = max(FabricDesign(self.layout, 0, 1).affordable_ticks, _FEWEST_TICKS)
-        return {"form": FABRIC, "seed": 0, "ticks": min(wanted, affordable)}
-
-    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        seed = given.get("seed")
-        options = super().options({**given, "seed": None})  # its range is not that of other numbers
-        if seed is not None:
-            seed_key(seed)
-            options["seed"] = int(seed)
-        return options
+        if "ticks" not in given:  # finding the length of a tick takes a whole circuit
+            wanted = min(wanted, max(self.design({"ticks": 1}).affordable_ticks, _FEWEST_TICKS))
+        return {"form": str(Form.FABRIC), "seed": self.seed, "ticks": wanted}
 
     def design(self, options: Mapping[str, Any]) -> FabricDesign:
-        self._seed = options["seed"]
-        return FabricDesign(self.layout, self._seed, options["ticks"])
+        return FabricDesign(self.layout, self.seed, options["ticks"])
 
     def encode(self, X: Any) -> Values:
         sizes = [group.plan.size for group in self.layout.inputs]
@@ -82,9 +73,7 @@ class FabricSource(Source):
         return _real(self.layout.layers, responses)
 
     def recall(self, X: Any) -> Array:
-        requests = self.encode(X)
-        check_length(self.layout, ticks := len(requests["restart"]))
-        run = Reference(self.layout, seed_key(self._seed), requests, ticks)
+        run = Reference(self.layout, self.key, self.encode(X))
         return _real(self.layout.layers, {layer.label: run.outputs(layer) for layer in self.layout.layers})
 
     def examples(self, rng: np.random.Generator, count: int) -> Any:

@@ -6,12 +6,14 @@ from typing import Self
 
 from neurosim.arrays import whole_number
 from neurosim.errors import InputError, unknown
+from neurosim.network.plain import folded
 from neurosim_hdl.fpga import chips
 from neurosim_hdl.fpga.chips import Chip
 from neurosim_hdl.fpga.tools import ICEPROG, OPENFPGALOADER, Tool
 from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT, PERIOD_BITS
 
 BAUD = 115_200
+_BAUDS = (3_000_000, 1_000_000, 500_000, BAUD, 57_600, 9600, 2400)  # every clock can make one of them
 _DIVIDERS = [1 << power for power in range(7)]
 _USUAL_MHZ = 27  # the default clock is at most this; the serial line is the bottleneck anyway
 _POWER_ON_SECONDS = 20e-6  # an iCE40's block RAMs read as zero for the first 3 µs
@@ -31,36 +33,26 @@ class Board:
     to_flash: tuple[str, ...]
 
 
-def _ulx3s(size: int, chip: Chip) -> Board:
-    pins, cable = {"clk": "G2", "rx": "M1", "tx": "L4"}, ("-b", "ulx3s")
-    return Board(f"ulx3s-{size}f", f"ULX3S {size}F", chip, 25_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f"))
+def _on_cable(name: str, title: str, chip: Chip, mhz: int, pins: dict[str, str], cable: str) -> Board:
+    """A board that openFPGALoader knows as `cable`."""
+    return Board(name, title, chip, mhz * 10**6, pins, OPENFPGALOADER, ("-b", cable), ("-b", cable, "-f"))
 
 
-def _arty(size: int, chip: Chip) -> Board:
-    pins, cable = {"clk": "E3", "rx": "A9", "tx": "D10"}, ("-b", f"arty_a7_{size}t")
-    return Board(f"arty-a7-{size}", f"Arty A7-{size}T", chip, 100_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f"))
-
-
-def _tang_nano() -> Board:
-    pins, cable = {"clk": "52", "rx": "18", "tx": "17"}, ("-b", "tangnano9k")
-    return Board(
-        "tang-nano-9k", "Tang Nano 9K", chips.GW1NR_9C, 27_000_000, pins, OPENFPGALOADER, cable, (*cable, "-f")
-    )
-
-
+_ICEBREAKER = {"clk": "35", "rx": "6", "tx": "9"}
+_ULX3S = {"clk": "G2", "rx": "M1", "tx": "L4"}
+_TANG_NANO = {"clk": "52", "rx": "18", "tx": "17"}
+_ARTY = {"clk": "E3", "rx": "A9", "tx": "D10"}
 BOARDS = {
     board.name: board
     for board in (
-        Board(
-            "icebreaker", "iCEBreaker", chips.UP5K, 12_000_000, {"clk": "35", "rx": "6", "tx": "9"}, ICEPROG, None, ()
-        ),
-        _ulx3s(12, chips.ECP5_12F),
-        _ulx3s(25, chips.ECP5_25F),
-        _ulx3s(45, chips.ECP5_45F),
-        _ulx3s(85, chips.ECP5_85F),
-        _tang_nano(),
-        _arty(35, chips.XC7A35T),
-        _arty(100, chips.XC7A100T),
+        Board("icebreaker", "iCEBreaker", chips.UP5K, 12_000_000, _ICEBREAKER, ICEPROG, to_ram=None, to_flash=()),
+        _on_cable("ulx3s-12f", "ULX3S 12F", chips.ECP5_12F, 25, _ULX3S, "ulx3s"),
+        _on_cable("ulx3s-25f", "ULX3S 25F", chips.ECP5_25F, 25, _ULX3S, "ulx3s"),
+        _on_cable("ulx3s-45f", "ULX3S 45F", chips.ECP5_45F, 25, _ULX3S, "ulx3s"),
+        _on_cable("ulx3s-85f", "ULX3S 85F", chips.ECP5_85F, 25, _ULX3S, "ulx3s"),
+        _on_cable("tang-nano-9k", "Tang Nano 9K", chips.GW1NR_9C, 27, _TANG_NANO, "tangnano9k"),
+        _on_cable("arty-a7-35", "Arty A7-35T", chips.XC7A35T, 100, _ARTY, "arty_a7_35t"),
+        _on_cable("arty-a7-100", "Arty A7-100T", chips.XC7A100T, 100, _ARTY, "arty_a7_100t"),
     )
 }
 _SHORT_NAMES = {"ulx3s": "ulx3s-85f", "arty": "arty-a7-35", "arty-a7": "arty-a7-35"}
@@ -68,15 +60,11 @@ _SHORT_NAMES = {"ulx3s": "ulx3s-85f", "arty": "arty-a7-35", "arty-a7": "arty-a7-
 
 def board_named(name: str) -> Board:
     """Case, spaces and dashes do not matter."""
-    spellings = {**{key: BOARDS[full] for key, full in _SHORT_NAMES.items()}, **BOARDS}
-    for spelling, board in (*spellings.items(), *((board.title, board) for board in BOARDS.values())):
-        if _letters(spelling) == _letters(str(name)):
-            return board
+    spellings = _SHORT_NAMES | {spelling: key for key, board in BOARDS.items() for spelling in (key, board.title)}
+    for spelling, key in spellings.items():
+        if folded(spelling) == folded(str(name)):
+            return BOARDS[key]
     raise unknown("board", name, BOARDS)
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))
 
 
 @dataclass(frozen=True)
@@ -89,7 +77,7 @@ class Target:
 
     def __post_init__(self) -> None:
         if not self.makes(self.baud):
-            rates = [rate for rate in (3_000_000, 1_000_000, 500_000, BAUD, 57_600, 9600) if self.makes(rate)]
+            rates = [rate for rate in _BAUDS if self.makes(rate)]
             raise InputError(f"a clock of {self.mhz:g} MHz cannot make {self.baud:,} baud; give --baud one of {rates}")
 
     @classmethod

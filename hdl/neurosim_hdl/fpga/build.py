@@ -1,8 +1,6 @@
 """From a bundle to a bitstream."""
 
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +10,6 @@ import msgspec
 from neurosim.arrays import whole_number
 from neurosim.errors import CheckError, InputError
 from neurosim.files.reading import PathLike
-from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.chips import Usage
@@ -21,6 +18,7 @@ from neurosim_hdl.fpga.flow import ROUTING_MINUTES, Implementation
 from neurosim_hdl.fpga.pace import pace_of
 from neurosim_hdl.fpga.report import FOLDER, Report, bitstream_of, digests_of, sources_of
 from neurosim_hdl.host.protocol import Sizes
+from neurosim_hdl.scratch import keep, scratch_folder
 from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT, target_of
 
 _CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size
@@ -59,7 +57,7 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
         name = bitstream.relative_to(opened.folder).as_posix() if fmax >= target.mhz else None
         report = _report(opened, target, usage, fmax, name, digests)
         if name:
-            _keep(run.pack(), bitstream)
+            keep(run.pack(), bitstream)
         else:
             bitstream.unlink(missing_ok=True)
         report.write(opened)
@@ -74,10 +72,8 @@ def _synthesise(run: Implementation, bundle: Bundle, verilog: list[Path], target
     usage = run.usage()
     if (excess := usage.excess(room)) and not Usage(usage.luts, usage.brams).excess(room):
         run.synthesise(verilog, BOARD_TOP, dsps=False)  # only the DSPs ran out, and LUTs can multiply too
-        if luts := (usage := run.usage()).excess(room):
-            excess += f", or else {luts}"
-        else:
-            excess = ""
+        luts = (usage := run.usage()).excess(room)
+        excess = luts and f"{excess}, or else {luts}"
     if excess:
         raise CheckError(
             f"{bundle.folder}: needs {excess}, and does not fit the {target.board.title}; "
@@ -122,14 +118,9 @@ def _report(
 @contextmanager
 def _workshop(logs: Path) -> Iterator[Path]:
     """A scratch folder for the tools. Their logs are kept, most of all when they fail."""
-    with tempfile.TemporaryDirectory(prefix="neurosim-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            yield Path(scratch)
+            yield scratch
         finally:
-            for log in Path(scratch).glob("*.log"):
-                _keep(log, logs / log.name)
-
-
-def _keep(made: Path, path: Path) -> None:
-    with replacing(path) as draft:
-        shutil.copyfile(made, draft)
+            for log in scratch.glob("*.log"):
+                keep(log, logs / log.name)

@@ -7,6 +7,8 @@ from neurosim_hdl.fpga import tools
 from neurosim_hdl.fpga.tools import Tool
 
 _NAMES = ("LUTs", "block RAMs", "DSPs")
+_RAM_4K = ((256, 16), (512, 8), (1024, 4), (2048, 2))
+_RAM_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,14 @@ class Flow:
     """The open tools for one family. In arguments, `{}` stands for the file of constraints."""
 
     synthesis: str
-    with_dsps: str
-    without_dsps: str
     router: Tool
     constrain: tuple[str, ...]
     write: str  # the router's option that writes what the packer reads
     packer: Tool
     pack: tuple[str, ...]  # from the file `routed` to the file `bitstream`
     cells: Mapping[str, Mapping[str, float]]  # for each field of `Usage`: the router's cells, and their sizes
+    with_dsps: str = ""  # options of the synthesis
+    without_dsps: str = "-nodsp"
 
     def require(self) -> None:
         """Name a missing tool now, and not after the others have run."""
@@ -50,9 +52,9 @@ class Flow:
 class Family:
     constraints: str  # the suffixes of files
     bitstream: str
-    ram_shapes: tuple[tuple[int, int], ...]  # the words and the bits that a block RAM may have
-    lut_rams: bool  # whether LUTs can be small memories
     flow: Flow | None
+    ram_shapes: tuple[tuple[int, int], ...] = _RAM_18K  # the words and the bits that a block RAM may have
+    lut_rams: bool = True  # whether LUTs can be small memories
     dsp_bits: int = 18  # of each factor
     writes_bits: bool = False  # whether a block RAM can write single bits of a word
     needs_bufg: bool = False  # whether a divided clock must be put on a global net by hand
@@ -66,62 +68,39 @@ class Chip:
     device: tuple[str, ...] = ()  # the router's arguments
 
 
-ICE40 = Family(
-    "pcf",
-    "bin",
-    ((256, 16), (512, 8), (1024, 4), (2048, 2)),
-    lut_rams=False,
-    flow=Flow(
-        "synth_ice40 -device u",
-        "-dsp",
-        "",
-        tools.NEXTPNR_ICE40,
-        ("--pcf", "{}"),
-        "--asc",
-        tools.ICEPACK,
-        ("routed", "bitstream"),
-        {"luts": {"ICESTORM_LC": 1}, "brams": {"ICESTORM_RAM": 1}, "dsps": {"ICESTORM_DSP": 1}},
-    ),
-    dsp_bits=16,
-    writes_bits=True,
+_ICE40_FLOW = Flow(
+    synthesis="synth_ice40 -device u",
+    router=tools.NEXTPNR_ICE40,
+    constrain=("--pcf", "{}"),
+    write="--asc",
+    packer=tools.ICEPACK,
+    pack=("routed", "bitstream"),
+    cells={"luts": {"ICESTORM_LC": 1}, "brams": {"ICESTORM_RAM": 1}, "dsps": {"ICESTORM_DSP": 1}},
+    with_dsps="-dsp",
+    without_dsps="",
 )
-_RAM_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
-ECP5 = Family(
-    "lpf",
-    "bit",
-    _RAM_18K,
-    lut_rams=True,
-    flow=Flow(
-        "synth_ecp5",
-        "",
-        "-nodsp",
-        tools.NEXTPNR_ECP5,
-        ("--lpf", "{}"),
-        "--textcfg",
-        tools.ECPPACK,
-        ("--compress", "routed", "bitstream"),
-        {"luts": {"TRELLIS_COMB": 1}, "brams": {"DP16KD": 1}, "dsps": {"MULT18X18D": 1}},
-    ),
+_ECP5_FLOW = Flow(
+    synthesis="synth_ecp5",
+    router=tools.NEXTPNR_ECP5,
+    constrain=("--lpf", "{}"),
+    write="--textcfg",
+    packer=tools.ECPPACK,
+    pack=("--compress", "routed", "bitstream"),
+    cells={"luts": {"TRELLIS_COMB": 1}, "brams": {"DP16KD": 1}, "dsps": {"MULT18X18D": 1}},
 )
-GOWIN = Family(
-    "cst",
-    "fs",
-    _RAM_18K,
-    lut_rams=True,
-    flow=Flow(
-        "synth_gowin -nowidelut -setundef",
-        "",
-        "-nodsp",
-        tools.NEXTPNR_GOWIN,
-        ("--vopt", "cst={}"),
-        "--write",
-        tools.GOWIN_PACK,
-        ("-d", "GW1N-9C", "-o", "bitstream", "routed"),
-        {"luts": {"LUT4": 1}, "brams": {"BSRAM": 1}, "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4}},
-    ),
-    needs_bufg=True,
+_GOWIN_FLOW = Flow(
+    synthesis="synth_gowin -nowidelut -setundef",
+    router=tools.NEXTPNR_GOWIN,
+    constrain=("--vopt", "cst={}"),
+    write="--write",
+    packer=tools.GOWIN_PACK,
+    pack=("-d", "GW1N-9C", "-o", "bitstream", "routed"),
+    cells={"luts": {"LUT4": 1}, "brams": {"BSRAM": 1}, "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4}},
 )
-ARTIX7 = Family("xdc", "bit", _RAM_18K, lut_rams=True, flow=None, needs_bufg=True)
+ICE40 = Family("pcf", "bin", _ICE40_FLOW, _RAM_4K, lut_rams=False, dsp_bits=16, writes_bits=True)
+ECP5 = Family("lpf", "bit", _ECP5_FLOW)
+GOWIN = Family("cst", "fs", _GOWIN_FLOW, needs_bufg=True)
+ARTIX7 = Family("xdc", "bit", flow=None, needs_bufg=True)
 
 UP5K = Chip("iCE40UP5K", ICE40, Usage(5280, 30, 8), ("--up5k", "--package", "sg48"))
 ECP5_12F, ECP5_25F, ECP5_45F, ECP5_85F = (

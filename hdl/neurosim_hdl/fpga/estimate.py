@@ -6,12 +6,12 @@ The factors are fitted to what Yosys and nextpnr report. `build` has the last wo
 import numpy as np
 
 from neurosim_hdl.art1.design import ART1Design
-from neurosim_hdl.design import Design
+from neurosim_hdl.design import Design, Form
 from neurosim_hdl.fabric.layout import SHARED
 from neurosim_hdl.fpga.chips import Chip, Family, Usage
 from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.host.protocol import Sizes
-from neurosim_hdl.layers.design import Form, LayersDesign
+from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.layers.stage import Stage
 
 _WRAPPER_LUTS = 520

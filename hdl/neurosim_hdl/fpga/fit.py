@@ -1,30 +1,32 @@
 """Which form of a core goes on a board, and what to change when none does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 from neurosim.errors import InputError
+from neurosim_hdl.design import Form
 from neurosim_hdl.fpga.boards import BOARDS, Board
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.fpga.estimate import estimate
-from neurosim_hdl.layers.design import Form
+from neurosim_hdl.layers.adders import obstacle
+from neurosim_hdl.layers.source import Layered
 from neurosim_hdl.source import Source
 
-Options = Mapping[str, Any]
+Options = dict[str, Any]
 
 _COMFORTABLE = 0.8  # of a chip's LUTs: the estimate is rough, and a fuller chip may not route
 _HOPELESS = 1.5
 
 
-def fitting_options(source: Source, given: Options, board: Board) -> dict[str, Any]:
+def fitting_options(source: Source, given: Options, board: Board) -> Options:
     """The fastest options that fit `board`, from the core's defaults down. Those that are `given` stand.
 
     If it is a close call, the smallest core is tried. One that cannot fit is refused.
     """
     needs = []
-    for options in _candidates(source, given):
+    fixed = [name for name, value in given.items() if value is not None]
+    for options in _shrinking(source, source.options(given), fixed):
         if _comfortable(usage := estimate(source.design(options), board.chip), board):
             return options
         needs.append((usage, options))
@@ -42,17 +44,17 @@ def fitting_options(source: Source, given: Options, board: Board) -> dict[str, A
 
 def advice(source: Source, options: Options, board: Board) -> str:
     """What to change when the core with these options does not fit."""
-    for smaller in _smaller(source, options, fixed=()):
-        if _comfortable(estimate(source.design(smaller), board.chip), board):
+    choices = [(choice, source.design(choice)) for choice in _shrinking(source, options)]
+    for smaller, design in choices[1:]:
+        if _comfortable(estimate(design, board.chip), board):
             changes = [f"--{name} {smaller[name]}" for name in ("form", "lanes") if name in smaller]
             return f"export with {' '.join(changes)}"
     narrower = "use narrower formats (`neurosim precision` finds them) or fewer PEs"
     if "capacity" in options:
         narrower = "use a smaller --capacity or fewer inputs"
-    designs = [source.design(choice) for choice in (options, *_smaller(source, options, fixed=()))]
     for larger in sorted(BOARDS.values(), key=lambda other: (not other.chip.family.flow, other.chip.room.luts)):
         roomier = larger.chip.room.luts > 2 * board.chip.room.luts
-        if roomier and any(_comfortable(estimate(design, larger.chip), larger) for design in designs):
+        if roomier and any(_comfortable(estimate(design, larger.chip), larger) for _, design in choices):
             return f"{narrower}, or try a larger board, as with --board {larger.name}"
     return narrower
 
@@ -62,17 +64,13 @@ def _comfortable(usage: Usage, board: Board) -> bool:
     return not usage.excess(replace(room, luts=int(room.luts * _COMFORTABLE)))
 
 
-def _candidates(source: Source, given: Options) -> Iterator[dict[str, Any]]:
-    yield (options := source.options(given))
-    yield from _smaller(source, options, tuple(name for name, value in given.items() if value is not None))
-
-
-def _smaller(source: Source, options: Options, fixed: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-    """Ever slower options for the same answers. Those named in `fixed` are not changed."""
-    if (form := options.get("form")) in (Form.PIPELINED, Form.SHARED) and "form" not in fixed:
-        if form == Form.PIPELINED and find_spec("da4ml"):
-            yield source.options({"form": str(Form.SHARED)})
-        yield (options := source.options({"form": str(Form.FOLDED)}))
+def _shrinking(source: Source, options: Options, fixed: Container[str] = ()) -> Iterator[Options]:
+    """`options`, then ever slower ones for the same answers. Those named in `fixed` are not changed."""
+    yield options
+    if isinstance(source, Layered) and options["form"] != Form.FOLDED and "form" not in fixed:
+        if options["form"] == Form.PIPELINED and not any(obstacle(layer.weights) for layer in source.layers):
+            yield source.options({"form": Form.SHARED})
+        yield (options := source.options({"form": Form.FOLDED}))
     lanes = 0 if "lanes" in fixed else options.get("lanes", 0)
     while lanes := lanes // 2:
         yield {**options, "lanes": lanes}

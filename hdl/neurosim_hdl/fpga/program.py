@@ -1,6 +1,5 @@
 """Loads a bitstream into a board, with the board's usual loader."""
 
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from neurosim.errors import CheckError, InputError
 from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.report import Report, bitstream_of, sources_of
+from neurosim_hdl.scratch import scratch_folder
 from neurosim_hdl.wrappers.files import VIVADO_SCRIPT, target_of
 
 _MINUTES = 10
@@ -32,9 +32,9 @@ def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
         raise InputError(f"{bitstream}: {fault}; run `{how}`")
     to_ram = None if flash else board.to_ram
     arguments = [*(board.to_flash if to_ram is None else to_ram), str(bitstream.resolve())]
-    with tempfile.TemporaryDirectory(prefix="neurosim-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            board.loader.run(arguments, Path(scratch, "loader.log"), _MINUTES)
+            board.loader.run(arguments, scratch / "loader.log", _MINUTES)
         except CheckError as error:
             raise CheckError(f"{error}; is the {board.title} plugged in, and may you use its USB device?") from None
     return Programmed(board.name, bitstream, to_ram is None)

@@ -12,8 +12,8 @@ from neurosim.errors import InputError, unknown
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
 from neurosim_hdl.hopfield.core import HopfieldCore
-from neurosim_hdl.script import Action, Step
-from neurosim_hdl.stores import Store
+from neurosim_hdl.script import Step
+from neurosim_hdl.stores import Store, row_note
 
 # Whether a PE whose net input is 0 goes high: if it is low, and if it is high.
 _TIES = {"hold": (0, 1), "low": (0, 0), "high": (1, 1)}
@@ -102,17 +102,11 @@ class HopfieldDesign(Design):
             digits.append((rest + half) % (2 * half) - half)
             rest = (rest - digits[-1]) >> self.weight_bits
         note = (
-            f"Word {f'{self.groups}*i + g' if self.groups > 1 else 'i'} holds the weights from PE i to "
-            f"{f'the {self.lanes} PEs from {self.lanes}*g on' if self.groups > 1 else 'each PE'}. "
-            f"A 1 on the diagonal holds a tie. The last {self.digits} rows are the fields of the all-low "
-            f"state, as digits in base {2 * half}."
+            f"{row_note('the weights from PE i', self.lanes, self.groups)} A 1 on the diagonal holds a tie. "
+            f"The last {self.digits} rows are the fields of the all-low state, as digits in base {2 * half}."
         )
         field = Field("weights", self.lanes, self.weight_bits, signed=True)
         return (Store(field, np.vstack([rows, *digits]), note),)
-
-    @property
-    def loadable(self) -> tuple[Store, ...]:
-        return self.stores
 
     @property
     def worst_cycles(self) -> int:
@@ -145,16 +139,10 @@ class HopfieldDesign(Design):
         states, fields, flips, sweeps = self._settle(cues, firsts)
         settled = ((fields[:, 1, : self.size] >= 0) == states).all(axis=1)
         responses = self.response.pack({"state": states, "settled": settled})
-        local, highs = self.field.pack(fields), cues.sum(axis=1).tolist()
-        return [
-            Step(
-                Action.ASK,
-                words,
-                {"response": responses[k], "local": local[2 * k : 2 * k + 2], "flip": flips[k]},
-                self.cycles(highs[k], len(flips[k]), sweeps),
-            )
-            for k, words in enumerate(self.request.pack(requests))
-        ]
+        local = self.field.pack(fields)
+        expected = {"response": responses, "local": list(zip(local[::2], local[1::2], strict=True)), "flip": flips}
+        counts = zip(cues.sum(axis=1).tolist(), map(len, flips), strict=True)
+        return self.steps(requests, expected, [self.cycles(highs, flipped, sweeps) for highs, flipped in counts])
 
     def vectors(self, rng: np.random.Generator) -> Values:
         """A cue of ones adds every row once, so the fields after it show any single wrong weight."""

@@ -1,7 +1,6 @@
 """The one driver, for a board and for the simulated pins."""
 
 from collections.abc import Sequence
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
@@ -85,7 +84,7 @@ class Driver:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *failure: type[BaseException] | BaseException | TracebackType | None) -> None:
+    def __exit__(self, *failure: object) -> None:
         self.close()
 
     def _exchange(self, command: Command, bodies: Sequence[bytes], replies: list[bytes]) -> None:
@@ -129,10 +128,6 @@ class Connection(Driver):
 
     def load(self, model: Any = None) -> None:
         """Give the core the weights of `model`, with no rebuild. The default is the bundle's own."""
-        if model is None:
-            design, source = self.design.reloaded(self.design), self.bundle.source
-        else:
-            design = self.bundle.design_for(model)
-            source = source_of(model, self.bundle.manifest.options.get("form"))
-        self.source = source
+        design = self.design.reloaded(self.design) if model is None else self.bundle.design_for(model)
+        self.source = self.bundle.source if model is None else source_of(model, self.bundle.manifest.options)
         self.load_words(design.load_words())

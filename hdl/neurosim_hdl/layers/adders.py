@@ -8,8 +8,9 @@ import numpy as np
 from amaranth import Cat, Const, Module, Shape, Signal, Value
 
 from neurosim.arrays import Array, magnitude
-from neurosim.errors import CheckError, LimitError, MissingToolError
+from neurosim.errors import CheckError, LimitError, MissingToolError, NeurosimError
 from neurosim_hdl.circuits import delayed
+from neurosim_hdl.fpga.tools import EXTRA
 from neurosim_hdl.frames import Field
 
 _WEIGHT_BITS = 20  # da4ml works in float32
@@ -30,12 +31,19 @@ class _Term:
         return replace(self, shift=self.shift + int(shift), sign=-self.sign if negated else self.sign)
 
 
-def solve(weights: Array, inputs: Field) -> Any:
-    """da4ml's adder graph for `inputs @ weights`."""
+def obstacle(weights: Array) -> NeurosimError | None:
+    """Why these weights cannot be shared, if they cannot."""
     if not find_spec("da4ml"):
-        raise MissingToolError('the shared form needs da4ml; run `pip install ".[fpga]"` in a clone of neurosim')
+        return MissingToolError(f"the shared form needs da4ml; {EXTRA}")
     if magnitude(weights) >> _WEIGHT_BITS:
-        raise LimitError(f"the shared form takes weights of up to {_WEIGHT_BITS} bits; use form='pipelined'")
+        return LimitError(f"the shared form takes weights of up to {_WEIGHT_BITS} bits; use form='pipelined'")
+    return None
+
+
+def _solve(weights: Array, inputs: Field) -> Any:
+    """da4ml's adder graph for `inputs @ weights`."""
+    if error := obstacle(weights):
+        raise error
     from da4ml import cmvm
 
     ranges = [(inputs.low, inputs.high, 1.0)] * len(weights)
@@ -49,7 +57,7 @@ def shared_products(
     graph = _Graph(m, field, go, name)
     units = np.eye(len(inputs), dtype=np.int64)
     terms: list[_Term | None] = [_Term(f"{name}_x{i}", units[i], [x]) for i, x in enumerate(inputs)]
-    for part in solve(weights, field).solutions:
+    for part in _solve(weights, field).solutions:
         nodes: list[_Term | None] = []
         for op in part.ops:
             if op.opcode == -1:

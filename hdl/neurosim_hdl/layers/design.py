@@ -1,33 +1,26 @@
 """Feed-forward recall: layers of McCulloch-Pitts PEs, in a row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from neurosim.arrays import Array
 from neurosim.errors import InputError
-from neurosim.fixed.rounding import Mode
 from neurosim.models.chains.chain import Readout
-from neurosim.models.chains.layers import Dense, Signals, Transfer
-from neurosim_hdl.design import Core, Design
+from neurosim.models.chains.layers import Dense, Transfer
+from neurosim_hdl.design import Core, Design, Form
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
 from neurosim_hdl.layers.folded import FoldedLayers
 from neurosim_hdl.layers.pipelined import PipelinedLayers
-from neurosim_hdl.layers.stage import Stage, aimed_at_ties, rare_cases, sum_bounds, wiring
-from neurosim_hdl.script import Action, Step
+from neurosim_hdl.layers.stage import Stage, forward, sum_bounds
+from neurosim_hdl.layers.vectors import searching_inputs
+from neurosim_hdl.script import Step
 from neurosim_hdl.stores import Store
 
-_CANDIDATES = 4096  # random inputs, among which the vectors for rare cases are sought
+LANES = 16
 _SMALL = 4096  # weights of a core that is quick to simulate
-
-
-class Form(Mode):
-    PIPELINED = "pipelined"  # a multiplier for each constant weight; one result a cycle
-    SHARED = "shared"  # the same, with the weights dissolved in a graph of shared adders
-    FOLDED = "folded"  # a few multipliers, and weights in RAM that can be reloaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +30,9 @@ class LayersDesign(Design):
     layers: tuple[Dense, ...]
     readout: Readout
     form: Form = Form.PIPELINED
-    lanes: int = 16
+    lanes: int = LANES
+
+    top = "layers"
 
     def __post_init__(self) -> None:
         vars(self).update(layers=tuple(self.layers), readout=Readout(self.readout), form=Form(self.form))
@@ -63,10 +58,6 @@ class LayersDesign(Design):
                 bounds = -layer.sum_reach, layer.sum_reach
             stages.append(Stage(f"layer{number}", layer, transfer, lanes, signed_bits(*bounds)))
         return tuple(stages)
-
-    @property
-    def top(self) -> str:
-        return "layers"
 
     @property
     def request(self) -> Frame:
@@ -120,37 +111,19 @@ class LayersDesign(Design):
         )
 
     def circuit(self) -> Core[Any]:
-        return FoldedLayers(self) if self.folded else PipelinedLayers(self, shared=self.form is Form.SHARED)
+        return FoldedLayers(self) if self.folded else PipelinedLayers(self)
 
     def ask(self, requests: Values) -> list[Step]:
-        words, signals = self.request.pack(requests), list(self._forward(requests["x"]))
-        frames, expected = self.outputs, {}
-        for stage, layer in zip(self.stages, signals, strict=True):
-            expected[f"{stage.name}_sums"] = {"sum": layer.sums}
-            expected[f"{stage.name}_outputs"] = {"y": layer.outputs}
-        last = signals[-1]
-        expected["response"] = {"y": self.stages[-1].results(last), "winner": last.sums.argmax(axis=1)}
-        packed, cycles = {name: frame.pack(expected[name]) for name, frame in frames.items()}, self.worst_cycles
-        return [
-            Step(Action.ASK, request, {name: rows[k] for name, rows in packed.items()}, cycles)
-            for k, request in enumerate(words)
-        ]
+        values: dict[str, Values] = {}
+        for stage, signals in forward(self.stages, requests["x"]):
+            values[f"{stage.name}_sums"] = {"sum": signals.sums}
+            values[f"{stage.name}_outputs"] = {"y": signals.outputs}
+        values["response"] = {"y": stage.results(signals), "winner": signals.sums.argmax(axis=1)}
+        expected = {name: frame.pack(values[name]) for name, frame in self.outputs.items()}
+        return self.steps(requests, expected, self.worst_cycles)
 
     def vectors(self, rng: np.random.Generator) -> Values:
-        """The extremes, some random inputs, and one input for each rare case that a search can find."""
-        x, weights = self.stages[0].inputs, self.layers[0].weights
-        count = int(np.clip(2**16 // sum(layer.weights.size for layer in self.layers), 1, 24))
-        furthest = np.where(weights.T[np.argsort(-np.abs(weights).sum(axis=0))[:count]] > 0, x.high, x.low)
-        extremes = [np.full((2, x.count), [[x.high], [x.low]]), furthest, x.high + x.low - furthest]
-        candidates = x.random(rng, (_CANDIDATES, x.count)) >> rng.integers(0, x.bits, (_CANDIDATES, 1))
-        candidates *= rng.random(candidates.shape) < rng.random((_CANDIDATES, 1)) * 2
-        candidates[_CANDIDATES // 2 :] = aimed_at_ties(self.layers[0], candidates[_CANDIDATES // 2 :], rng)
-        chosen = set(range(count))
-        for stage, signals in zip(self.stages, self._forward(candidates), strict=True):
-            for case in rare_cases(stage, signals, each_pe=not self.folded):
-                if case.any() and not case[list(chosen)].any():
-                    chosen.add(int(case.argmax()))
-        return {"x": np.vstack([*extremes, candidates[sorted(chosen)]])}
+        return {"x": searching_inputs(self.stages, rng, each_pe=self.pipelined)}
 
     def changed_by(self, requests: Values) -> bool:
         return False
@@ -166,25 +139,17 @@ class LayersDesign(Design):
     def reloaded(self, other: Design) -> Self:
         if not self.folded:
             return super().reloaded(other)
-        if not isinstance(other, LayersDesign) or (other.readout, len(other.layers)) != (
-            self.readout,
-            len(self.layers),
-        ):
+        kind = self.readout, len(self.layers)
+        if not isinstance(other, LayersDesign) or (other.readout, len(other.layers)) != kind:
             raise InputError("the model differs from this core in kind or in depth; export it again")
         for ours, theirs in zip(self.stages, other.stages, strict=True):
-            for (what, built), given in zip(wiring(ours).items(), wiring(theirs).values(), strict=True):
-                if built != given:
-                    raise InputError(
-                        f"{ours.name}: the model's {what} differs from the core's; train with the same sizes "
-                        "and formats, or export it again"
-                    )
+            if differing := [what for what, built in ours.fixtures.items() if built != theirs.fixtures[what]]:
+                raise InputError(
+                    f"{ours.name}: the model's {differing[0]} differs from the core's; train with the same sizes "
+                    "and formats, or export it again"
+                )
         return replace(self, layers=other.layers)
 
     def _frame(self, field: Field) -> Frame:
         """The folded form moves one number in a beat; the others move them all."""
         return Frame.of(replace(field, count=1), beats=field.count) if self.folded else Frame.of(field)
-
-    def _forward(self, inputs: Array) -> Iterator[Signals]:
-        for layer in self.layers:
-            yield (signals := layer.apply(inputs))
-            inputs = signals.outputs

@@ -6,22 +6,18 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
 
 from neurosim_hdl.circuits import delayed, exceeds, later, named, total
-from neurosim_hdl.design import Core
+from neurosim_hdl.design import Core, Form
 from neurosim_hdl.frames import Field
 from neurosim_hdl.layers.adders import shared_products
 from neurosim_hdl.layers.neuron import activate, activation_cycles
 from neurosim_hdl.layers.stage import Stage
 
 if TYPE_CHECKING:
-    from neurosim_hdl.layers.design import LayersDesign
+    from neurosim_hdl.layers.design import LayersDesign  # noqa: F401
 
 
 class PipelinedLayers(Core["LayersDesign"]):
     """Every stage moves on together, unless a response is waiting to be taken."""
-
-    def __init__(self, design: "LayersDesign", shared: bool = False) -> None:
-        super().__init__(design)
-        self.shared = shared
 
     def elaborate(self, platform: Any) -> Module:
         m, stages = Module(), self.design.stages
@@ -31,7 +27,7 @@ class PipelinedLayers(Core["LayersDesign"]):
         inputs = stages[0].inputs.split(self.request.payload)
         values, valid = [named(m, x, f"x_{i}") for i, x in enumerate(inputs)], self.request.valid
         for stage in stages:
-            if self.shared:
+            if self.design.form is Form.SHARED:
                 products, cycles = shared_products(m, stage.layer.weights, stage.inputs, values, go, stage.name)
             else:
                 products, cycles = [(1, product) for product in _products(m, stage, values)], 0
@@ -78,9 +74,8 @@ def _sums(m: Module, stage: Stage, products: list[tuple[int, Value]], go: Value)
     biases = stage.biases.place(m)
     sums = [Signal(stage.sums.shape, name=f"{stage.name}_pe{j}_sum", reset_less=True) for j in range(len(products))]
     for j, (sign, product) in enumerate(products):
-        bias = stage.biases.field.split(_constant(m, biases, j, f"{stage.name}_bias"))[0].shift_left(
-            stage.layer.bias_shift
-        )
+        (bias,) = stage.biases.field.split(_constant(m, biases, j, f"{stage.name}_bias"))
+        bias = bias.shift_left(stage.layer.bias_shift)
         with m.If(go):
             m.d.sync += sums[j].eq(bias + product if sign > 0 else bias - product)
     return sums

@@ -10,14 +10,13 @@ from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.models.chains.chain import Readout
 from neurosim.models.chains.layers import Dense, Signals
-from neurosim_hdl.design import Design
+from neurosim_hdl.design import Design, Form
 from neurosim_hdl.frames import Field, Values
-from neurosim_hdl.layers.design import Form, LayersDesign
+from neurosim_hdl.layers.design import LANES, LayersDesign
 from neurosim_hdl.source import STORED, Source
 
 CONSTANTS = limits.Limit(2**15, "constant weights in a core", "use form='folded'")
 _MOST_PIPELINED = 1024  # weights; past this a multiplier for each fits few boards
-_LANES = 16
 
 
 class Layered(Source):
@@ -29,14 +28,16 @@ class Layered(Source):
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         folded = "lanes" in given or self._weights > _MOST_PIPELINED
         form = Form(given.get("form", Form.FOLDED if folded else Form.PIPELINED))
+        if form is Form.FABRIC:
+            raise InputError("the fabric is for a Network; drop the form, or export model.network(x)")
         if form is not Form.FOLDED and "lanes" in given:
             raise InputError(f"the {form} form has no lanes; drop them, or use form='folded'")
-        return {"form": str(form)} | ({"lanes": _LANES} if form is Form.FOLDED else {})
+        return {"form": str(form)} | ({"lanes": LANES} if form is Form.FOLDED else {})
 
     def design(self, options: Mapping[str, Any]) -> Design:
         form = Form(options["form"])
         (STORED if form is Form.FOLDED else CONSTANTS).check(self._weights)
-        return LayersDesign(tuple(self.layers), self.readout, form, options.get("lanes", _LANES))
+        return LayersDesign(tuple(self.layers), self.readout, form, options.get("lanes", LANES))
 
     @property
     def _weights(self) -> int:

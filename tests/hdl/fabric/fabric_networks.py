@@ -16,7 +16,7 @@ RULES = ["hebb", "oja", "widrow-hoff", "grossberg", "competitive", "reinforcemen
 
 
 def design_of(network, **options):
-    source = source_of(network, "fabric")
+    source = source_of(network, {"form": "fabric"} | options)
     return source.design(source.options(options))
 
 

@@ -116,7 +116,7 @@ def noisy(table):
 
 def test_live_inputs_act_as_a_table_would_under_the_given_seed(tmp_path):
     live = np.random.default_rng(0).integers([-8, -8, 0], [8, 8, 4], (20, 3)) / [4, 4, 1]
-    answers = recall_on_rtl(noisy(np.zeros((1, 3))), live, tmp_path, seed=7, ticks=4)
+    answers = recall_on_rtl(noisy(np.zeros((1, 3))), live, seed=7, ticks=4)
     np.testing.assert_array_equal(answers, ns.simulate(noisy(live), 20, seed=7, engine="simpy").trace("o")[1:])
     np.testing.assert_array_equal(Trial.of(ns.export(noisy(live), tmp_path, seed=7), live).answers, answers)
 

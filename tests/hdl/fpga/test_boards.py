@@ -88,3 +88,13 @@ def test_the_clock_is_the_fastest_that_is_allowed(board, mhz, clock, cycles):
 def test_refusals(arguments, message):
     with pytest.raises(InputError, match=message):
         Target.of(*arguments)
+
+
+@pytest.mark.parametrize("name", BOARDS)
+@pytest.mark.parametrize("divider", [1, 2, 4, 8, 16, 32, 64])
+def test_every_clock_is_offered_a_baud_rate_that_it_can_make(name, divider):
+    mhz = BOARDS[name].oscillator_hz / 1e6 / divider
+    with pytest.raises(InputError, match="give --baud one of") as refusal:
+        Target.of(name, mhz, 10**9)
+    (rate,) = re.findall(r"\[(\d+)", str(refusal.value))
+    assert Target.of(name, mhz, int(rate)).mhz == mhz

@@ -31,6 +31,10 @@ def test_layers_get_the_fastest_form_that_fits(sizes, board, options):
     assert chosen(threshold_network(*sizes), board) == options
 
 
+def test_weights_too_wide_to_share_are_folded():
+    assert chosen(threshold_network(5, 5, weights="s24/0"), "icebreaker")["form"] == "folded"
+
+
 def test_what_is_given_stands():
     assert chosen(threshold_network(4, 3), "icebreaker", form="folded", lanes=None)["form"] == "folded"
     assert chosen(memory(64), "icebreaker", lanes=2)["lanes"] == 2
