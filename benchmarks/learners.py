@@ -1,15 +1,17 @@
-"""Backprop, the perceptron and the Kohonen layer: a whole `fit`, then `predict` and `partial_fit`."""
+"""The feed-forward models: a whole `fit`, then recall and `partial_fit`."""
 
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 from minisom import MiniSom
+from scipy.special import expit
 from sklearn import linear_model
 from sklearn.cluster import MiniBatchKMeans
-from sklearn.datasets import load_digits, make_classification
-from sklearn.neural_network import MLPClassifier
+from sklearn.datasets import load_digits, load_iris, make_classification
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
@@ -42,16 +44,77 @@ def numpy_backprop(X, y, hidden, epochs):
     return lambda samples: (np.maximum(samples @ lower.T, 0) @ upper.T).argmax(axis=1)
 
 
+def numpy_batches(X, y, hidden, epochs, batch):
+    """Our own network and rule, in floats, a batch at a time."""
+    rng, targets, X = np.random.default_rng(0), np.eye(y.max() + 1)[y], X - (mean := X.mean(axis=0))
+    lower = rng.normal(0, X.shape[1] ** -0.5, (X.shape[1], hidden))
+    upper, biases = rng.normal(0, 0.125, (hidden, targets.shape[1])), [np.zeros(hidden), np.zeros(targets.shape[1])]
+    for _ in range(epochs):
+        for rows in np.array_split(rng.permutation(len(X)), len(X) // batch):
+            active = np.maximum((samples := X[rows]) @ lower + biases[0], 0)
+            outputs = expit(active @ upper + biases[1])
+            step = (targets[rows] - outputs) * outputs * (1 - outputs) * (2 / batch)
+            below = (step @ upper.T) * (active > 0)
+            lower += samples.T @ below
+            upper += active.T @ step
+            biases = [biases[0] + below.sum(axis=0), biases[1] + step.sum(axis=0)]
+    return lambda samples: (np.maximum((samples - mean) @ lower + biases[0], 0) @ upper + biases[1]).argmax(axis=1)
+
+
+def numpy_trials(X, y, hidden, trials):
+    """Cauchy changes to single weights, each kept if the error of a whole forward pass falls."""
+    rng, targets, X = np.random.default_rng(0), np.eye(y.max() + 1)[y], (X - X.mean(axis=0)) / X.std()
+    ends = np.cumsum([X.shape[1] * hidden, hidden, hidden * targets.shape[1], targets.shape[1]])
+    weights, least = rng.normal(0, 0.1, ends[-1]), np.inf
+    lower, first, upper, second = np.split(weights, ends[:-1])
+    lower, upper = lower.reshape(-1, hidden), upper.reshape(hidden, -1)
+    for place, change in zip(rng.integers(0, len(weights), trials), rng.standard_cauchy(trials), strict=True):
+        weights[place] += change
+        outputs = 1 / (1 + np.exp(-(np.tanh(X @ lower + first) @ upper + second)))
+        if (error := ((outputs - targets) ** 2).sum() / len(X)) < least:
+            least = error
+        else:
+            weights[place] -= change
+    return least
+
+
+class LookUp(MiniBatchKMeans):
+    """Counterpropagation from scikit-learn's parts: the mean target of each cluster."""
+
+    def fit(self, X, y):
+        self.sums_, self.counts_ = np.zeros((2, self.n_clusters))
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X, y):
+        winners = super().partial_fit(X).labels_
+        self.sums_ += np.bincount(winners, y, self.n_clusters)
+        self.counts_ += np.bincount(winners, minlength=self.n_clusters)
+        return self
+
+    def predict(self, X):
+        return (self.sums_ / np.maximum(self.counts_, 1))[super().predict(X)]
+
+
 def accuracies(ours, theirs, X, y):
     return f"test accuracy {np.mean(ours(X) == y):.3f}, against {np.mean(theirs(X) == y):.3f}"
 
 
-def backprop(name, data, hidden, epochs, target):
+def backprop(name, data, hidden, epochs, target, batch=1):
+    """Both sides keep the features' proportions. Our default would magnify the synthetic set's 260 of noise."""
     X, y, *test = data
-    ours, model = fastest(lambda: ns.Backprop(hidden, epochs=epochs, halvings=0).fit(X, y))
-    theirs, peer = fastest(lambda: numpy_backprop(X, y, hidden, epochs), repeat=2)
+    ours, model = fastest(lambda: ns.Backprop(hidden, epochs=epochs, halvings=0, batch=batch, scale="shared").fit(X, y))
+    learn = numpy_backprop if batch == 1 else partial(numpy_batches, batch=batch)
+    theirs, peer = fastest(lambda: learn(X, y, hidden, epochs), repeat=2)
     workload = f"Backprop {'-'.join(map(str, model.chain_.sizes))}, 16 bits, {name}, {epochs} passes"
+    workload += f" in batches of {batch}" * (batch > 1)
     return Row(workload, "NumPy floats", theirs, ours, target, quality=accuracies(model.predict, peer, *test))
+
+
+def statistical(name, X, y, hidden):
+    ours, model = fastest(lambda: ns.Statistical(hidden, epochs=10, trials=200).fit(X, y), repeat=2)
+    theirs, error = fastest(lambda: numpy_trials(X, y, hidden, 2000), repeat=2)
+    quality = f"squared error {model.history_['error'][-1]:.3f}, against {error:.3f}"
+    return Row(f"Statistical training, {name}, 2,000 trials", "NumPy floats", theirs, ours, None, quality=quality)
 
 
 def default_classifiers(data):
@@ -78,7 +141,8 @@ def kohonen(name, X, side, epochs, target):
         peer.train(X, epochs * len(X), random_order=True)
         return peer
 
-    ours, model = fastest(lambda: ns.Kohonen((side, side), epochs=epochs, radius=3, final_radius=1).fit(X))
+    alike = {"radius": 3, "final_radius": 1, "rate": 0.5, "final_rate": 0.5 / 3}  # the peer's fall to a third
+    ours, model = fastest(lambda: ns.Kohonen((side, side), epochs=epochs, **alike).fit(X))
     theirs, peer = fastest(minisom, repeat=1)
     errors = [f"{peer.quantization_error(X):.3f} and {peer.topographic_error(X):.3f}"]
     peer.get_weights()[:] = model.cluster_centers_.reshape(side, side, -1)  # so that one judge scores both
@@ -88,12 +152,25 @@ def kohonen(name, X, side, epochs, target):
     return Row(workload, "MiniSom", theirs, ours, target, quality=quality)
 
 
-def recall_and_more(name, ours, peer, X, y):
-    """`predict` and `partial_fit`, for one sample and for a million."""
-    ours.fit(X, y), peer.fit(X, y)
-    for rows, label in (np.zeros(1, int), "one sample"), (np.arange(10**6) % len(X), "a million samples"):
-        many, wanted, repeat = X[rows], y[rows], 50 if len(rows) == 1 else 1
-        for verb, given in ("predict", (many,)), ("partial_fit", (many, wanted)):
+def recall_and_more(X, y):
+    """Each verb that both sides have, for one sample and for a million."""
+    pairs = {
+        "Backprop 64-32-10": (ns.Backprop(), MLPClassifier(32, random_state=0)),
+        "BackpropRegressor 64-32-1": (
+            ns.BackpropRegressor(epochs=30),
+            MLPRegressor(hidden_layer_sizes=32, random_state=0),
+        ),
+        "Perceptron 64-10": (ns.Perceptron(), linear_model.Perceptron()),
+        "Kohonen 10×10": (ns.Kohonen(), MiniBatchKMeans(100, random_state=0)),
+        "Counterprop 10×10": (ns.Counterprop(), LookUp(100, random_state=0)),
+    }
+    rows = np.arange(10**6) % len(X)
+    sizes = {"one sample": (X[:1], y[:1], 50), "a million samples": (X[rows], y[rows], 1)}
+    for name, models in pairs.items():
+        ours, peer = (model.fit(X, y) for model in models)
+        verbs = [verb for verb in ("predict", "predict_proba", "transform", "partial_fit") if hasattr(ours, verb)]
+        for verb, (label, (many, wanted, repeat)) in product(verbs, sizes.items()):
+            given = (many, wanted) if verb == "partial_fit" else (many,)
             theirs, mine = (fastest(partial(getattr(model, verb), *given), repeat)[0] for model in (peer, ours))
             yield Row(f"{name}: {verb}, {label}", "scikit-learn", theirs, mine, None)
 
@@ -104,15 +181,18 @@ def measure() -> Iterator[Row]:
         yield backprop("digits", small, 32, 5, target=10)
         yield backprop("digits", small, 32, 30, target=10)
         yield backprop("synthetic", large, 128, 2, target=2)
+        yield backprop("digits", small, 32, 30, target=None, batch=32)
+        yield backprop("digits", small, 32, 30, target=None, batch=200)
+        yield backprop("synthetic", large, 128, 2, target=None, batch=200)
+        yield statistical("digits", *small[:2], hidden=15)
+        yield statistical("iris", *load_iris(return_X_y=True), hidden=8)
         yield default_classifiers(small)
         yield perceptron("digits", small, 5, target=3)
         yield perceptron("digits", small, 50, target=3)
         yield perceptron("synthetic", large, 10, target=2)
         yield kohonen("digits", small[0], 10, 10, target=10)
         yield kohonen("synthetic", large[0][:2000], 20, 2, target=2)
-        yield from recall_and_more("Backprop 64-32-10", ns.Backprop(), MLPClassifier(32, random_state=0), *small[:2])
-        yield from recall_and_more("Perceptron 64-10", ns.Perceptron(), linear_model.Perceptron(), *small[:2])
-        yield from recall_and_more("Kohonen 10×10", ns.Kohonen(), MiniBatchKMeans(100, random_state=0), *small[:2])
+        yield from recall_and_more(*small[:2])
 
 
 if __name__ == "__main__":

@@ -74,7 +74,8 @@ class Model(BaseEstimator):
     def _examples(self, X: Any, y: Any, *, reset: bool = False, **checks: Any) -> tuple[Array, Array]:
         """The same for `X` with its targets `y`."""
         self._check_ready(reset)
-        plain = _is_plain(y, 1, "biufU") and (y.dtype.kind != "f" or np.isfinite(y).all())
+        plain = _is_plain(y, 1, "biufU") or (checks.get("multi_output") and _is_plain(y, 2, "biuf"))
+        plain = plain and (y.dtype.kind != "f" or np.isfinite(y).all())
         if not (plain and self._takes_as_it_is(X, reset, checks) and len(X) == len(y)):
             with one_line_errors():
                 X, y = validate_data(self, X, y, reset=reset, ensure_all_finite=False, **checks)

@@ -1,5 +1,6 @@
 """A layer as plain integer data, and its exact forward pass."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -58,7 +59,7 @@ class Signals(NamedTuple):
 
 def nearest(format: str | Fixed) -> Fixed:
     """`format` as recall uses it: a sample has one answer, so stochastic rounding becomes half-even."""
-    format = Fixed(format)
+    format = format if isinstance(format, Fixed) else Fixed(format)
     return Fixed(format, rounding="half-even") if format.rounding is Rounding.STOCHASTIC else format
 
 
@@ -236,6 +237,13 @@ class Dense:
         nets, floor = np.empty_like(sums), 0 if self.transfer is Transfer.RELU else -(2 << SUM_BITS)
         overflows = _store(sums.reshape(-1), floor, max(-self.net_shift, 0), self.net_rounder, nets.reshape(-1))
         return Signals(sums, self.table.entries.take(nets - self.net_format.low) if self.table else nets, overflows)
+
+
+def with_synapses(layer: Any, weights: Array, biases: Array) -> Any:
+    """`layer` after learning, which keeps values in their formats, so that they need no check."""
+    twin = copy.copy(layer)
+    vars(twin).update(weights=weights, biases=biases)
+    return twin
 
 
 def _require_shapes(weights: Array, biases: Array) -> None:

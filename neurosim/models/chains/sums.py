@@ -5,7 +5,7 @@ import numpy as np
 from neurosim.arrays import EXACT_IN_FLOAT, Array
 from neurosim.errors import InputError
 from neurosim.jit import kernel
-from neurosim.models.lanes import LANES, load, padded, paired_products, store, wide, zeros
+from neurosim.models.lanes import LANES, load, padded, padded_rows, paired_products, store, wide, zeros
 
 _SHORT_BITS = 15  # of a magnitude
 _FEW = 8  # rows, for which it does not pay to prepare the weights
@@ -15,7 +15,7 @@ _MOST_DIGITS = 3  # a product of floats costs about four of shorts
 
 def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
     """The caller sees to it that 64 bits hold them."""
-    inputs, weights = (np.require(array, np.int64, ["C", "W"]) for array in (inputs, weights))
+    inputs, weights = np.ascontiguousarray(inputs, np.int64), np.ascontiguousarray(weights, np.int64)
     rows, (sources, size) = len(inputs), weights.shape
     if inputs.shape[1:] != (sources,):
         raise InputError(f"the inputs have shape {inputs.shape}; give rows of {sources}")
@@ -36,13 +36,12 @@ def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
 def _sum_by_digits(shorts: Array, weights: Array, biases: Array, shifts: range) -> Array:
     """The weights are cut at `shifts`, into digits so short that their products add up inside 32 bits."""
     pairs = np.zeros((padded(len(biases)) // LANES, shorts.shape[1] // 2, LANES, 2), np.int16)
-    room = np.empty(len(shorts) * len(biases) + LANES, np.int64)
-    sums = room[:-LANES].reshape(len(shorts), -1)
-    sums[:] = biases
+    sums = np.empty(len(shorts) * len(biases) + LANES, np.int64)
+    starts = padded_rows(biases[None], np.int64)
     for shift in shifts:
         _pair(weights, shift, -1 if shift == shifts[-1] else (1 << shifts.step) - 1, pairs)
-        _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), shift, len(biases), room)
-    return sums
+        _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), shift, starts, len(biases), sums)
+    return sums[:-LANES].reshape(len(shorts), -1)
 
 
 @kernel
@@ -75,9 +74,9 @@ def _narrow(inputs: Array, shorts: Array) -> int:
 
 
 @kernel
-def _multiply(inputs: Array, weights: Array, shift: int, size: int, sums: Array) -> None:
-    """Lanes past the end of a row add zeros to the next."""
-    for block in range(0, size, LANES):
+def _multiply(inputs: Array, weights: Array, shift: int, biases: Array, size: int, sums: Array) -> None:
+    """The last block's spare lanes fall on the start of the next row, so that block goes first."""
+    for block in range(len(biases) - LANES, -1, -LANES):
         for row in range(0, len(inputs), _ROWS):
             first = second = third = fourth = zeros(weights)
             for pair in range(inputs.shape[1]):
@@ -87,4 +86,5 @@ def _multiply(inputs: Array, weights: Array, shift: int, size: int, sums: Array)
                 third += paired_products(pairs, inputs[row + 2, pair])
                 fourth += paired_products(pairs, inputs[row + 3, pair])
             for place, products in enumerate((first, second, third, fourth), row):
-                store(sums, place * size + block, load(sums, place * size + block) + (wide(products) << shift))
+                so_far = load(sums, place * size + block) if shift else load(biases, block)
+                store(sums, place * size + block, so_far + (wide(products) << shift))

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from neurosim.arrays import Array, number
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
+from neurosim.models.base import one_line_errors
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.features import HEADROOM, Scale, Scaling, Survey, warn_of_clipping
 from neurosim.models.chains.word_lengths import WordLengths
@@ -63,7 +64,9 @@ class Counterpropagation(Competitive):
         if self.raw_weights_.shape[1] == features:
             raise InputError("only the full form runs backward; fit with full=True")
         chain = self._alignment.chain(self.target_scaling_, self.raw_weights_[self.lessons_ > 0, features:])
-        scaled = self._blend(self._targets(np.asarray(y)), chain)[:, :features]
+        with one_line_errors():
+            y = check_array(y if np.ndim(y) else [y], dtype=None, ensure_2d=False, ensure_all_finite=False)
+        scaled = self._blend(self._targets(y), chain)[:, :features]
         return self.chain_.input_scaling.undo(scaled)
 
     @abstractmethod

@@ -18,7 +18,7 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import warn_of_clipping
-from neurosim.models.chains.layers import Dense, Transfer
+from neurosim.models.chains.layers import Dense, Transfer, with_synapses
 from neurosim.models.labels import checked_labels, one_hot
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.descent.compiled import CompiledLearner, Examples
@@ -156,8 +156,8 @@ class FeedForward(Chained):
             raise InputError("learning diverged, and the weights are no longer finite; lower the rate") from None
         number = np.int64 if self.formats_ else float
         synapses = [np.array(array, number, order="C") for array in learner.synapses]
-        layers = zip(self.chain_.layers, synapses[::2], synapses[1::2], strict=True)
-        self.chain_ = replace(self.chain_, layers=tuple(replace(old, weights=w, biases=b) for old, w, b in layers))
+        layers = map(with_synapses, self.chain_.layers, synapses[::2], synapses[1::2])
+        self.chain_ = replace(self.chain_, layers=tuple(layers))
         self.momenta_ = [np.array(array, number, order="C") for array in learner.momenta]
         for layer, counts in enumerate(learner.counts.tolist(), 1):
             for signal, (overflows, lost) in zip(SIGNALS, counts, strict=True):

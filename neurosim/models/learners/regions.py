@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from neurosim.arrays import Array, magnitude, numbers
 from neurosim.errors import InputError, at
 from neurosim.fixed.format import Fixed
 from neurosim.models.chains.chain import Chain, Readout
-from neurosim.models.chains.features import Scaling
+from neurosim.models.chains.features import Scaling, warn_of_clipping
 from neurosim.models.chains.layers import BIT, Dense, Transfer, holding, require_exact
 from neurosim.models.chains.network import chain_network
 from neurosim.network.network import Network
+
+_SPANNED = Fixed("s16/15")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,10 @@ class Region:
 
     def contains(self, points: Any) -> Array:
         """Whether each point, rounded into the input format, is inside or on the boundary."""
-        return np.asarray(self.chain(points)[:, 0] == 1)
+        inside: Array = self.chain(points)[:, 0] == 1
+        clipped = self.chain.encode(np.asarray(points)[inside])[1]  # a format that was given may bring them in
+        warn_of_clipping(clipped, "inputs", self.chain.layers[0].input_format)
+        return inside
 
     def network(self, points: Any) -> Network:
         return chain_network(self.chain, self.chain.encode(np.atleast_2d(points))[0])
@@ -39,15 +45,13 @@ def region(*parts: Any, format: Any = None) -> Region:
         part.ndim != 2 or not part.size or part.shape[1:] != corners[0].shape[1:] for part in corners
     ):
         raise InputError("give each part as a list of corners, all with the same number of coordinates")
-    every = np.vstack(corners)
-    middle = np.zeros(every.shape[1]) if format else np.trunc((every.min(axis=0) + every.max(axis=0)) / 2)
-    # Past the corners there is room to spare, so a point that saturates is still outside.
-    inputs = Fixed(format) if format else Fixed.holding(2 * magnitude(every - middle), 16)
+    every = np.vstack(corners).astype(float)
+    scaling, inputs = (Scaling.identity(every.shape[1]), Fixed(format)) if format else (_spanning(every), _SPANNED)
     faces = []
     for number, part in enumerate(corners, 1):
         with at(f"part {number}"):
-            inputs.require(part - middle, "corners")
-            faces.append(_faces(inputs.raw(part - middle)))
+            inputs.require(scaled := scaling.apply(part), "corners")
+            faces.append(_faces(inputs.raw(scaled)))
     planes = np.vstack(faces)
     layers = [
         _threshold(-planes[:, :-1].T, planes[:, -1] + 1, inputs),
@@ -57,7 +61,13 @@ def region(*parts: Any, format: Any = None) -> Region:
     ]
     if len(faces) > 1:
         layers.append(_threshold(np.ones((len(faces), 1), int), np.zeros(1, int)))
-    return Region(Chain(Scaling(middle, np.ones(len(middle))), tuple(layers), Readout.SIGNS))
+    return Region(Chain(scaling, tuple(layers), Readout.SIGNS))
+
+
+def _spanning(corners: Array) -> Scaling:
+    """Brings each coordinate within ±9/16, by powers of two. A point that then saturates is still outside."""
+    unit = 2.0 ** np.frexp(np.ptp(corners, axis=0))[1]
+    return Scaling(np.rint(4 * (corners.min(axis=0) + corners.max(axis=0)) / unit) * unit / 8, 1 / unit)
 
 
 def _threshold(weights: Array, biases: Array, inputs: Fixed = BIT) -> Dense:
@@ -88,7 +98,10 @@ def _faces(corners: Array) -> Array:
 
 def _cofactors(rows: Array) -> list[int]:
     """The vector at right angles to n - 1 rows of n whole numbers."""
-    minors = (np.delete(rows, column, axis=1) for column in range(rows.shape[1]))
-    return [
-        (-1) ** column * (minor[0] @ _cofactors(minor[1:]) if len(minor) else 1) for column, minor in enumerate(minors)
-    ]
+    columns, minors = range(rows.shape[1]), dict[tuple[int, ...], int]({(): 1})
+    for size, row in enumerate(rows, 1):  # each minor is expanded along its last row
+        minors = {
+            kept: sum((-1) ** k * row[column] * minors[kept[:k] + kept[k + 1 :]] for k, column in enumerate(kept))
+            for kept in combinations(columns, size)
+        }
+    return [(-1) ** column * minor for column, minor in enumerate(reversed(minors.values()))]

@@ -11,13 +11,16 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 
 from neurosim.arrays import Array, numbers, whole_number
-from neurosim.errors import CheckError, InputError
+from neurosim.errors import CheckError, InputError, LimitError
 from neurosim.fixed.exact import common_denominator, in_units
 from neurosim.limits import Limit
+from neurosim.models.labels import checked_labels
 
 COUNTED_INPUTS = Limit(6, "inputs in a count of threshold functions", "use fewer")
 _LEAST_MARGIN = 1e-9  # as a part of each feature's range
 _FINEST_GRID = 10**5  # steps across a feature's range that the integer solver still tells apart
+SOLVER_SECONDS = 60  # the integer solver may take for ever, and does not hear Ctrl-C
+_TIMED_OUT = 1
 
 
 class Gate(NamedTuple):
@@ -92,7 +95,7 @@ def _two_classes(X: Any, y: Any) -> tuple[Array, Array]:
     points, labels = numbers(X, "X"), np.asarray(y)
     if points.ndim != 2 or not points.size or labels.shape != points.shape[:1]:
         raise InputError(f"X has shape {points.shape} and y {labels.shape}; give a row and a label for each point")
-    classes = np.unique(numbers(labels, "y") if labels.dtype.kind in "biuf" else labels)
+    classes = np.unique(numbers(labels, "y") if labels.dtype.kind in "biuf" else checked_labels(labels))
     if len(classes) > 2:
         raise InputError(f"y has {len(classes)} classes; give two, as in y == {classes.tolist()[0]!r}")
     high = (labels == classes[-1]) & (len(classes) == 2 or classes[0] not in (0, -1))
@@ -111,9 +114,13 @@ def _least_integers(sides: Array) -> Array:
     apart = LinearConstraint(np.pad(sides, ((0, 0), (0, features + 1))), lb=0.5)
     bounded = np.block([[same, none, same, none], [-same, none, same, none], [0 * same, none, -same, ones]])
     whole, most = [1] * features + [0] * (features + 1) + [1], np.full(2 * features + 2, np.inf)
+    constraints, options = [apart, LinearConstraint(bounded, lb=0)], {"mip_rel_gap": 0, "time_limit": SOLVER_SECONDS}
     for costs in [0] * (2 * features + 1) + [1], [0] * (features + 1) + [1] * features + [0]:
-        constraints, exactly = [apart, LinearConstraint(bounded, lb=0)], {"mip_rel_gap": 0}
-        best = milp(costs, constraints=constraints, integrality=whole, bounds=Bounds(-np.inf, most), options=exactly)
+        best = milp(
+            costs, constraints=constraints, integrality=whole, bounds=Bounds(-np.inf, most), options=dict(options)
+        )
+        if best.status == _TIMED_OUT:
+            raise LimitError(f"the least weights were not found in {SOLVER_SECONDS} s; give fewer features or points")
         if not best.success:
             raise CheckError(f"the integer program was not solved: {best.message}")
         most[-1] = round(best.x[-1])

@@ -92,18 +92,19 @@ class Statistical(Backprop):
         temperature = min(hottest, _FAR) * method.cooling(time)
         # The energy is the sum of the samples' stored errors; this much of it is a mean error of 1.
         unit = len(examples.inputs) / float(self.chain_.layers[-1].decode(1)) ** (1 + examples.squared)
-        picks, *chances = (draws(trials, examples.key, MOVE, part, len(times)) for part in range(3))
+        choices, *chances = (draws(trials, examples.key, MOVE, part, len(times)) for part in range(3))
+        picks = [below(walk.size, draw) for draw in choices.tolist()]
         moves, luck = (np.array(chances) + 0.5) / 2**32
         # The more weights feed a PE, the sooner long steps drive it flat.
         step = min(max(300 / walk.size, 0.5), 2) if is_auto(self.step) else number(self.step, "step", 0)
-        changes, errors = min(step, _FAR) * method.steps(moves, time), []
-        for pick, change, slack in zip(picks, changes, -temperature * unit * np.log(luck), strict=True):
-            walk.attempt(below(walk.size, int(pick)), change, slack)
+        changes, slacks, errors = min(step, _FAR) * method.steps(moves, time), -temperature * unit * np.log(luck), []
+        for trial in zip(picks, changes.tolist(), slacks.tolist(), strict=True):
+            walk.attempt(*trial)
             errors.append(walk.energy / unit)
             yield len(errors)
         times.append(time)
         temperatures.append(temperature)
-        heats.append(float(np.var(errors)) / temperature**2 if temperature else 0.0)
+        heats.append(float(np.var(errors)) / temperature**2 if temperature**2 else 0.0)
 
     def _pace(self, heats: list[float]) -> float:
         """An abrupt rise in specific heat marks a critical temperature, where cooling must be slow."""

@@ -9,7 +9,7 @@ def in_python(inputs, weights, biases):
 
 
 @pytest.mark.parametrize("input_bits", [1, 12, 15, 16, 28])
-@pytest.mark.parametrize("weight_bits", [3, 15, 16, 27])
+@pytest.mark.parametrize("weight_bits", [3, 15, 16, 20, 27])
 def test_sums_are_exact_at_any_width_and_shape(input_bits, weight_bits):
     rng = np.random.default_rng([input_bits, weight_bits])
     for rows, sources, size in [(0, 3, 2), (1, 1, 1), *rng.integers(1, 40, (8, 3))]:

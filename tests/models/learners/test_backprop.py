@@ -210,6 +210,14 @@ def test_an_imported_softmax_lasts_until_the_next_fit():
     assert_array_equal(model.fit(*IRIS).predict_proba(IRIS[0]), own)
 
 
+@pytest.mark.parametrize("bias", [0, -1000])
+def test_probabilities_are_the_sigmoids_in_proportion(bias):
+    layer = FloatDense(np.zeros((1, 3)), bias + np.array([0, 1, -2]), "sigmoid")
+    model = Backprop(format="float").start_from(Chain(Scaling.identity(1), [layer]), [0, 1, 2])
+    sigmoids = (np.exp if bias else expit)([0, 1, -2])  # far to the left, a sigmoid is an exponential
+    assert_allclose(model.predict_proba([[0]])[0], sigmoids / sigmoids.sum())
+
+
 def test_sample_order_matters_to_the_per_sample_form_and_not_to_the_whole_set_form():
     start, (X, y) = Backprop(epochs=1).fit(*IRIS).chain_, IRIS
 

@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.model_selection import cross_val_score
 
 from neurosim.errors import InputError
+from neurosim.models.learners.competition.schedule import Schedule
 from neurosim.models.learners.counterprop import Counterprop, CounterpropClassifier
 from neurosim.models.learners.kohonen import Kohonen
 
@@ -141,6 +142,32 @@ def test_partial_fit_follows_the_same_schedule():
     for _ in range(3):
         pieces.partial_fit(IRIS)
     assert_array_equal(pieces.raw_weights_, whole.raw_weights_)
+
+
+def test_a_final_rate_of_zero_does_not_stop_learning_at_once():
+    still, slow = (Kohonen(3, final_rate=rate).fit(IRIS).score(IRIS) for rate in (0, 1e-4))
+    assert still == pytest.approx(slow, rel=0.03)
+
+
+def test_an_interrupted_fit_keeps_what_it_learned(monkeypatch):
+    def interrupt(schedule, tick):
+        if tick >= 100:
+            raise KeyboardInterrupt
+
+    model = Kohonen(3)
+    monkeypatch.setattr(Schedule, "disturbs", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(IRIS)
+    assert_array_equal(model.predict(IRIS), cdist(IRIS, model.cluster_centers_).argmin(axis=1))
+    assert "0 passes" in model.summary()
+
+
+def test_the_inverse_takes_one_label_and_refuses_what_is_no_targets():
+    model = Counterprop(4, full=True).fit(IRIS, np.array(list("abc"))[SPECIES])
+    assert_allclose(model.inverse("a")[0], IRIS[:50].mean(axis=0), atol=0.5)
+    for wrong in [], [["a"], ["a", "b"]]:
+        with pytest.raises(InputError):
+            model.inverse(wrong)
 
 
 def test_seeded_weights_are_pinned():

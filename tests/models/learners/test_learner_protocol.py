@@ -107,6 +107,16 @@ def test_bad_data_gets_one_clear_line(model, samples, message):
 
 
 @each_model
+@pytest.mark.parametrize("format", [None, "float"])
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_recall_finds_a_missing_value_in_any_slice(model, format, value):
+    many = np.tile(X, (300, 1))
+    many[44_000, 2] = value
+    with pytest.raises(InputError, match=r"X\[44000, 2\] is (NaN|-inf)"):
+        clone(model).set_params(format=format).fit(X, Y).predict(many)
+
+
+@each_model
 def test_mismatched_shapes(model):
     with pytest.raises(InputError, match="has 3 features"):
         clone(model).fit(X, Y).predict(X[:, :3])

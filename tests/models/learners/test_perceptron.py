@@ -103,10 +103,11 @@ def test_partial_fit_goes_on_where_fit_stopped():
         pieces.partial_fit(X[:1], [7])
 
 
-def test_a_refused_fit_leaves_no_model():
+@pytest.mark.parametrize("verb", ["fit", "partial_fit"])
+def test_a_refused_fit_leaves_no_model(verb):
     model = Perceptron(rate=-1)
     with pytest.raises(InputError, match="rate is -1"):
-        model.fit(ROWS, XOR)
+        getattr(model, verb)(ROWS, XOR)
     with pytest.raises(NotFittedError):
         model.predict(ROWS)
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.spatial import Delaunay
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, LimitError
+from neurosim.models.chains.features import ClippingWarning
+from neurosim.models.learners import separability
 from neurosim.models.learners.regions import region
 from neurosim.models.learners.separability import (
     count_threshold_functions,
@@ -75,7 +77,9 @@ def test_a_point_in_both_classes_cannot_be_separated():
     assert not separable([[0.1], [0.1], [5]], ["a", "b", "b"])
 
 
-@pytest.mark.parametrize("given", [("011",), ("01x0",), ([[0], [1], [2]], [0, 1, 2]), ([[0], [1]], [0]), ([],)])
+@pytest.mark.parametrize(
+    "given", [("011",), ("01x0",), ([[0], [1], [2]], [0, 1, 2]), ([[0], [1]], [0]), ([],), ([[0], [1]], ["a", None])]
+)
 def test_what_is_not_two_classes_is_refused(given):
     with pytest.raises(InputError):
         separable(*given)
@@ -103,3 +107,29 @@ def test_a_region_runs_as_a_network():
 def test_corners_in_a_line_are_refused():
     with pytest.raises(InputError, match="part 1: the corners enclose nothing"):
         region([[0, 0], [1, 1], [2, 2]])
+
+
+@pytest.mark.parametrize(("origin", "sides"), [((0, 0), (1e6, 1)), ((48.851, 2.351), (2e-4, 2e-4))])
+def test_each_coordinate_of_a_region_has_its_own_scale(origin, sides):
+    parts = np.random.default_rng(0).uniform(-0.2, 1.2, (2000, 2))
+    margins = np.c_[parts, 1 - parts.sum(axis=1)].min(axis=1)
+    triangle, clear = region(origin + np.array([[0, 0], [1, 0], [0, 1]]) * sides), abs(margins) > 2e-4
+    assert_array_equal(triangle.contains(origin + parts[clear] * sides), margins[clear] > 0)
+
+
+def test_a_region_of_ten_dimensions():
+    points = np.random.default_rng(0).integers(0, 3, (500, 10))
+    assert_array_equal(region(10 * np.eye(11, 10)).contains(points), points.sum(axis=1) <= 10)
+
+
+@pytest.mark.parametrize("format", ["s4/0", "ap_fixed<4,4>"])
+def test_a_point_that_overflows_into_a_region_is_announced(format):
+    with pytest.warns(ClippingWarning, match="1 values of inputs did not fit s4/0"):
+        region([[0], [7]], format=format).contains([[1], [17]])
+
+
+def test_the_search_for_small_weights_gives_up(monkeypatch):
+    monkeypatch.setattr(separability, "SOLVER_SECONDS", 0.01)
+    X, y = load_digits(return_X_y=True)
+    with pytest.raises(LimitError, match="give fewer features or points"):
+        smallest_weights(X[:500], y[:500] == 0)

@@ -31,6 +31,10 @@ def test_the_schedules():
         assert history["temperature"] == pytest.approx(expected)
 
 
+def test_a_temperature_too_low_to_square():
+    assert Statistical(2, temperature=1e-200, epochs=1).fit(ROWS, XOR).history_["specific heat"] == [0]
+
+
 def test_steps_are_gaussian_or_cauchy_and_shrink_with_the_temperature():
     chances = np.linspace(0.01, 0.99, 20)
     assert Method.BOLTZMANN.steps(chances, 9) == pytest.approx(stats.norm.ppf(chances, scale=1 / np.log(10)))

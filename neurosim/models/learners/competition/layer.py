@@ -23,7 +23,7 @@ from neurosim.models.learners.competition.kernel import compete
 from neurosim.models.learners.competition.nearest import Alignment
 from neurosim.models.learners.competition.pes import compete_on_pes
 from neurosim.models.learners.competition.schedule import Schedule
-from neurosim.models.learners.competition.steps import SHARE_FRACTION, Instars, Round
+from neurosim.models.learners.competition.steps import GAIN_FRACTION, SHARE_FRACTION, Instars, Round
 from neurosim.models.passes import is_auto, sample_order, uniform
 from neurosim.progress import progress
 
@@ -126,7 +126,8 @@ class Competitive(Chained):
         noise = stored(number(self.noise, "noise", 0) * math.sqrt(3 / features))
         centre = stored(self._centre(features)) if Start(self.start) is Start.CONVEX else None
         whole_number(self.winners, "winners", 1)  # refused now, not at recall
-        ends = (rates[0], min(rates)), (first, min(first, last))
+        slowest = max(rates[1], 2.0**-GAIN_FRACTION)  # a geometric fall to zero would be over at its first step
+        ends = (rates[0], min(rates[0], slowest)), (first, min(first, last))
         return Schedule(self.horizon_, *ends, noise, centre, fixed=bool(self.formats_))
 
     def _share(self) -> int:

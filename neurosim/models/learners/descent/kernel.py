@@ -158,14 +158,14 @@ def _send_back(space: Workspace, layer: int, active: int) -> None:
 def _move_row(
     space: Workspace, row: int, width: int, sources: Array, start: int, step: Any, how: Rounder | None, dice: Dice
 ) -> tuple[Any, Any]:
-    """`w += step·source` along a row. Returns its overflows and its lost changes, in lanes."""
+    """`w += step·source` along a row. Returns its overflows and its lost changes, in lanes like the sources."""
     if stochastic(how):
         roll_row(dice, space.draws, width)
-    overflows = losses = zeros(space.weights)
+    overflows = losses = zeros(sources)
     for block in range(0, width, LANES):
-        change, draws = load(sources, start + block) * step, load(space.draws, block)
-        weights, over, lost = moved(load(space.weights, row + block), change, how, draws)
-        store(space.weights, row + block, weights)
+        change, draws = load(sources, start + block) * step, like(sources, load(space.draws, block))
+        weights, over, lost = moved(like(sources, load(space.weights, row + block)), change, how, draws)
+        store(space.weights, row + block, like(space.weights, weights))
         overflows, losses = overflows + over, losses + lost
     return overflows, losses
 
@@ -173,7 +173,7 @@ def _move_row(
 @scalar
 def _learn_now(space: Workspace, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
     cell, place = layer_at(space, layer)
-    width, how, gain = (place.pes - place.inputs, rounder_of(rounders, layer, WEIGHTS), space.gains[layer, 0, STEP])
+    width, how, gain = place.pes - place.inputs, rounder_of(rounders, layer, WEIGHTS), space.gains[layer, 0, STEP]
     overflows = losses = zeros(space.weights)
     for pe in space.active[:active]:
         row, step = place.weights + pe * width, gain * space.deltas[place.pes + pe]
@@ -195,7 +195,7 @@ def _gather(space: Workspace, layer: int, active: int) -> None:
     for pe in space.active[:active]:
         row, signal = place.weights + pe * width, space.deltas[place.pes + pe]
         for block in range(0, width, LANES):
-            more = load(space.outputs, place.inputs + block) * signal
+            more = wide(load(space.outputs, place.inputs + block)) * signal
             store(gradients, row + block, load(gradients, row + block) + more)
         gradients[place.biases + pe] += signal
 
@@ -203,7 +203,7 @@ def _gather(space: Workspace, layer: int, active: int) -> None:
 @scalar
 def _learn_batch(space: Workspace, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int) -> None:
     cell, place = layer_at(space, layer)
-    gradients, momenta, nothing = space.gradients, space.momenta, zeros(space.weights)
+    gradients, momenta, nothing = space.gradients, space.momenta, zeros(space.gradients)
     for pe in range(cell.size + 1):
         bank = int(pe == cell.size)  # the last row holds the biases
         row = place.weights + pe * (place.pes - place.inputs)
@@ -214,11 +214,11 @@ def _learn_batch(space: Workspace, layer: int, momentum: bool, rounders: Array |
                 roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), space.draws, width)
             for block in range(0, width, LANES):
                 blend = load(gradients, row + block) * gains[FRESH] + load(momenta, row + block) * gains[KEPT]
-                kept, over, lost = moved(nothing, blend, how, load(space.draws, block))
+                kept, over, lost = moved(nothing, blend, how, wide(load(space.draws, block)))
                 store(momenta, row + block, kept)
                 overflows, losses = overflows + over, losses + lost
             _count(space, layer, UPDATES + bank, total(overflows), total(losses))
-        how, dice = (rounder_of(rounders, layer, WEIGHTS + bank), Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick))
+        how, dice = rounder_of(rounders, layer, WEIGHTS + bank), Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick)
         over, lost = _move_row(space, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice)
         _count(space, layer, WEIGHTS + bank, total(over), total(lost))
         for block in range(0, width, LANES):

@@ -62,7 +62,7 @@ class LayerPlan(NamedTuple):
     cell: Cell
     gains: tuple[Gains, Gains]  # of the weights, and of the biases
     rounders: tuple[Rounder | None, ...]
-    narrow: bool  # whether the direct path fits 32 bits
+    narrow: bool  # whether 32 bits hold its signals, and each step of the direct path
 
 
 class Plan(NamedTuple):
@@ -144,7 +144,8 @@ def _with_learning(plan: LayerPlan, chain: Chain[Dense], number: int, rule: Rule
     weights = _lower_bank(layer.weight_format, weighted, number, rule)
     biases = _lower_bank(layer.bias_format, (_step(errors), gradient_reach), number, rule)
     rounders = layer.net_rounder, error_rounder, weights.store, biases.store, weights.keep, biases.keep
-    narrow = weights.narrow and biases.narrow and max(reach(layer.output_format), reach(errors)) <= NARROW
+    widest = max(map(reach, (layer.input_format, layer.output_format, errors)))
+    narrow = weights.narrow and biases.narrow and widest <= NARROW
     return LayerPlan(cell._replace(error_lift=error_lift), (weights.gains, biases.gains), rounders, narrow), slopes
 
 
@@ -157,7 +158,8 @@ def _lower_bank(format: Fixed, gradient: tuple[float, int], number: int, rule: R
         blend, keep, _ = _aligned(updates, (fresh * unit, peak), (kept * _step(updates), reach(updates)))
         unit, peak = _step(updates), reach(updates)
     (gain,), store, change = _aligned(format, (step * unit, peak))
-    return _Bank(Gains(blend[0], blend[1], gain), store, keep, rule.direct and fits_narrow(change, store))
+    narrow = fits_narrow(change, store) if rule.direct else reach(format) <= NARROW
+    return _Bank(Gains(blend[0], blend[1], gain), store, keep, narrow)
 
 
 def _aligned(format: Fixed, *terms: tuple[float, int]) -> tuple[list[int], Rounder, int]:

@@ -43,10 +43,11 @@ def stored_net(total: Any, cell: Cell, how: Rounder | None) -> tuple[Any, Any, A
 @scalar
 def on_curve(net: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any]:
     """The output and the slope for a stored net, in a layer that has a curve."""
+    number = type(net + 0)  # an integer of 64 bits, or a float
     if how is None:
         output = 0.5 + 0.5 * math.tanh(net / 2) if cell.transfer == SIGMOID else math.tanh(net)
-        return output, slope_at(cell.transfer, output)
-    return int(values[cell.curve + int(net)]), int(slopes[cell.curve + int(net)])
+        return number(output), number(slope_at(cell.transfer, output))
+    return number(values[cell.curve + net]), number(slopes[cell.curve + net])
 
 
 @scalar

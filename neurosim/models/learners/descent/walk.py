@@ -5,9 +5,12 @@ from bisect import bisect
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from neurosim.arrays import Array
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import confine
+from neurosim.jit import kernel
 from neurosim.models.learners.descent.compiled import CompiledLearner
 from neurosim.models.learners.descent.plan import NETS, WEIGHTS
 from neurosim.models.learners.descent.trials import Trials
@@ -17,7 +20,7 @@ class Walk:
     """Moves a learner's weights and biases, numbered end to end. `formats` are theirs, or none for floats."""
 
     def __init__(self, learner: Any, formats: list[Fixed]) -> None:
-        self._learner, self._formats = learner, formats
+        self._learner, self._steps = learner, [(format.fraction, format.rounder(0)) for format in formats]
         *self._starts, self.size = accumulate((array.size for array in learner.synapses), initial=0)
         self._least = math.inf
         self.measure()
@@ -32,13 +35,14 @@ class Walk:
         """Change one weight, and undo that unless the energy rises by less than `slack`."""
         bank = bisect(self._starts, number) - 1
         weights, index = self._learner.synapses[bank], number - self._starts[bank]
-        before = weights.flat[index].item()
+        before = weights.item(index)
         stored = before + change
-        if self._formats:  # the random numbers become integers before they meet a weight or an energy
-            format = self._formats[bank]
-            step, slack = round(math.ldexp(change, format.fraction)), math.ceil(slack)
-            stored = confine(before + step, format.rounder(0))
-            self._learner.counts[bank // 2, WEIGHTS + bank % 2] += stored != before + step, step == 0
+        if self._steps:  # the random numbers become integers before they meet a weight or an energy
+            fraction, how = self._steps[bank]
+            step, slack = round(math.ldexp(change, fraction)), math.ceil(slack)
+            stored = confine(before + step, how)
+            if stored != before + step or not step:
+                self._learner.counts[bank // 2, WEIGHTS + bank % 2, int(not step)] += 1
         weights.flat[index] = stored
         if (energy := self._energy(bank, index, stored - before)) - self.energy < slack:
             if self._trials:
@@ -69,4 +73,13 @@ class Walk:
 
 def _total(errors: Array) -> Any:
     """The exact sum of stored errors, which may pass 64 bits."""
-    return errors.sum().item() if errors.max().item() * len(errors) < 2**63 else sum(errors.tolist())
+    upper, lower = _halves(errors) if errors.dtype == np.int64 else (0, errors.sum().item())
+    return (upper << 32) + lower
+
+
+@kernel
+def _halves(errors: Array) -> tuple[int, int]:
+    upper = lower = 0
+    for sample in range(len(errors)):
+        upper, lower = upper + (errors[sample] >> 32), lower + (errors[sample] & 0xFFFF_FFFF)
+    return upper, lower
