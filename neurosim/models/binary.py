@@ -9,8 +9,7 @@ import numpy as np
 from neurosim.arrays import Array, first_place, number, numbers
 from neurosim.errors import InputError
 from neurosim.models.base import Model
-
-AUTO = "auto"
+from neurosim.models.passes import is_auto
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def as_bits(values: Array, low: int = 0) -> Bits | None:
     """`values` if they are binary already. `low` decides for an array of ones, which could be either kind."""
     if values.dtype == bool:
         return Bits(np.require(values, requirements=["C", "W"]), 0, values.dtype)
-    if values.size and np.abs(values[0]).max() > 1:  # most grey data, at a glance
+    if len(values) > 1 and np.abs(values[0]).max() > 1:  # most grey data, at a glance
         return None
     high = np.equal(values, 1, order="C")
     others = values.size - np.count_nonzero(high)
@@ -68,7 +67,7 @@ def choose_threshold(values: Array, binarize: Any, what: str) -> float | None:
     """The threshold that `binarize` stands for, given the data of a fit."""
     if binarize is None:
         return None
-    if not (isinstance(binarize, str) and binarize == AUTO):
+    if not is_auto(binarize):
         return float(number(binarize, "binarize"))
     if as_bits(values):
         return None

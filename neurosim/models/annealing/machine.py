@@ -52,11 +52,6 @@ class Machine:
         places = pattern.indptr.astype(np.uint32), pattern.indices.astype(np.uint32)
         return Wiring(*places, steps.astype(dtype), rest, self.bias, low, peak)
 
-    @property
-    def net_format(self) -> Fixed:
-        """A format that holds every drive."""
-        return Fixed.of(True, self.wiring.peak.bit_length() + 1, self.format.fraction)
-
     def drives(self, outputs: Array) -> Array:
         """The stored drive of each PE, for each row of outputs."""
         return np.asarray((with_values(self.energy.weights, self.weights) @ outputs.T).T + self.bias)

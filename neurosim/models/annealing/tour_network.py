@@ -1,5 +1,7 @@
 """The annealed tour as PEs: one for each position, which holds its city, and three that decide on a move."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -15,18 +17,12 @@ from neurosim.network.pe import PE
 TOUR = "tour"
 
 
-class _Mapped(PE):
-    """A PE with the map in its memory."""
-
-    def __init__(self, map: Map) -> None:
-        self.map = map
-
-
-class Proposer(_Mapped):
+@dataclass(eq=False)
+class Proposer(PE):
     """Offers the next city a move."""
 
-    def __init__(self, map: Map, replica: int) -> None:
-        self.map, self.replica = map, replica
+    map: Map
+    replica: int
 
     def fire(self) -> Move:
         tour = self.inputs[TOUR]
@@ -34,9 +30,11 @@ class Proposer(_Mapped):
         return moves.propose(city, draw, np.argsort(tour).tolist(), self.map.near, self.map.shapes)
 
 
-class Surveyor(_Mapped):
+@dataclass(eq=False)
+class Surveyor(PE):
     """Outputs what the move would save, in stored units."""
 
+    map: Map
     format = Fixed.of(True, 45, 0)
 
     def fire(self) -> int:

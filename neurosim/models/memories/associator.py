@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim import limits
 from neurosim.arrays import Array, magnitude
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, unknown
-from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.jit import kernel
 from neurosim.lowering.store import require_fit
@@ -26,6 +25,7 @@ from neurosim.network.neurons import McCullochPitts, optional_format
 
 _BITS = 24  # of each key, and of the weights unless they are given a format
 _FLOAT_BITS = 53
+_FEW = 2  # keys, which do not pay for turning the weights into floats
 _SLICE = 1024  # keys, so that they stay in the cache
 
 
@@ -45,7 +45,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
     random_state: Any = 0
 
     def predict(self, X: Any) -> Array:
-        keys = self._samples(X, dtype=np.float64)
+        keys = self._samples(X)
         if self._on_simpy():
             runs = (simulate(self.network(key), 1, engine=self.engine, record=False) for key in keys)
             values = np.array([run.final["y"] for run in runs])
@@ -55,7 +55,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
 
     def network(self, x: Any) -> Network:
         """The input `x` and the linear layer `y`, which has the answer at tick 1."""
-        key = self._samples(one_row(x, "x"), dtype=np.float64)
+        key = self._samples(one_row(x, "x")).astype(float)
         word, weights = Fixed.of(True, _BITS, _stored_keys(key)[1].item()), self.formats_["weights"]
         output = Fixed.of(True, self.formats_["net"].bits, word.fraction + weights.fraction)
         net = Network()
@@ -64,27 +64,27 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
         net.connect("x", "y", self.weights_, format=weights)
         return net
 
-    def summary(self) -> str:
-        check_is_fitted(self)
-        inputs, outputs = self.raw_weights_.shape
-        heading = f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
-
     @property
     def weights_(self) -> Array:
         return self.formats_["weights"].real(self.raw_weights_)
 
+    def _heading(self) -> str:
+        inputs, outputs = self.raw_weights_.shape
+        return f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
+
     def _recall(self, keys: Array) -> Array:
         stored, fractions = _stored_keys(keys)
-        exact = np.float64 if self.formats_["net"].bits <= _FLOAT_BITS else np.int64
-        sums = np.asarray(stored, exact) @ self.raw_weights_.astype(exact)
+        if self.formats_["net"].bits <= _FLOAT_BITS and len(keys) > _FEW:
+            sums = stored @ self.raw_weights_.astype(float)
+        else:
+            sums = np.einsum("ij,jk->ik", stored.astype(np.int64), self.raw_weights_)
         return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
 
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
-        keys, values = self._examples(X, y, reset=not held, dtype=np.float64, multi_output=True)
+        keys, values = self._examples(X, y, reset=not held, multi_output=True)
         if held and values.shape[1:] != self.targets_.shape[1:]:
             raise InputError(f"y has shape {values.shape}; give rows of shape {self.targets_.shape[1:]}, as before")
-        return keys, real_targets(values, None).reshape(values.shape)
+        return keys.astype(float, copy=False), real_targets(values, None).reshape(values.shape)
 
     def _store(self, rows: Rows) -> None:
         self.patterns_, self.targets_ = keys, values = rows
@@ -104,13 +104,14 @@ def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
         return np.linalg.lstsq(keys, values)[0]
     if Storage(storage) is not Storage.HEBB:
         raise unknown("storage", storage, (Storage.HEBB, Storage.PSEUDO_INVERSE))
-    squares = (keys**2).sum(axis=1, keepdims=True)
-    return np.asarray((keys / np.where(squares > 0, squares, 1)).T @ values)
+    shifts = -np.frexp(np.abs(keys).max(axis=1, keepdims=True))[1]  # or the squares could leave the range of floats
+    squares = ((scaled := np.ldexp(keys, shifts)) ** 2).sum(axis=1, keepdims=True)
+    return np.asarray(np.ldexp(scaled / np.where(squares > 0, squares, 1), shifts).T @ values)
 
 
 def _stored_keys(keys: Array) -> tuple[Array, Array]:
     """Each key has its own binary point, so that none saturates and none depends on its batch."""
-    keys = np.require(keys, requirements=["C", "W"])
+    keys = np.require(keys, float, ["C", "W"])
     stored, fractions = np.empty(keys.shape), np.empty(len(keys), np.int32)
     _round_keys(keys, keys.view(np.int64), stored, fractions)
     return stored, fractions

@@ -10,10 +10,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from neurosim import limits
 from neurosim.arrays import Array, number
 from neurosim.errors import InputError, at
-from neurosim.fixed.counters import describe
 from neurosim.fixed.rounding import Mode
 from neurosim.models.base import finite, one_line_errors
-from neurosim.models.binary import AUTO, Bits, one_row, read_bits, signs
+from neurosim.models.binary import Bits, one_row, read_bits, signs
 from neurosim.models.memories.bam_forms import Layer, adapted, competing_layers, joined, prototypes
 from neurosim.models.memories.label_codes import code_words, encode, read_labels, require_one_kind
 from neurosim.models.memories.memory import Memory
@@ -22,6 +21,7 @@ from neurosim.models.memories.row_store import Rows
 from neurosim.models.memories.settle import fields_of, settle_in_layers
 from neurosim.models.memories.storage import correlations
 from neurosim.models.memories.weight_formats import Stored, store
+from neurosim.models.passes import is_auto
 from neurosim.network.network import Network
 from neurosim.network.neurons import Threshold
 
@@ -86,9 +86,6 @@ class BAM(Memory):
         (recall := self.settle(y=y)[0]).warn_if_unsettled()
         return recall.outputs
 
-    def predict(self, X: Any) -> Array:
-        return self.recall(X)
-
     def answers(self, high: Array) -> Array:
         """Booleans of the y layer, as `recall` writes them. A label is that of the nearest code word."""
         if self.targets_.ndim == 2:
@@ -120,13 +117,11 @@ class BAM(Memory):
         """One recall, with its energy along the way."""
         return self._descent(self.network(x, y))
 
-    def summary(self) -> str:
-        check_is_fitted(self)
-        heading = (
+    def _heading(self) -> str:
+        return (
             f"BAM of {self.n_features_in_:,} and {self.raw_weights_.shape[1]:,} PEs, {Form(self.form)}: "
             f"{self.stable_.sum():,} of {len(self.stable_):,} pairs are stable"
         )
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -149,7 +144,7 @@ class BAM(Memory):
             raise InputError(f"X has {rows:,} rows and y has {targets.shape[0]:,}; give one y for each")
         if targets.ndim == 1:
             return read_labels(targets)
-        threshold = None if self.binarize in (None, AUTO) else number(self.binarize, "binarize")
+        threshold = None if self.binarize is None or is_auto(self.binarize) else number(self.binarize, "binarize")
         values = finite(targets if targets.dtype.kind in "biuf" else targets.astype(object), "y")
         bits = read_bits(values, threshold, "y")
         return bits.like(bits.high)

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.models.base import one_line_errors
 from neurosim.models.binary import BinaryModel, signs
@@ -71,11 +71,9 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, RowStore, BinaryModel):
         net.connect("matches", "winner", np.ones((count, 1), np.int8))
         return net
 
-    def summary(self) -> str:
-        check_is_fitted(self)
+    def _heading(self) -> str:
         count, size = self.patterns_.shape
-        heading = f"Hamming network of {count:,} rows of {size:,} bits, with {len(self.classes_):,} labels"
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
+        return f"Hamming network of {count:,} rows of {size:,} bits, with {len(self.classes_):,} labels"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -108,7 +106,8 @@ def _labels(y: Any, first: int, count: int) -> Array:
     if y is None:
         return np.arange(first, first + count)
     with one_line_errors():
-        labels = column_or_1d(y, warn=True)
+        listed = isinstance(y, list | np.ndarray) and np.ndim(y) == 1  # then the slow check would change nothing
+        labels = np.asarray(y) if listed else column_or_1d(y, warn=True)
     if len(labels) != count:
         raise InputError(f"X has {count:,} rows and y has {len(labels):,}; give one label for each")
     return read_labels(labels)

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim import limits
 from neurosim.arrays import Array, whole_number
-from neurosim.fixed.counters import describe
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS, TIMED, lower_clock
@@ -18,16 +17,7 @@ from neurosim.models.binary import signs
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
 from neurosim.models.memories.row_store import Rows
-from neurosim.models.memories.settle import (
-    FIXED_POINT,
-    TIEBREAKS,
-    VERDICT,
-    deal_turns,
-    fields_of,
-    no_outcomes,
-    settle_in_turn,
-    settle_together,
-)
+from neurosim.models.memories.settle import FIXED_POINT, VERDICT, deal_turns, no_outcomes, settle_layer
 from neurosim.models.memories.storage import Storage, Sums, rule_weights
 from neurosim.models.memories.weight_formats import store
 from neurosim.network.clocks import Clock, Sweeps
@@ -92,9 +82,6 @@ class Hopfield(TransformerMixin, Memory):
         (recall := self.settle(X)).warn_if_unsettled()
         return recall.outputs
 
-    def predict(self, X: Any) -> Array:
-        return self.recall(X)
-
     def transform(self, X: Any) -> Array:
         """`recall` in floats, which lie between the two levels in the continuous form."""
         (recall := self.settle(X)).warn_if_unsettled()
@@ -118,14 +105,11 @@ class Hopfield(TransformerMixin, Memory):
         """The recall of one probe, with its energy along the way."""
         return self._descent(self.network(x))
 
-    def summary(self) -> str:
-        check_is_fitted(self)
-        count, size = self.patterns_.shape
-        heading = (
-            f"Hopfield memory of {size:,} PEs, {Form(self.form)}, with {Storage(self.storage)} storage: "
-            f"{self.stable_.sum():,} of {count:,} patterns are stable"
+    def _heading(self) -> str:
+        return (
+            f"Hopfield memory of {self.n_features_in_:,} PEs, {Form(self.form)}, with {Storage(self.storage)} storage: "
+            f"{self.stable_.sum():,} of {len(self.stable_):,} patterns are stable"
         )
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
         if not held:
@@ -175,16 +159,7 @@ class Hopfield(TransformerMixin, Memory):
         return outcomes
 
     def _run_kernel(self, states: Array, orders: Array | None, sweeps: int) -> Array:
-        tie = TIEBREAKS[Tie(self.tie)]
-
-        def settle(batch: Array, outcomes: Array) -> None:
-            fields = fields_of(self.raw_weights_, self.formats_["net"])
-            if orders is None:
-                last = fields_of(self.raw_weights_, self.formats_["net"])
-                settle_together(fields, last, batch[0].copy(), sweeps, tie, batch, outcomes)
-            else:
-                settle_in_turn(fields, orders, sweeps, tie, batch, outcomes)
-
+        settle = partial(settle_layer, self.raw_weights_, self.formats_["net"], orders, sweeps, Tie(self.tie))
         return self._settle_in_kernel(states, self.patterns_, settle)
 
     def _neuron(self, signal: float) -> Any:

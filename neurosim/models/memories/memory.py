@@ -1,5 +1,6 @@
 """What the Hopfield memory and the BAM share: their record of storing, and recall in a kernel or on the engines."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -64,6 +65,13 @@ class Memory(RowStore, BinaryModel):
                 history["stable"][call] = int(twin.stable_.sum())
         return history
 
+    @abstractmethod
+    def recall(self, X: Any) -> Array:
+        """What each row of `X` settles to."""
+
+    def predict(self, X: Any) -> Array:
+        return self.recall(X)
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _DECIDE_STABILITY and self.__sklearn_is_fitted__():
             _ = self.history_  # it is of the parameters as they were
@@ -79,7 +87,7 @@ class Memory(RowStore, BinaryModel):
     def _record(self, counts: list[int]) -> None:
         before = vars(self).get("history_", {"patterns": [], "stable": []})
         stable = [*before["stable"], *[None] * (len(counts) - 1), int(self.stable_.sum())]
-        vars(self)["history_"] = {"patterns": before["patterns"] + counts, "stable": stable}
+        self.__dict__["history_"] = {"patterns": before["patterns"] + counts, "stable": stable}
 
     def _sweeps(self) -> int:
         limits.TICKS.check(sweeps := whole_number(self.max_sweeps, "max_sweeps", 1))

@@ -8,9 +8,11 @@ from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at
+from neurosim.fixed.counters import describe
 from neurosim.models.base import Model
 
 Rows: TypeAlias = Sequence[Array]  # the patterns, and their targets if there are any
@@ -58,6 +60,14 @@ class RowStore(Model):
         self._backlog = _Backlog(self._twin(), [], [len(self.patterns_)])
         return self
 
+    def summary(self) -> str:
+        check_is_fitted(self)
+        return "\n".join([self._heading(), *describe(self.formats_, self.counters_)])
+
+    @abstractmethod
+    def _heading(self) -> str:
+        """The first line of the summary."""
+
     @abstractmethod
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
         """The checked rows that are to follow `held` others. After none, this is a new fit."""
@@ -99,12 +109,12 @@ class RowStore(Model):
 
     def _twin(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def _forget(self, *names: str) -> None:
         for name in names:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def __getattr__(self, name: str) -> Any:
         if name in _OUTDATED:

@@ -27,7 +27,7 @@ class Tiebreak(NamedTuple):
 
 
 HOLD = Tiebreak(0, 1)
-TIEBREAKS = {Tie.LOW: Tiebreak(0, 0), Tie.HIGH: Tiebreak(-1, 0), Tie.HOLD: HOLD}
+_TIEBREAKS = {Tie.LOW: Tiebreak(0, 0), Tie.HIGH: Tiebreak(-1, 0), Tie.HOLD: HOLD}
 
 
 class Fields(NamedTuple):
@@ -105,7 +105,7 @@ def deal_turns(kind: int, key: int, order: Array, orders: Array) -> None:
 
 
 @kernel
-def settle_in_turn(fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
+def _settle_in_turn(fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
     """One PE a tick. Sweep s visits the PEs in `orders[s % len(orders)]`."""
     weights, nets, heard, _ = fields
     for row in range(len(states)):
@@ -152,7 +152,7 @@ def _distance(first: Array, second: Array) -> int:
 
 
 @kernel
-def settle_together(
+def _settle_together(
     fields: Fields, last: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
 ) -> None:
     """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last.
@@ -182,6 +182,17 @@ def settle_together(
                 for pe in range(len(state) if (ticks - tick) % 2 else 0):  # as the last tick would leave it
                     state[pe] = earlier[pe]
                 break
+
+
+def settle_layer(
+    weights: Array, net: Fixed, orders: Array | None, sweeps: int, tie: Tie, states: Array, outcomes: Array
+) -> None:
+    """A layer that hears itself. Without `orders`, all its PEs fire together."""
+    fields = fields_of(weights, net)
+    if orders is None:
+        _settle_together(fields, fields_of(weights, net), states[0].copy(), sweeps, _TIEBREAKS[tie], states, outcomes)
+    else:
+        _settle_in_turn(fields, orders, sweeps, _TIEBREAKS[tie], states, outcomes)
 
 
 @kernel

@@ -75,7 +75,7 @@ def _one_by_one(storage: Storage, clip: int | None, patterns: Array, earlier: Su
 def correlations(left: Array, right: Array) -> Array:
     """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
     exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
-    floats = left.astype(exact)
+    floats: Array = left.astype(exact)
     sums: Array = floats.T @ (floats if right is left else right.astype(exact))  # BLAS does half the work for a square
     return sums.astype(narrowest_integer(len(left)))
 

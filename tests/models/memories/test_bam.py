@@ -158,6 +158,13 @@ def test_the_linear_associator_gives_the_same_bits_on_its_network(format):
     assert np.array_equal(memory.set_params(engine="simpy").predict(probes), values)
 
 
+@pytest.mark.parametrize("storage", ["hebb", "pseudo-inverse"])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_linear_associator_stores_keys_whose_squares_no_float_holds(storage, scale):
+    keys = scale * np.array([[1, 1], [1, -1]])
+    assert ns.LinearAssociator(storage).fit(keys, [3, -5]).predict(keys) == pytest.approx([3, -5], rel=1e-6)
+
+
 def test_the_linear_associator_refuses_a_format_too_narrow_for_its_weights():
     with pytest.raises(ns.InputError, match="outside s4/0"):
         ns.LinearAssociator(format="s4/0").fit([[1]], [100])
