@@ -3,6 +3,7 @@
 import numpy as np
 
 from neurosim.arrays import Array
+from neurosim.jit import kernel
 from neurosim.models.annealing.moves import NEAR_BITS
 
 _SLOTS = 1 << NEAR_BITS
@@ -28,22 +29,23 @@ def near_cities(distances: Array) -> Array:
     return near
 
 
-def greedy_tour(distances: Array) -> Array:
-    """The tour that always goes on to the nearest city that is left."""
-    tour, left = [0], np.arange(1, len(distances))
-    while len(left):
-        nearest = distances[tour[-1], left].argmin()
-        tour.append(left[nearest])
-        left = np.delete(left, nearest)
-    return np.array(tour, np.int32)
+def nearest_first(distances: Array, tree: bool) -> tuple[Array, Array]:
+    """The cities as they join a chain from city 0, which is the greedy tour, or a minimum spanning `tree` (Prim); and
+    the lengths of the edges by which they do.
+    """
+    order, reach = np.arange(len(distances), dtype=np.int32), distances[0].copy()
+    _join(distances, tree, order, reach)
+    return order, reach[order[1:]]
 
 
-def spanning_edges(distances: Array) -> Array:
-    """The lengths of the edges of a minimum spanning tree (Prim), without a second copy of the matrix."""
-    edges, left, reach = [], np.arange(1, len(distances)), distances[0, 1:]
-    while len(left):
-        nearest = reach.argmin()
-        edges.append(reach[nearest])
-        reach = np.delete(np.minimum(reach, distances[left[nearest], left]), nearest)
-        left = np.delete(left, nearest)
-    return np.array(edges, float)
+@kernel
+def _join(distances: Array, tree: bool, order: Array, reach: Array) -> None:
+    for joined in range(1, len(order)):
+        row, nearest = distances[order[joined - 1]], joined
+        for place in range(joined, len(order)):
+            city = order[place]
+            reach[city] = min(reach[city], row[city]) if tree else row[city]
+            if reach[city] < reach[order[nearest]]:
+                nearest = place
+        for place in range(nearest, joined, -1):  # the others stay in order, so that ties go to the first
+            order[place], order[place - 1] = order[place - 1], order[place]

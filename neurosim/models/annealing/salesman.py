@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import issymmetric
 from scipy.spatial.distance import cdist
 
 from neurosim import limits
@@ -18,7 +19,7 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.lowering.neurons import coldness_schedule
 from neurosim.models.annealing.moves import MOVE_TICKS, SHAPES, Map, Travellers, travel
-from neurosim.models.annealing.nearness import CLOSE, greedy_tour, near_cities, spanning_edges
+from neurosim.models.annealing.nearness import CLOSE, near_cities, nearest_first
 from neurosim.models.annealing.replicas import RESOLUTION, STATES, in_stretches, logistic, record_interval
 from neurosim.models.annealing.schedules import cooling, given_schedule
 from neurosim.models.annealing.tour_network import TOUR, tour_network
@@ -154,13 +155,13 @@ class TSP:
         detours = near - near[:, :1]
         least = np.median(detours.min(1, where=detours > 0, initial=np.inf))
         barriers = _STIFFNESS * detours.mean(1, where=detours <= _CLOSED * least)
-        bridges = np.maximum(spanning_edges(map.distances) - np.median(near), 0)
+        bridges = np.maximum(nearest_first(map.distances, tree=True)[1] - np.median(near), 0)
         lead = 0.02 + 0.4 * bridges.sum() / (bridges.sum() + barriers.sum() or 1)
         return cooling(format.real(np.append(barriers, 3 * bridges.max(initial=0))), sweeps, lead)
 
     @cached_property
     def _start(self) -> Array:
-        return greedy_tour(self._stored[0].distances)
+        return nearest_first(self._stored[0].distances, tree=False)[0]
 
     @cached_property
     def _stored(self) -> tuple[Map, Fixed]:
@@ -169,8 +170,8 @@ class TSP:
             format, raw = Fixed.of(True, peak.bit_length() + 1, 0), self.distances
         else:
             format = Fixed.holding(peak, _DISTANCE_BITS)
-            raw = np.triu(format.raw(self.distances))  # floats may differ a little across the diagonal
-            raw += raw.T
+            if not issymmetric(raw := format.raw(self.distances)):  # floats may differ a little across the diagonal
+                raw = (upper := np.triu(raw)) + upper.T
         raw = np.ascontiguousarray(raw, np.int32 if format.bits <= 32 else np.int64)
         return Map(raw, near_cities(raw), SHAPES), format
 
