@@ -9,7 +9,7 @@ from scipy.special import expit
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
 
-BIPOLAR = ns.Threshold(levels=(-1, 1))
+BIPOLAR, TANH = ns.Threshold(levels=(-1, 1)), ns.McCullochPitts("tanh")
 
 
 def versus(name: str, net: ns.Network, ticks: int, loop: Callable[[], np.ndarray], tolerance: float | None) -> Row:
@@ -18,6 +18,8 @@ def versus(name: str, net: ns.Network, ticks: int, loop: Callable[[], np.ndarray
     ours, run = fastest(lambda: simulator.copy().run(ticks, record=False), 3)
     theirs, expected = fastest(loop, 3)
     found = run.weights[0] if run.weights else run.final["o"]
+    if sparse.issparse(found):
+        found, expected = found.data, expected.tocsr().data
     if tolerance is None:
         np.testing.assert_allclose(found.mean(), expected.mean(), atol=0.08, err_msg=name)
     else:
@@ -82,7 +84,7 @@ def neurons(rng: np.random.Generator, size: int, degree: int | None, ticks: int,
     def spike(net: np.ndarray, u: np.ndarray) -> tuple:
         return 1.0 * (spikes := (u := u + (net - u) / 5) > 0.5), np.where(spikes, 0, u)
 
-    yield driven("tanh", ns.McCullochPitts("tanh"), lambda net, u: (np.tanh(net), u), 0.002)
+    yield driven("tanh", TANH, lambda net, u: (np.tanh(net), u), 0.002)
     yield driven("Leaky", ns.Leaky(5, "tanh"), leak, 0.002)
     if size >= 1000:
         yield driven("Integrate-and-fire", ns.IntegrateAndFire(5, 0.5), spike, None)
@@ -152,15 +154,55 @@ def many_delays(rng: np.random.Generator, size: int = 5000, longest: int = 50, t
     return versus(f"{longest} delays, {size:,} PEs, in-degree 100", net, ticks, lambda: lines()[:size], 0)
 
 
-def many_populations(rng: np.random.Generator, count: int = 500, size: int = 8, ticks: int = 200) -> Row:
-    matrices, start = rng.integers(-7, 8, (count, size, size)), signs(rng.normal(size=(count, size)))
+def many_populations(rng: np.random.Generator, neuron: object, activation: Callable, gain: float) -> Row:
+    """NumPy stacks them, which it can only because they are all alike."""
+    count, size, ticks = 500, 8, 200 if neuron is BIPOLAR else 20
+    matrices, start = gain * rng.integers(-7, 8, (count, size, size)), signs(rng.normal(size=(count, size)))
     net, names = ns.Network(), [*map(str, range(count - 1)), "o"]
     for name, initial in zip(names, start, strict=True):
-        net.population(name, size, BIPOLAR, initial=initial)
+        net.population(name, size, neuron, initial=initial)
     for number, matrix in enumerate(matrices):
         net.connect(names[number - 1], names[number], matrix)
-    ring = iterate(lambda o: signs(np.einsum("pi,pij->pj", np.roll(o, 1, 0), matrices)), start, ticks)
-    return versus(f"{count} populations of {size}", net, ticks, lambda: ring()[-1], 0)
+    ring = iterate(lambda o: activation(np.einsum("pi,pij->pj", np.roll(o, 1, 0), matrices)), start, ticks)
+    return versus(f"{count} populations of {size} {activation.__name__} PEs", net, ticks, lambda: ring()[-1], 0.002)
+
+
+def reservoir(rng: np.random.Generator, size: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Ten inputs to a PE on average, too weak for chaos; and a drive that keeps every PE changing at every tick."""
+    weights = ns.random_sparse(size, probability=10 / size).astype(float)
+    weights.data = rng.normal(size=weights.nnz) / 6
+    return weights, rng.normal(size=(1, size))
+
+
+def driven_tanh(weights: object, feed: np.ndarray, wave: np.ndarray, *clock: object, **options) -> ns.Network:
+    net = recurrent(weights, TANH, np.zeros(feed.size), *clock, **options)
+    net.connect(net.input("x", wave), "o", feed)
+    return net
+
+
+def busy_and_sparse(rng: np.random.Generator, size: int = 5000, ticks: int = 300) -> Iterator[Row]:
+    """The hardest case for an engine that works by events."""
+    (weights, feed), wave = reservoir(rng, size), np.sin(np.arange(ticks) / 9)[:, None]
+    rows, halves = weights.T.tocsr(), (slice(size // 2), slice(size // 2, size))
+    parts, listed = [(half, rows[half], feed[0, half]) for half in halves], rows.tocoo()
+
+    def in_blocks() -> np.ndarray:
+        outputs = np.zeros(size)
+        for tick, x in enumerate(wave):
+            half, part, gains = parts[tick % 2]
+            outputs[half] = np.tanh(part @ outputs + x * gains)
+        return outputs
+
+    def with_hebb() -> sparse.csr_array:
+        outputs, learned = np.zeros(size), rows.copy()
+        for x in wave:
+            heard, outputs = outputs, np.tanh(learned @ outputs + x @ feed)
+            learned.data += 0.001 * heard[listed.col] * outputs[listed.row]
+        return learned.T
+
+    name, blocks = f"{size:,} tanh PEs, in-degree 10 on average", ns.Blocks(np.arange(size).reshape(2, -1))
+    yield versus(f"Two blocks, {name}", driven_tanh(weights, feed, wave, blocks), ticks, in_blocks, 0.002)
+    yield versus(f"Hebb rule, {name}", driven_tanh(weights, feed, wave, rule=ns.Hebb(0.001)), ticks, with_hebb, 0.002)
 
 
 def measure() -> Iterator[Row]:
@@ -172,7 +214,9 @@ def measure() -> Iterator[Row]:
     for size, ticks in (10, 3000), (300, 200), (1000, 30):
         yield from rules(rng, size, ticks)
     yield many_delays(rng)
-    yield many_populations(rng)
+    yield many_populations(rng, BIPOLAR, signs, 1)
+    yield many_populations(rng, TANH, np.tanh, 1 / 14)
+    yield from busy_and_sparse(rng)
 
 
 if __name__ == "__main__":

@@ -7,23 +7,25 @@ import pandas as pd
 from scipy import sparse
 
 import neurosim as ns
-from benchmarks.engine import BIPOLAR, recurrent, signs
+from benchmarks.engine import BIPOLAR, driven_tanh, recurrent, reservoir, signs
 from benchmarks.harness import Row, fastest, show
 
 
-def compare(name: str, ours: Callable[[], object], theirs: Callable[[], object], peer: str = "NumPy") -> Row:
+def compare(
+    name: str, ours: Callable[[], object], theirs: Callable[[], object], peer: str = "NumPy", within: float = 0
+) -> Row:
     (our_seconds, found), (their_seconds, expected) = fastest(ours, 3), fastest(theirs, 3)
-    np.testing.assert_equal(found, expected, name)
-    return Row(name, peer, their_seconds, our_seconds, 1, quality="the same")
+    np.testing.assert_allclose(np.array(found, float), np.array(expected, float), 0, within, err_msg=name)
+    return Row(name, peer, their_seconds, our_seconds, 1, quality=f"within {within}" if within else "the same")
 
 
-def building(rng: np.random.Generator, size: int = 100_000, synapses: int = 10**7) -> Row:
+def building(rng: np.random.Generator, size: int, synapses: int = 10**7) -> Row:
     """From lists of sources, targets and weights to the first tick."""
     sources, targets = rng.integers(size, size=(2, synapses), dtype=np.int32)
     listed = sparse.coo_array((rng.integers(-7, 8, synapses).astype(float), (sources, targets)), (size, size))
     start = signs(rng.normal(size=size))
     return compare(
-        f"Building {synapses:,} synapses, and one tick",
+        f"Building {synapses:,} synapses of {size:,} PEs, and one tick",
         lambda: ns.simulate(recurrent(listed, BIPOLAR, start), 1).final["o"],
         lambda: signs(listed.T.tocsr() @ start),
         "SciPy",
@@ -77,12 +79,34 @@ def recording(rng: np.random.Generator, size: int = 1000, ticks: int = 2000) -> 
     yield compare(f"A trace of outputs, {shape}", lambda: simulator.copy().run(ticks).trace("o"), history)
 
 
+def watching(rng: np.random.Generator, size: int, ticks: int) -> Iterator[Row]:
+    """Every PE changes at every tick, so an event is the dearest way to keep it."""
+    (weights, feed), wave = reservoir(rng, size), np.sin(np.arange(ticks) / 9)[:, None]
+    simulator, rows = ns.Simulator(driven_tanh(weights, feed, wave)), weights.T.tocsr()
+
+    def history() -> np.ndarray:
+        outputs = np.zeros((ticks + 1, size))
+        for tick, x in enumerate(wave):
+            outputs[tick + 1] = np.tanh(rows @ outputs[tick] + x @ feed)
+        return outputs
+
+    def stepping() -> np.ndarray:
+        twin = simulator.copy()
+        return [twin.step().final["o"] for _ in range(ticks)][-1]
+
+    name = f"{size:,} sparse tanh PEs"
+    yield compare(f"A trace of {name}", lambda: simulator.copy().run(ticks).trace("o"), history, within=0.002)
+    yield compare(f"One `step()` at a time, {name}", stepping, lambda: history()[-1], within=0.002)
+
+
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    yield building(rng)
+    yield from (building(rng, size) for size in (10**5, 10**6))
     for size, ticks in (100, 5000), (1000, 1000):
         yield from verdicts(rng, size, ticks)
     yield from recording(rng)
+    for size, ticks in (200, 2000), (5000, 300):
+        yield from watching(rng, size, ticks)
 
 
 if __name__ == "__main__":
