@@ -56,6 +56,10 @@ class Execution(ABC):
     def trial(self) -> Trial:
         """Fire every PE on what it has latched, and keep nothing."""
 
+    def live(self, field: str) -> Array:
+        """One array of `state()`, which need not be a copy."""
+        return getattr(self.state(), field)  # type: ignore[no-any-return]
+
     def seek(self, mark: State, stop: int, sink: Sink | None = None) -> bool:
         """Run until `mark` recurs, or else to `stop`."""
         for tick in range(self.next_in_phase(mark), stop + 1, self.plan.rhythm):

@@ -1,5 +1,6 @@
 """What a run keeps: events, and samples of states and weights. Recording never changes a result."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from neurosim.arrays import Array, whole_number
 from neurosim.engines.state import State
 from neurosim.errors import InputError, unknown
 from neurosim.jit import kernel
-from neurosim.lowering.plan import InputPlan, Plan
+from neurosim.lowering.plan import GroupPlan, InputPlan, Plan
 
 
 class Events(NamedTuple):
@@ -34,7 +35,7 @@ class Recorder:
 
     def __init__(self, plan: Plan, record: Any, every: int, stream: Callable[[Events], None] | None = None) -> None:
         self.plan, self.every, self._stream = plan, whole_number(every, "every", 1), stream
-        samplers = _samplers(plan)
+        samplers, self._sample_ticks = _samplers(plan), range(0)
         if isinstance(record, bool | None):
             names = [name for name, group in plan.groups.items() if record and not isinstance(group, InputPlan)]
         else:
@@ -99,15 +100,54 @@ class Recorder:
         outputs, events = before.outputs.copy(), self._joined()
         return not _occurred(after.outputs, outputs, events, before.tick, after.tick, self.plan.rhythm)
 
-    def sample_ticks(self, state: State, stop: int) -> range:
-        """When states and weights are sampled in a run from `state`."""
-        ticks = range(state.tick, stop + 1, self.every)
-        limits.SAMPLES.check(len(ticks) * sum(len(sampler(state)) for sampler in self._samplers.values()))
-        return ticks if self._samplers else range(0)
+    def plan_samples(self, start: int, stop: int) -> None:
+        """Sample states and weights in a run between these ticks."""
+        self._sample_ticks = range(start, stop + 1, self.every) if self._samplers else range(0)
+        limits.SAMPLES.check(
+            len(self._sample_ticks) * sum(span.stop - span.start for _, span in self._samplers.values())
+        )
 
-    def sample(self, state: State) -> None:
-        for name, sampler in self._samplers.items():
-            self.samples[name].append(sampler(state).copy())
+    def samples_due(self, tick: int) -> range:
+        """The ticks up to this one that have yet to be sampled."""
+        taken = bisect_right(self._sample_ticks, tick)
+        due, self._sample_ticks = self._sample_ticks[:taken], self._sample_ticks[taken:]
+        return due
+
+    def sample(self, read: Callable[[str], Array]) -> None:
+        """`read` gives a field of the `State`."""
+        for name, (field, span) in self._samplers.items():
+            self.samples[name].append(read(field)[span].copy())
+
+    def outputs_over_time(self, group: GroupPlan, initial: Array, start: int, stop: int) -> Array:
+        """A row of stored outputs for every so many ticks. Those of Python PEs are as the PEs gave them."""
+        limits.SAMPLES.check((count := (stop - start) // self.every + 1) * group.size)
+        events, rows, known = self._joined(), np.empty((count, group.size), np.int64), None
+        if self.plan.has_python:  # values may be anything, so the kernel moves their places in a list
+            events = Events(*(column[self.plan.mask({group.name})[events.pes]] for column in events))
+            known = plain_array([*initial, *events.values])
+            initial, events = np.arange(group.size), events._replace(values=np.arange(group.size, len(known)))
+        rows[0] = initial
+        _fill_rows(rows, events, group.first, start, self.every)
+        return rows if known is None else known[rows]
+
+
+def plain_array(values: list[Any]) -> Array:
+    """Numbers as a numeric array, and anything else as an array of objects."""
+    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+    return np.array(values) if numeric else np.fromiter(values, object)
+
+
+@kernel
+def _fill_rows(rows: Array, events: Events, first: int, start: int, every: int) -> None:
+    number, size = 0, rows.shape[1]
+    for row in range(1, len(rows)):
+        earlier, outputs = rows[row - 1], rows[row]
+        for index in range(size):
+            outputs[index] = earlier[index]
+        while number < len(events.ticks) and events.ticks[number] <= start + row * every:
+            if first <= events.pes[number] < first + size:
+                outputs[events.pes[number] - first] = events.values[number]
+            number += 1
 
 
 @kernel
@@ -125,12 +165,10 @@ def _occurred(last: Array, outputs: Array, events: Events, start: int, stop: int
     return stop - start >= rhythm
 
 
-def _samplers(plan: Plan) -> dict[str, Callable[[State], Array]]:
-    def part(field: str, span: slice) -> Callable[[State], Array]:
-        return lambda state: getattr(state, field)[span]
-
-    states = {f"{group.name}.state": part("states", group.pes) for group in plan.populations if group.state}
-    return states | {link.connection.name: part("weights", link.learned) for link in plan.learners}
+def _samplers(plan: Plan) -> dict[str, tuple[str, slice]]:
+    """Where in a `State` each signal that can be sampled lies."""
+    states = {f"{group.name}.state": ("states", group.pes) for group in plan.populations if group.state}
+    return states | {link.connection.name: ("weights", link.learned) for link in plan.learners}
 
 
 def _names(record: Any, known: list[str]) -> list[str]:

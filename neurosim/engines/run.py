@@ -9,12 +9,12 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array, narrowest_integer
 from neurosim.engines.engine import Engine, Execution
-from neurosim.engines.recorder import Events, Recorder
+from neurosim.engines.recorder import Events, Recorder, plain_array
 from neurosim.engines.state import State
 from neurosim.engines.verdicts import Judge, Outcome, Verdict
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts, describe
-from neurosim.lowering.plan import GroupPlan, Plan, PopulationPlan, PythonPlan, Word
+from neurosim.lowering.plan import Plan, PopulationPlan, PythonPlan, Word
 from neurosim.network.network import Network
 from neurosim.network.pe import PE
 from neurosim.network.populations import Group
@@ -141,27 +141,12 @@ class Run:
                 return population.state.real(np.array(rows))
         if name not in self.recorder.kept:
             raise InputError(f"{name!r} was not recorded; run with record=[{name!r}]")
-        return self._outputs_over_time(self.plan.groups[name])
-
-    def _outputs_over_time(self, group: GroupPlan) -> Array:
-        every = self.recorder.every
-        limits.SAMPLES.check((rows := self.ticks // every + 1) * group.size)
-        ticks, pes, values = self.raw_events
-        own = np.flatnonzero(
-            (pes >= group.first) & (pes < group.first + group.size) & (ticks < self.start + (rows - 1) * every + 1)
-        )
-        latest = np.tile(np.arange(group.size, dtype=np.int32), (rows, 1))  # places in `known`, below
-        np.maximum.at(
-            latest,
-            (-((self.start - ticks[own]) // every), pes[own] - group.first),
-            group.size + np.arange(len(own), dtype=np.int32),
-        )
-        np.maximum.accumulate(latest, axis=0, out=latest)
+        group = self.plan.groups[name]
         if isinstance(group, PythonPlan):
-            known = plain_array([*self.python_outputs[0][group.name], *values[own]])
-        else:
-            known = group.output.real(np.r_[self.before.outputs[group.pes], values[own].astype(np.int64)])
-        return np.asarray(known[latest])
+            return self.recorder.outputs_over_time(group, self.python_outputs[0][name], self.start, self.stop)
+        return group.output.real(
+            self.recorder.outputs_over_time(group, self.before.outputs[group.pes], self.start, self.stop)
+        )
 
     def resume(self) -> Execution:
         """A fresh execution at this run's start, to replay it with."""
@@ -212,9 +197,3 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
     populations = pd.Categorical.from_codes(codes, pd.Index(list(plan.groups))[present], validate=False)
     columns = {"tick": ticks, "population": populations, "index": pes - plan.firsts[numbers], "value": values}
     return pd.DataFrame(columns, copy=False)
-
-
-def plain_array(values: list[Any]) -> Array:
-    """Numbers as a numeric array, and anything else as an array of objects."""
-    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
-    return np.array(values) if numeric else np.fromiter(values, object)

@@ -12,8 +12,8 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array, magnitude, numbers, per_pe, whole_number
 from neurosim.engines.engine import Engine, Execution, Start, check_simpy_limits
-from neurosim.engines.recorder import Events, Recorder
-from neurosim.engines.run import Run, event_table, plain_array
+from neurosim.engines.recorder import Events, Recorder, plain_array
+from neurosim.engines.run import Run, event_table
 from neurosim.engines.slices import slices
 from neurosim.engines.state import State
 from neurosim.engines.verdicts import Judge, Outcome, is_quiet
@@ -123,11 +123,8 @@ class Simulator:
         try:
             if until is not None:
                 outcome, stop = self._scout(stop, recorder)
-            for tick in recorder.sample_ticks(before, stop):
-                self._advance(tick, recorder)
-                recorder.sample(self._state)
-            if self.tick < stop or self._open:
-                self._advance(stop, recorder)
+            recorder.plan_samples(before.tick, stop)
+            self._advance(stop, recorder)
         except BaseException:
             if not (self.plan.has_python or self._open):
                 self.restart(before, origin=self.origin)  # a run that is interrupted leaves no trace
@@ -222,7 +219,7 @@ class Simulator:
         return self._execution
 
     def _python_outputs(self) -> dict[str, Array]:
-        return {name: self.outputs(name) for name in self.pes}
+        return {name: self.outputs(name) for name in self.pes} if self.plan.has_python else {}
 
     def _stream(self, stream: "Callable[[pd.DataFrame], object]", events: Events) -> None:
         stream(event_table(self.plan, events.in_order(), {group.name for group in self.network.populations}))
@@ -264,16 +261,22 @@ class Simulator:
 
     def _advance(self, stop: int, recorder: Recorder) -> None:
         execution, sink = self._execution, recorder.add if recorder.hears_events else None
-        if execution is not None:
+        if execution is not None and (self.tick < stop or self._open):
             if self._open:
                 execution.advance(self.tick, sink)  # outside processes may act before the next tick
             for tick in slices(self.tick, stop, "simulating"):
+                for sample_tick in recorder.samples_due(tick):
+                    execution.advance(sample_tick, sink)
+                    recorder.sample(execution.live)
                 execution.advance(tick, sink)
                 if tick < stop and not self._open and is_quiet(execution) and not any(execution.trial()):
                     self._execution = None
                     break
             self._state = execution.state()
-        self._state = replace(self._state, tick=stop)
+        for _ in recorder.samples_due(stop):  # nothing changes any more
+            recorder.sample(partial(getattr, self._state))
+        if self.tick != stop:
+            self._state = replace(self._state, tick=stop)
 
 
 def _engine(name: str | None, network: Network) -> Engine:

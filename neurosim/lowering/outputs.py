@@ -82,13 +82,14 @@ def lower_input(group: Input | Spikes, place: Place, reach: int, sweep: float) -
     if isinstance(group, Input):
         table, hold = encode(group.values, place.output, "values"), in_ticks(group.hold, sweep)
         limits.TICKS.check(last := (len(table) - 1) * hold)
-        rows, indices = np.nonzero(table[1:] != table[:-1])
-        initial, ticks, values = table[0], (rows + 1) * hold, table[1:][rows, indices]
+        changed = table[1:] != table[:-1]
+        initial, values, counts = table[0], table[1:][changed], changed.sum(1)
+        indices = np.broadcast_to(np.arange(group.size), changed.shape)[changed]
+        times, counts = (np.flatnonzero(counts) + 1) * hold, counts[counts > 0]
     else:
         initial, ticks, indices, values = _spike_edges(group)
-        last = int(ticks.max(initial=0))
-    starts = np.flatnonzero(np.diff(ticks, prepend=0))
-    return InputPlan(*place, initial, reach, ticks[starts], np.r_[starts, len(ticks)], indices, values, last)
+        last, (times, counts) = int(ticks.max(initial=0)), np.unique(ticks, return_counts=True)
+    return InputPlan(*place, initial, reach, times, np.r_[0, counts.cumsum()], indices, values, last)
 
 
 def _spike_edges(group: Spikes) -> tuple[Array, Array, Array, Array]:

@@ -5,7 +5,7 @@ from typing import Any
 from neurosim.arrays import Array
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule
 from neurosim.engines.compiled.layout import ABSENT, SPREAD, Memory, Wiring
-from neurosim.fixed.bits import prefetch
+from neurosim.fixed.bits import prefetch, u32
 from neurosim.jit import scalar
 
 BATCH = 64  # arrivals that are found before any is added; the last event may bring more
@@ -16,9 +16,12 @@ def set_out(memory: Memory) -> int:
     """Leave the events that have yet to set out in `memory.items`, and give their number."""
     status = memory.status[0]
     first, status.sent = status.sent, status.written
-    for item in range(status.written - first):
-        memory.items[item] = len(memory.outputs) + ((first + item) & (len(memory.events) - 1))
-    return int(status.written - first)
+    count = 0
+    for number in range(first, status.written):
+        place = u32(number & (len(memory.events) - 1))
+        memory.items[u32(count)] = len(memory.outputs) + place
+        count += memory.events[place].passed != ABSENT
+    return count
 
 
 @scalar

@@ -1,7 +1,5 @@
 """Driving the kernels: loading a state, emptying the ring of events, and reading the state back."""
 
-from bisect import bisect_right
-
 import numpy as np
 
 from neurosim.arrays import Array
@@ -28,6 +26,7 @@ from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 
 _COLUMNS = ("tick", "pe", "previous", "value")  # as in `State.recent`
+_LIVE = ("outputs", "states", "rests", "stuck", "due", "weights", "traces", "tally")
 _SPARE_EVENTS = 1 << 14
 _NOTHING = np.zeros(0, np.int64)
 _NO_WATCH = Watch(NEVER, 1, 0, _NOTHING, _NOTHING, _NOTHING)
@@ -91,46 +90,40 @@ class CompiledExecution(Execution):
         return False
 
     def _run(self, stop: int, sink: Sink | None, watch: Watch) -> bool:
-        wired, status, ring = self._wired, self._status, self._memory.events
-        start, written = self.tick, int(status["written"])
+        wired, status = self._wired, self._status
+        start, old = self.tick, int(status["written"])
         status["heard_from"] = stop if sink is None and watch is _NO_WATCH and self.plan.reach == 1 else 0
         found = advance(
             wired.wiring, wired.bulk, self._memory, self._extras, self._learners, self._calendar, watch, stop
         )
-        self.tick = int(status["tick"])
-        wired.note_traffic(int(status["written"]) - written, self.tick - start)
-        if sink is not None and status["written"] > written:
-            events = self._events(written)
-            sink(events["tick"], events["pe"].view(np.int32), events["value"])
-        ticks, numbers = ring["tick"], range(status["kept"], status["written"])
-        status["kept"] += bisect_right(numbers, self.tick - self.plan.reach, key=lambda k: ticks[k % len(ring)])
-        if status["written"] - status["kept"] + self.plan.size > len(ring) * 3 // 4:
+        self.tick, kept, written = int(status["tick"]), int(status["kept"]), int(status["written"])
+        wired.note_traffic(written - old, self.tick - start)
+        if sink is not None and written > old:
+            for events in self._events(old):
+                sink(events["tick"], events["pe"].view(np.int32), events["value"])
+        if written - kept + self.plan.size > len(self._memory.events) * 3 // 4:
             self._load(self.state())  # long delays hold many events: start again with a larger ring
         return found
 
-    def _events(self, first: int) -> Array:
-        """The events from number `first` on."""
+    def _events(self, first: int) -> list[Array]:
+        """The events from number `first` on: one stretch of the ring, or two."""
         ring = self._memory.events
         start = first % len(ring)
         stop = start + int(self._status["written"]) - first
-        return ring[start:stop] if stop <= len(ring) else np.concatenate([ring[start:], ring[: stop - len(ring)]])
+        return [ring[start:stop]] if stop <= len(ring) else [ring[start:], ring[: stop - len(ring)]]
+
+    def live(self, field: str) -> Array:
+        holder = (
+            self._learners if field in Learners._fields else self._extras if field in Extras._fields else self._memory
+        )
+        return getattr(holder or self._loaded, field)  # type: ignore[no-any-return]
 
     def state(self) -> State:
-        memory, inner, learned = self._memory, self._extras or self._loaded, self._learners or self._loaded
-        recent = self._events(int(self._status["kept"]))
-        return State(
-            self.tick,
-            self.changed_at,
-            outputs=memory.outputs.copy(),
-            states=inner.states.copy(),
-            rests=inner.rests.copy(),
-            stuck=memory.stuck.copy(),
-            due=memory.due.copy(),
-            weights=learned.weights.copy(),
-            traces=learned.traces.copy(),
-            recent=np.column_stack([recent[name] for name in _COLUMNS]),
-            tally=inner.tally.copy(),
-        )
+        stretches = self._events(int(self._status["kept"]))
+        recent = np.empty((sum(map(len, stretches)), len(_COLUMNS)), np.int64)
+        for name, column in zip(_COLUMNS, recent.T, strict=True):
+            np.concatenate([events[name] for events in stretches], out=column)
+        return State(self.tick, self.changed_at, recent=recent, **{field: self.live(field).copy() for field in _LIVE})
 
     def trial(self) -> Trial:
         populations = [number for number, group in enumerate(self._wired.groups) if group.clock != INPUT]

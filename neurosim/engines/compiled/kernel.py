@@ -12,7 +12,7 @@ from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import INPUT, PASSED_ALL, Bulk, Extras, Learners, Memory, Watch, Wiring
+from neurosim.engines.compiled.layout import ABSENT, INPUT, Bulk, Extras, Learners, Memory, Watch, Wiring
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import (
@@ -78,6 +78,7 @@ def advance(
                 status.tick = min(tick, stop)
             drain(memory.sums, status.future, status.tick)  # however it stops, the sums are those of its tick
             if status.tick < tick:
+                _release(memory)
                 return found
         elif ended or task == DELIVERY:
             # Once every PE has fired, the tick's events can be brought to the next: most never enter the calendar.
@@ -96,7 +97,7 @@ def advance(
             if in_bulk:
                 made = note_changes(memory, group.first, count, tick < status.heard_from)
             if not in_bulk or tick >= status.heard_from:
-                made = _broadcast(memory, count, PASSED_ALL if in_bulk else 0)
+                made = _broadcast(memory, count, ABSENT if in_bulk else 0)
             if made:
                 status.changed_at = tick
                 status.event_cost += made * bulk.event_costs[task - 1]
@@ -138,7 +139,10 @@ def _set_timers(timers: Array, memory: Memory, group: Any, count: int) -> None:
     if group.clock == PERIODIC:
         for item in range(count):
             period, phase, jitter = _timer(timers, group, items[item])
-            memory.due[items[item]] = periodic_strike(period, phase, jitter, key, items[item], now)
+            late = jitter > 0  # if not, now is on the beat
+            memory.due[items[item]] = (
+                periodic_strike(period, phase, jitter, key, items[item], now) if late else now + period
+            )
         return
     for item in range(count):  # on its own, this loop vectorises
         draws[item] = clock_draw(key, items[item], now)
@@ -193,6 +197,16 @@ def _broadcast(memory: Memory, count: int, passed: int) -> int:
         memory.outputs[pe] = value
     status.written = written + np.int64(made)
     return int(status.written - written)
+
+
+@scalar
+def _release(memory: Memory) -> None:
+    """Let the ring overwrite the events that are older than the longest delay."""
+    status, events = memory.status[0], memory.events
+    kept = status.kept
+    while kept < status.written and events[kept & (len(events) - 1)].tick <= status.tick - status.reach:
+        kept += 1
+    status.kept = kept
 
 
 @scalar

@@ -57,7 +57,7 @@ BUNDLE = np.dtype(
 # The `delay` of a bundle whose synapses each have their own. Its targets lie in the rows of `Future`.
 SPREAD = 0
 ARRIVAL = np.dtype([("bundle", BUNDLE), ("change", np.int64), ("tick", np.int64)], align=True)  # of an event
-PASSED_ALL = 2**30  # `passed` counts the bundles that an event has reached
+# `passed` counts the bundles that the event has reached; it is `ABSENT` if the event is delivered in bulk.
 EVENT = np.dtype(
     [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)], align=True
 )
