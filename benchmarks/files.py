@@ -1,27 +1,92 @@
 """Reading, saving and drawing, beside the obvious call of pandas, NumPy or Matplotlib."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
+from scipy import sparse
 
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
 from neurosim.files.writing import write_csv
 
 
+def compared(workload: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> Row:
+    (our_time, found), (their_time, expected) = fastest(ours, 3), fastest(theirs, 3)
+    np.testing.assert_equal(abs(found - expected).max(), 0)
+    return Row(workload, peer, their_time, our_time, 1, quality="the same")
+
+
 def tables(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
-    shapes = {"150 × 5": (150, 5), "500,000 × 10": (500_000, 10), "5,000 × 784": (5000, 784)}
-    for name, shape in shapes.items():
-        values = rng.integers(0, 256, shape) if shape[1] > 100 else rng.normal(size=shape).round(4)
-        pd.DataFrame(values).add_prefix("x").to_csv(path := folder / "table.csv", index=False)
-        ours, found = fastest(lambda: ns.read_dataset(path).X, 3)
-        theirs, expected = fastest(lambda: np.loadtxt(path, delimiter=",", skiprows=1), 3)
-        np.testing.assert_allclose(found, expected)
-        yield Row(f"Read a CSV file of {name}", "NumPy", theirs, ours, 1, quality="the same")
+    def ours() -> Any:
+        return ns.read_dataset(path).X
+
+    path = folder / "table.csv"
+    for rows, columns in (150, 5), (500_000, 10), (5000, 784):
+        values = rng.integers(0, 256, (rows, columns)) if columns > 100 else rng.normal(size=(rows, columns)).round(4)
+        with path.open("wb") as file:
+            write_csv(pd.DataFrame(values).add_prefix("x"), file)
+        workload = f"Read a CSV file of {rows:,} × {columns}"
+        yield compared(workload, ours, "NumPy", lambda: np.loadtxt(path, delimiter=",", skiprows=1))
+    frame = pd.DataFrame(rng.normal(size=(100_000, 10)).round(4)).add_prefix("x")
+    frame.assign(kind=rng.choice(["ash", "elm", "oak"], len(frame))).to_csv(path, sep=";", decimal=",", index=False)
+    yield compared(
+        "Read 100,000 × 10 with decimal commas and labels",
+        lambda: ns.read_dataset(path, "kind").X,
+        "pandas",
+        lambda: pd.read_csv(path, sep=";", decimal=",").drop(columns="kind").to_numpy(),
+    )
+    frame[:5000].to_excel(path := folder / "table.xlsx", index=False)
+    for engine in "openpyxl", "calamine":
+        peer = f"pandas with {engine}"
+        yield compared(
+            "Read a workbook of 5,000 × 10", ours, peer, lambda e=engine: pd.read_excel(path, engine=e).values
+        )
+
+
+def arrays(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
+    """The peers give the same wide integers that we do."""
+
+    def ours() -> Any:
+        return ns.read_dataset(path).X
+
+    np.save(path := folder / "samples.npy", rng.normal(size=(100_000, 100)))
+    yield compared("Read and check 10⁷ values of .npy", ours, "NumPy", lambda: np.asarray_chkfinite(np.load(path)))
+    pixels = rng.integers(0, 256, (10_000, 28, 28), np.uint8)
+    (path := folder / "idx3-ubyte").write_bytes(np.array([0x803, *pixels.shape], ">u4").tobytes() + pixels.tobytes())
+    yield compared(
+        "Read 10,000 images of IDX",
+        ours,
+        "NumPy",
+        lambda: np.fromfile(path, "u1", offset=16).reshape(-1, 784).astype(int),
+    )
+    (path := folder / "images").mkdir()
+    for number, levels in enumerate(pixels[:2000]):
+        Image.fromarray(levels).save(path / f"{number}.png")
+    yield compared(
+        "Read 2,000 PNG files",
+        ours,
+        "Pillow",
+        lambda: np.array([np.ravel(Image.open(file)) for file in sorted(path.glob("*.png"))], int),
+    )
+
+
+def graphs(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
+    def theirs() -> Any:
+        sources, targets, weights = np.loadtxt(folder / "edges.csv", int, delimiter=",").T
+        return sparse.csr_array((weights, (sources, targets)), (10_000, 10_000))
+
+    with (folder / "edges.csv").open("wb") as file:
+        write_csv(pd.DataFrame(rng.integers(0, 10_000, (10**6, 3))), file, header=False)
+    (path := folder / "net.toml").write_text(
+        'populations.o.size = 10000\nconnections = [{from = "o", to = "o", edges = "edges.csv"}]'
+    )
+    yield compared("Read a network of 10⁶ edges", lambda: ns.load(path).connections[0].weights, "NumPy", theirs)
 
 
 def saving(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
@@ -30,10 +95,12 @@ def saving(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     ours = fastest(lambda: ns.save(net, folder / "net"), 3)[0]
     theirs = fastest(lambda: np.savez(folder / "plain.npz", weights), 3)[0]
     yield Row("Save 9·10⁶ weights", "NumPy", theirs, ours, 1)
-    ours, loaded = fastest(lambda: ns.load(folder / "net"), 3)
-    theirs, expected = fastest(lambda: np.load(folder / "plain.npz")["arr_0"], 3)
-    np.testing.assert_array_equal(loaded.connections[0].weights, expected)
-    yield Row("Load and check 9·10⁶ weights", "NumPy", theirs, ours, 1, quality="the same")
+    yield compared(
+        "Load and check 9·10⁶ weights",
+        lambda: ns.load(folder / "net").connections[0].weights,
+        "NumPy",
+        lambda: np.load(folder / "plain.npz")["arr_0"],
+    )
 
 
 def events(folder: Path) -> Iterator[Row]:
@@ -63,8 +130,8 @@ def events(folder: Path) -> Iterator[Row]:
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
-        yield from tables(Path(scratch), rng)
-        yield from saving(Path(scratch), rng)
+        for topic in tables, arrays, graphs, saving:
+            yield from topic(Path(scratch), rng)
         yield from events(Path(scratch))
 
 

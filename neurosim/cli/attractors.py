@@ -37,7 +37,7 @@ def attractors(
 
 
 def _sampled(network: Any, update: str | None, samples: int, seed: int) -> Any:
-    from neurosim.lab.landscapes.exact import Update
+    from neurosim.lab.gates import Update
     from neurosim.lowering.lower import lower
 
     if update is not None and Update(update) is not Update.of(lower(network)):

@@ -39,6 +39,6 @@ def export(
     manifest = bundle.manifest
     choices = [*manifest.options.items(), ("board", manifest.board)]
     chosen = ", ".join(f"{name} {value}" for name, value in choices if value is not None)
-    text = f"Wrote the core {bundle.top}{chosen and f' ({chosen})'} to {output}. Its README.md lists the ports."
+    text = f"Wrote the core {bundle.top!r}{chosen and f' ({chosen})'} to {output}. Its README.md lists the ports."
     result = {"top": bundle.top, "folder": output, "options": manifest.options, "files": manifest.files}
     report(result | {"board": manifest.board}, text, as_json)

@@ -29,7 +29,7 @@ def recall(
     spare_inputs([model, data], [output])
     fitted = load_model(model)
     if engine == "rtl":
-        from neurosim_hdl.sources.choose import source_of
+        from neurosim_hdl.choose import source_of
 
         with at(model):
             source_of(fitted)  # a model with no core is the fault of this file, and not of the data
@@ -50,6 +50,7 @@ def recall(
         written = write_outputs(outputs, output, getattr(fitted, "layout_", {}))
         text = f"wrote {written[0]}" + (f" to {written[-1].name}" if len(written) > 1 else "")
     elif not as_json:
-        csv.writer(lines := io.StringIO(), lineterminator="\n").writerows(outputs.reshape(len(outputs), -1).tolist())
+        columns = outputs.reshape(len(outputs), -1).T.tolist()
+        csv.writer(lines := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
         text = lines.getvalue().removesuffix("\n")
     report({"outputs": outputs}, text, as_json)

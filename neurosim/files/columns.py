@@ -14,7 +14,8 @@ from neurosim.files import cells
 # A matrix of finite numbers with a row for each column; or a list, with objects for text and NaN for an empty cell.
 Columns: TypeAlias = Array | list[Array]
 
-_SMALL = 2**17  # bytes; past this, pandas is the faster for fractions
+# NumPy is the faster for a small table, and for a wide one of whole numbers.
+_SMALL, _NARROW = 2**17, 32  # bytes; columns
 
 
 def read_columns(data: bytes, start: int, separator: str, mark: str, width: int) -> Columns:
@@ -25,18 +26,19 @@ def read_columns(data: bytes, start: int, separator: str, mark: str, width: int)
 
     spaced, whole, file = separator == cells.WHITESPACE, not holds(b"."), io.BytesIO(data)
     options = {"sep": r"\s+" if spaced else separator, "decimal": mark, "skipinitialspace": holds(b" ")}
-    if whole or len(data) < _SMALL:
+    if len(data) < _SMALL or (whole and width > _NARROW):
         file.seek(start)
         matrix = plain_numbers(file, np.int64 if whole else float, None if spaced else separator)
         if matrix is not None and matrix.shape[1] == width:
             return matrix.T
-    if width > 1 and not holds(b"#"):
+    if not holds(b"#"):
         with suppress(ValueError, Warning):
             file.seek(start)
             columns = _parsed(file, **options)
             empty = [column != column for column in columns[width - 1 :]]
             even = bool(empty) and not empty[0].any() and all(map(np.all, empty[1:]))
-            if even and (not holds(b'"') or len(columns[0]) == data[start:].rstrip().count(b"\n") + 1):
+            words = width == 1 and columns[0].dtype == object  # among which empty rows could hide
+            if even and not words and (not holds(b'"') or len(columns[0]) == data[start:].rstrip().count(b"\n") + 1):
                 return columns[:width]
     lines = dict(cells.filled_lines(data, start))
     for offset, line in lines.items():
@@ -52,7 +54,7 @@ def read_columns(data: bytes, start: int, separator: str, mark: str, width: int)
 def plain_numbers(lines: Any, kind: type, separator: str | None = None) -> Array | None:
     """The matrix, if the lines hold nothing but even rows of finite numbers, and none has lost a digit."""
     with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):  # NumPy 2.0 truncates, with a warning
-        matrix = np.loadtxt(lines, kind, comments=None, delimiter=separator, ndmin=2, encoding="utf-8")
+        matrix: Array = np.loadtxt(lines, kind, comments=None, delimiter=separator, ndmin=2, encoding="utf-8")
         if kind is not float or magnitude(matrix) < EXACT_IN_FLOAT:
             return matrix
     return None

@@ -1,6 +1,7 @@
 """Named PEs, and lists of the edges between them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from neurosim.files.columns import distinct
 from neurosim.files.reading import PathLike
 from neurosim.files.tables import DataTable, read_table
 
-_HEADINGS = {"source", "from", "pre", "name", "names", "label", "labels", "node", "nodes"}
+_ENDS = ("source", "target"), ("from", "to"), ("pre", "post")
+_HEADINGS = {"name", "names", "label", "labels", "node", "nodes"}.union(*_ENDS)
 
 
 def read_labels(path: PathLike) -> list[str]:
@@ -45,11 +47,15 @@ def read_graph(path: PathLike, nodes: PathLike | None = None) -> tuple[Any, list
 
 
 def _table(path: PathLike) -> DataTable:
+    """With the source and the target first, if the header names them."""
     table = read_table(path, numbered_header=False)
-    if not all(map(table.is_text, table.columns)):
-        return table
-    header = str(table.columns[0] if table.has_header else table[1][0]).strip().lower() in _HEADINGS
-    return table if header == table.has_header else read_table(path, header)  # among words, only a heading marks one
+    if all(map(table.is_text, table.columns)):  # among words alone, only a heading marks a header
+        header = str(table.columns[0] if table.has_header else table[1][0]).strip().lower() in _HEADINGS
+        table = table if header == table.has_header else read_table(path, header)
+    named = {str(column).lower(): column for column in table.columns}
+    ends = next(([named[end] for end in pair] for pair in _ENDS if named.keys() >= set(pair)), [])
+    columns = list(dict.fromkeys([*ends, *table.columns]))
+    return replace(table, columns=columns, values=[table[column] for column in columns])
 
 
 def _mentioned(table: DataTable, columns: int) -> list[str]:

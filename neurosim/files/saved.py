@@ -2,11 +2,10 @@
 
 import io
 import json
-import mmap
 import struct
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
@@ -27,6 +26,7 @@ from neurosim.network.network import Network
 FORMAT_VERSION = 1
 _MANIFEST = "neurosim.json"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member; it ends with the lengths of two fields that follow
+_LONGEST_HEADER = 4096  # bytes, of a .npy member
 _NOT_OURS = "save it again, or give a network file whose name ends in .toml"
 _KINDS: dict[str, tuple[type, Any, Any]] = {
     "network": (Network, snapshots.describe_network, snapshots.restore_network),
@@ -57,24 +57,24 @@ def load(path: PathLike) -> Any:
     """What `save` stored, or the network in a `.toml` file."""
     if Path(path).suffix.lower() == ".toml":
         return read_network(path)
-    with reading(path) as named, parsing("a file that neurosim saved", _NOT_OURS), named.open("rb") as file:
-        archive = ZipFile(file)
+    with reading(path) as file, parsing("a file that neurosim saved", _NOT_OURS), ZipFile(file) as archive:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["version"] != FORMAT_VERSION:
             raise InputError(
                 f"has format version {manifest['version']!r:.20}, and this neurosim reads version "
                 f"{FORMAT_VERSION}; upgrade neurosim"
             )
-        return _KINDS[manifest["kind"]][2](decode(manifest["content"], partial(_array, archive, file)))
+        array = partial(_array, archive, np.memmap(file, mode="r").data)
+        return _KINDS[manifest["kind"]][2](decode(manifest["content"], array))
 
 
-def _array(archive: ZipFile, file: IO[bytes], number: int) -> Array:
-    """Read in place and then checked, which takes less than half of the time that `zipfile` needs."""
-    if (member := archive.getinfo(f"{number}.npy")).compress_type:  # another program has packed it again
-        return npy.read_array(io.BytesIO(archive.read(member)), allow_pickle=False)
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped, memoryview(mapped) as data:
-        start = member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(data, member.header_offset))
-        if crc32(data[start : start + member.file_size]) != member.CRC:
-            raise ValueError(f"bad checksum for {member.filename}")
-    file.seek(start)
-    return npy.read_array(file, allow_pickle=False)
+def _array(archive: ZipFile, mapped: memoryview, number: int) -> Array:
+    """Checked in place and copied once, which takes half of the time that `zipfile` needs."""
+    member = archive.getinfo(f"{number}.npy")
+    start = member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(mapped, member.header_offset))
+    data = archive.read(member) if member.compress_type else mapped[start : start + member.file_size]
+    if crc32(data) != member.CRC:
+        raise ValueError(f"bad checksum for {member.filename}")
+    npy.read_magic(header := io.BytesIO(data[:_LONGEST_HEADER]))
+    shape, by_columns, kind = npy.read_array_header_1_0(header)
+    return np.frombuffer(data, kind, offset=header.tell()).reshape(shape, order="F" if by_columns else "C").copy("K")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosim import limits
 from neurosim.engines.recorder import Recorder
 from neurosim.engines.run import Run
 from neurosim.engines.simulator import Simulator
@@ -33,6 +34,8 @@ def restore_network(data: dict[str, Any]) -> Network:
     for adder, arguments in data["groups"]:
         adders[adder](**arguments)
     for arguments in data["connections"]:
+        if isinstance(weights := arguments["weights"], np.ndarray):
+            weights.flags.writeable = False  # so that it needs no private copy
         network.connect(**arguments)
     return network
 
@@ -99,6 +102,11 @@ def _state(data: dict[str, Any], simulator: Simulator) -> State:
             raise ValueError(f"{name} does not fit the network")
     ticks, pes = state.recent[:, TICK], state.recent[:, PE]
     in_order = (np.diff(ticks, prepend=0, append=state.tick) >= 0).all()
-    if not (in_order and 0 <= state.tick <= 2**40 and ((pes >= 0) & (pes < plan.size)).all() and state.due.min() >= 0):
+    if not (
+        in_order
+        and 0 <= state.tick <= limits.TICKS.most
+        and ((pes >= 0) & (pes < plan.size)).all()
+        and state.due.min() >= 0
+    ):
         raise ValueError("its times and events do not fit the network")
     return state

@@ -1,6 +1,7 @@
 """The one way in for tables: CSV, TSV, whitespace-separated text and xlsx, as people really save them."""
 
 import csv
+import io
 import re
 import unicodedata
 import warnings
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +21,10 @@ from neurosim.errors import InputError, at, unknown
 from neurosim.files import cells
 from neurosim.files.columns import Columns, distinct, read_columns
 from neurosim.files.reading import PathLike, parsing, read_utf8, reading
+from neurosim.network.plain import folded
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SAMPLE_LINES = 60
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -45,12 +51,18 @@ class DataTable:
     def places(self) -> dict[Hashable, int]:
         return {column: place for place, column in enumerate(self.columns)}
 
+    @property
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(dict(zip(self.columns, self.values, strict=True)))
+
     def column(self, name: str | int) -> Hashable:
         """The column with this name, in any letter case, or with this number, counted from 1."""
         text = str(name).strip()
         if self.has_header and text in self.places:
             return text
-        if self.has_header and len(found := [each for each in self.columns if _folded(each) == _folded(text)]) == 1:
+        if self.has_header and len(found := [each for each in self.columns if folded(str(each)) == folded(text)]) == 1:
             return found[0]
         if text.isdecimal() and 1 <= int(text) <= len(self.columns):
             return self.columns[int(text) - 1]
@@ -191,16 +203,15 @@ def _bits_apart(data: bytes, start: int) -> bytes:
 
 
 def _sheet_with_tabs(path: Path) -> bytes:
-    import pandas as pd
+    from python_calamine import CalamineWorkbook
 
-    with parsing("an xlsx workbook"):
-        sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="calamine")
-    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
-    if len(filled) > 1:
-        raise InputError(f"has {len(filled)} sheets ({', '.join(map(str, filled))}); save the one that is meant")
-    texts = (sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n") for sheet in filled.values())
-    return "".join(texts).encode()
-
-
-def _folded(name: object) -> str:
-    return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
+    with parsing("an xlsx workbook"), warnings.catch_warnings(action="ignore"):  # about options that we do not use
+        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    if len(filled := [name for name, rows in sheets.items() if any(row.count("") < len(row) for row in rows)]) > 1:
+        raise InputError(f"has {len(filled)} sheets ({', '.join(filled)}); save the one that is meant")
+    rows = (
+        [int(c) if type(c) is float and c.is_integer() else c for c in row] for name in filled for row in sheets[name]
+    )
+    csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

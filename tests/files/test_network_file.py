@@ -86,6 +86,13 @@ def test_an_edge_list_of_words_keeps_its_first_edge(header, tmp_path):
     assert dict(net.connections[0].weights.todok()) == {(0, 1): 1, (2, 3): 2}
 
 
+@pytest.mark.parametrize("text", ["Target,Source\nelm,ash\n", "weight,to,from\n1,elm,ash\n"])
+def test_a_header_says_which_way_the_edges_run(text, tmp_path):
+    (tmp_path / "e.csv").write_text(text)
+    net = loaded(tmp_path, GRAPH.format(labels="e.csv", edges="e.csv"))
+    assert (net["cells"].labels, dict(net.connections[0].weights.todok())) == (("ash", "elm"), {(0, 1): 1})
+
+
 def test_public_graphs(data, tmp_path):
     worm, yeast = data / "networks/herm_full_edgelist.csv", data / "networks/s_cerevisiae"
     weights = loaded(tmp_path, GRAPH.format(labels=worm, edges=worm)).connections[0].weights

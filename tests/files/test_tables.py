@@ -5,6 +5,7 @@ import io
 import shutil
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from PIL import Image
@@ -77,7 +78,15 @@ def test_a_long_table_is_read_as_a_short_one_is_and_a_late_fault_has_its_line(wa
 
 def test_a_workbook_of_one_column_is_never_split(tmp_path):
     pd.DataFrame(["dark red", "light red"]).to_excel(tmp_path / "a.xlsx", index=False, header=False)
-    assert ns.read_table(tmp_path / "a.xlsx", header=False).words(1).tolist() == ["dark red", "light red"]
+    assert ns.read_table(tmp_path / "a.xlsx", header=False).frame.to_dict("list") == {1: ["dark red", "light red"]}
+
+
+def test_a_stray_cell_in_the_far_corner_is_an_error_and_no_crash(tmp_path):
+    (book := openpyxl.Workbook()).active.append([1, 2])
+    book.active["XFD1048576"] = 3
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ns.InputError, match="limit"):
+        ns.read_table(tmp_path / "a.xlsx")
 
 
 def test_a_target_may_be_a_number_or_a_list(tmp_path):
