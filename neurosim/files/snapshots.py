@@ -64,9 +64,12 @@ def describe_run(run: Run) -> dict[str, Any]:
 def restore_run(data: dict[str, Any]) -> Run:
     simulator = restore_simulator(data)
     plan, recorder = simulator.plan, Recorder(simulator.plan, data["names"], data["every"])
-    if not ((data["events"][1] >= 0) & (data["events"][1] < plan.size)).all():
+    ticks, pes, _ = events = data["events"]
+    if any(column.shape != (len(ticks),) or column.dtype.kind != "i" for column in events):
+        raise ValueError("its events are not even columns of integers")
+    if not ((pes >= 0) & (pes < plan.size)).all():
         raise ValueError("an event names no PE")
-    recorder.add(*data["events"])
+    recorder.add(*events)
     recorder.samples = {name: list(rows) for name, rows in data["samples"].items()}
     states = _state(data["before"], simulator), simulator.state
     return Run(plan, simulator.seed, simulator.engine, *states, recorder, simulator.judge)

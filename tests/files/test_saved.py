@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import neurosim as ns
+from neurosim.engines.recorder import Events
 from tests.engines.random_networks import Maker, build
 
 
@@ -37,6 +38,16 @@ def test_a_file_that_was_packed_again_opens_and_one_changed_bit_is_noticed(tmp_p
     path.write_bytes(path.read_bytes().replace(np.float64(4).tobytes(), np.float64(6).tobytes()))
     with pytest.raises(ns.InputError, match="bad checksum"):
         ns.load(path)
+
+
+@pytest.mark.parametrize("pes", [[0], [[0], [0]], [0.0, 0.0], [0, 1]])
+def test_events_that_do_not_fit_are_refused(pes, tmp_path):
+    (net := ns.Network()).population("o", 1)
+    run = ns.simulate(net, 3)
+    vars(run)["raw_events"] = Events(np.array([1, 2]), np.array(pes), np.array([1, 0]))
+    ns.save(run, tmp_path / "run")
+    with pytest.raises(ns.InputError, match=r"damaged.*event"):
+        ns.load(tmp_path / "run")
 
 
 def test_a_python_function_must_become_a_table_first(tmp_path):
