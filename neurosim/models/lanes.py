@@ -7,6 +7,7 @@ They are LLVM vectors, which compile for any processor. Comparisons give 0 or 1 
 
 import operator
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ from neurosim.arrays import Array
 
 LANES = 16
 _CACHE_LINE = 64  # bytes
-_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 def padded(count: int) -> int:
@@ -54,6 +54,11 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
 
 
+def _intrinsic(typing: Callable[..., Any]) -> Callable[[Any], Callable[..., Any]]:
+    """Makes a function for kernels from one that emits its code. `typing` gives its signature for any types."""
+    return lambda emit: intrinsic(wraps(typing)(lambda *kinds: (typing(*kinds), emit)))
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, int]:
     array = signature.args[0]
     first = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
@@ -77,128 +82,84 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -
     return _shuffled(builder, first, first, [0] * LANES)
 
 
-@_intrinsic
-def load(typing: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + LANES]`, unchecked."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, alignment = _address(context, builder, signature, arguments)
-        return builder.load(address, align=alignment)
-
-    return _Lanes(array.dtype)(array, types.int64), emit
+@_intrinsic(lambda _, array, start: _Lanes(array.dtype)(array, types.int64))
+def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`load(array, start)` is `array[start : start + LANES]`, unchecked."""
+    address, alignment = _address(context, builder, signature, arguments)
+    return builder.load(address, align=alignment)
 
 
-@_intrinsic
-def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
-    """`array[start : start + LANES] = values`, unchecked."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, alignment = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], address, align=alignment)
-
-    return types.none(array, types.int64, _Lanes(array.dtype)), emit
+@_intrinsic(lambda _, array, start, values: types.none(array, types.int64, _Lanes(array.dtype)))
+def store(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    """`store(array, start, values)` is `array[start : start + LANES] = values`, unchecked."""
+    address, alignment = _address(context, builder, signature, arguments)
+    builder.store(arguments[2], address, align=alignment)
 
 
-@_intrinsic
-def zeros(typing: Any, array: Any) -> Any:
+@_intrinsic(lambda _, array: _Lanes(array.dtype)(array))
+def zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Lanes of zero, with the type of `array`."""
-    lanes = _Lanes(array.dtype)
-    return lanes(array), lambda context, *_: context.get_value_type(lanes)(None)
+    return context.get_value_type(signature.return_type)(None)
 
 
-@_intrinsic
-def wide(typing: Any, values: Any) -> Any:
-    """`values` in 64 bits."""
-    lanes = _widened(values)
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return arguments[0] if lanes == values else builder.sext(arguments[0], context.get_value_type(lanes))
-
-    return lanes(values), emit
+def _converted(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    given, wanted = signature.args[-1].dtype, signature.return_type.dtype
+    if given == wanted:
+        return arguments[-1]
+    convert = builder.trunc if wanted.bitwidth < given.bitwidth else builder.sext if given.signed else builder.zext
+    return convert(arguments[-1], context.get_value_type(signature.return_type))
 
 
-@_intrinsic
-def products(typing: Any, left: Any, right: Any) -> Any:
+wide = _intrinsic(lambda _, values: _widened(values)(values))(_converted)  # `values` in 64 bits
+like = _intrinsic(lambda _, array, values: _Lanes(array.dtype)(array, values))(_converted)  # in the type of `array`
+
+
+@_intrinsic(lambda _, left, right: _widened(left)(left, left))
+def products(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The products of the lanes in 64 bits, in an order that suits the processor: they are for adding up."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if left.dtype.bitwidth == 64:
-            return _instruction(builder, "mul", isinstance(left.dtype, types.Float), *arguments)
-        pairs = ir.VectorType(ir.IntType(64), LANES // 2)
-        half, both = pairs([32] * pairs.count), [builder.bitcast(vector, pairs) for vector in arguments]
-        evens = builder.mul(*(builder.ashr(builder.shl(vector, half), half) for vector in both))
-        odds = builder.mul(*(builder.ashr(vector, half) for vector in both))
-        return _shuffled(builder, evens, odds, range(LANES))
-
-    return _widened(left)(left, left), emit
+    if (number := signature.args[0].dtype).bitwidth == 64:
+        return _instruction(builder, "mul", isinstance(number, types.Float), *arguments)
+    pairs = ir.VectorType(ir.IntType(64), LANES // 2)
+    half, both = pairs([32] * pairs.count), [builder.bitcast(vector, pairs) for vector in arguments]
+    evens = builder.mul(*(builder.ashr(builder.shl(vector, half), half) for vector in both))
+    odds = builder.mul(*(builder.ashr(vector, half) for vector in both))
+    return _shuffled(builder, evens, odds, range(LANES))
 
 
-@_intrinsic
-def total(typing: Any, values: Any) -> Any:
+@_intrinsic(lambda _, values: values.dtype(values))
+def total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The sum of the lanes, by halves: the same order on every processor."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, add = arguments[0], builder.fadd if isinstance(values.dtype, types.Float) else builder.add
-        while half := vector.type.count // 2:
-            vector = add(*(_shuffled(builder, vector, vector, range(start, start + half)) for start in (0, half)))
-        return builder.extract_element(vector, ir.IntType(32)(0))
-
-    return values.dtype(values), emit
+    vector, add = arguments[0], builder.fadd if isinstance(signature.return_type, types.Float) else builder.add
+    while half := vector.type.count // 2:
+        vector = add(*(_shuffled(builder, vector, vector, range(start, start + half)) for start in (0, half)))
+    return builder.extract_element(vector, ir.IntType(32)(0))
 
 
-@_intrinsic
-def look_up(typing: Any, table: Any, places: Any) -> Any:
+@_intrinsic(lambda _, table, places: _Lanes(table.dtype)(table, places))
+def look_up(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`table[place]` in each lane, unchecked."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        entries = context.make_array(table)(context, builder, arguments[0]).data
-        found = context.get_value_type(signature.return_type)(None)
-        for lane in map(ir.IntType(32), range(found.type.count)):
-            place = builder.zext(builder.extract_element(arguments[1], lane), ir.IntType(64))
-            found = builder.insert_element(found, builder.load(builder.gep(entries, [place])), lane)
-        return found
-
-    return _Lanes(table.dtype)(table, places), emit
+    entries = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    found = context.get_value_type(signature.return_type)(None)
+    for lane in map(ir.IntType(32), range(LANES)):
+        place = builder.zext(builder.extract_element(arguments[1], lane), ir.IntType(64))
+        found = builder.insert_element(found, builder.load(builder.gep(entries, [place])), lane)
+    return found
 
 
-@_intrinsic
-def like(typing: Any, array: Any, values: Any) -> Any:
-    """`values` in the type of `array`. Only whole numbers can change their type."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if values.dtype == array.dtype:
-            return arguments[1]
-        widen = builder.sext if values.dtype.signed else builder.zext
-        convert = builder.trunc if array.dtype.bitwidth < values.dtype.bitwidth else widen
-        return convert(arguments[1], context.get_value_type(signature.return_type))
-
-    return _Lanes(array.dtype)(array, values), emit
-
-
-@_intrinsic
-def any_lane(typing: Any, values: Any) -> Any:
+@_intrinsic(lambda _, values: types.boolean(values))
+def any_lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Whether some lane is not zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = arguments[0]
-        flags = builder.icmp_signed("!=", vector, vector.type(None))
-        mask = builder.bitcast(flags, ir.IntType(vector.type.count))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
-
-    return types.boolean(values), emit
+    mask = builder.bitcast(builder.icmp_signed("!=", arguments[0], arguments[0].type(None)), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", mask, mask.type(0))
 
 
-@_intrinsic
-def paired_products(typing: Any, pairs: Any, pair: Any) -> Any:
+@_intrinsic(lambda _, pairs, pair: pairs(pairs, pair))
+def paired_products(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`a·c + b·d` in each lane, where the lanes' 32 bits hold `(a, b)` and those of `pair` hold `(c, d)`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-        both = arguments[0], _spread(context, builder, arguments[1], pair, pairs)
-        each = builder.mul(*(builder.sext(builder.bitcast(vector, halves), words) for vector in both))
-        return builder.add(*(_shuffled(builder, each, each, range(first, 2 * LANES, 2)) for first in (0, 1)))
-
-    return pairs(pairs, pair), emit
+    halves, words = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    both = arguments[0], _spread(context, builder, arguments[1], signature.args[1], signature.return_type)
+    each = builder.mul(*(builder.sext(builder.bitcast(vector, halves), words) for vector in both))
+    return builder.add(*(_shuffled(builder, each, each, range(first, 2 * LANES, 2)) for first in (0, 1)))
 
 
 def _instruction(builder: Any, name: str, real: bool, left: Any, right: Any) -> Any:

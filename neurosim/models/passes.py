@@ -38,27 +38,30 @@ class Stop:
     epochs: int | None
     tolerance: float | None
     report_every: int = 0
+    halvings: int = 0  # of the rate, spread over the second half of the epochs
     passes: int = 0
     converged: bool = False
     _best: float = math.inf
     _best_at: int = 0
 
     @classmethod
-    def checked(cls, epochs: Any, tolerance: Any, report_every: Any) -> Self:
+    def checked(cls, epochs: Any, tolerance: Any, report_every: Any, halvings: Any = 0) -> Self:
         return cls(
-            None if is_unset(epochs) else whole_number(epochs, "epochs", 1),
-            None if is_unset(tolerance) else number(tolerance, "tolerance", 0),
+            None if _is_unset(epochs) else whole_number(epochs, "epochs", 1),
+            None if _is_unset(tolerance) else number(tolerance, "tolerance", 0),
             whole_number(report_every, "report_every", 0),
+            whole_number(halvings, "halvings", 0),
         )
 
     @property
     def done(self) -> bool:
         return self.converged or self.passes >= (self.epochs or self._best_at + PATIENCE)
 
-    def stage(self, halvings: int) -> int:
-        """How many of the rate's `halvings` are past. They are spread over the second half of the epochs."""
+    @property
+    def stage(self) -> int:
+        """How many of the halvings are past."""
         late = 2 * self.passes - (self.epochs or 0)
-        return 1 + late * halvings // self.epochs if self.epochs and halvings and late >= 0 else 0
+        return 1 + late * self.halvings // self.epochs if self.epochs and self.halvings and late >= 0 else 0
 
     def note(self, error: float) -> None:
         """Count a pass that ended with `error`."""
@@ -75,7 +78,7 @@ def enough_epochs(epochs: Any, count: int, samples: int, most: int) -> Any:
     return min(max(samples // count, _LEAST_EPOCHS), most) if is_auto(epochs) else epochs
 
 
-def is_unset(value: Any) -> bool:
+def _is_unset(value: Any) -> bool:
     """TOML has no None, so its name stands for it."""
     return value is None or (isinstance(value, str) and value.lower() == "none")
 

@@ -1,7 +1,7 @@
 """Rounding a float chain into formats that are chosen, layer by layer, from sample data."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.chains.chain import Chain, Readout
-from neurosim.models.chains.curved import Curved
 from neurosim.models.chains.layers import BIT, Dense, FloatDense, Signals, Transfer, nearest, no_finer
 from neurosim.models.chains.tuning import MOST_INPUTS, Tuner, balanced
 
@@ -54,18 +53,13 @@ class Calibration:
     ) -> None:
         baseline = balanced(baseline, samples) if tuning else baseline
         self.baseline, self.headroom, self.rounding = baseline, headroom, rounding
-        self.tuning, self.seed = tuning, seed
+        self.tuning, self.seed, self.signals = tuning, seed, signal_sizes(baseline)
         self.inputs, _, self.responses = baseline.trace(samples)
         self._power = [np.einsum("ij,ij->j", x, x) for x in (self.inputs, *(each.outputs for each in self.responses))]
         # A search changes one signal at a time, so most of what it asks for has just been made.
         self._rounded = lru_cache(maxsize=16)(self._round)
         self._synapses = lru_cache(maxsize=16)(self._round_synapses)
         self._tuner = lru_cache(maxsize=8)(self._new_tuner)
-
-    @property
-    def signals(self) -> dict[str, int]:
-        """The signals that the answer depends on, and how many values each has."""
-        return signal_sizes(self.baseline)
 
     def chain(self, widths: Widths) -> tuple[Chain[Dense], Rounded]:
         given = tuple((name, widths[name]) for name in self.signals)
@@ -124,8 +118,7 @@ class Calibration:
         if not isinstance(nets, Fixed):
             peak = min(self.headroom * magnitude(response.sums), _FLAT.get(transfer, math.inf))
             nets = self._word(True, nets, peak)
-        curve: Callable[[Array], Array] = real.curve if isinstance(real, Curved) else transfer
-        return outputs, Table.of(curve, nearest(nets), outputs)
+        return outputs, Table.of(real.curve, nearest(nets), outputs)
 
     def _reaching(self, values: Array, width: int | Fixed, signed: bool, bounded: bool = False) -> Fixed:
         """A format in which `values` never overflow. Those that are `bounded` need no headroom."""
@@ -152,7 +145,7 @@ class Calibration:
 
 
 def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
-    """A classifier is read at its last sums, so its last table and outputs are no part of recall."""
+    """The values in each signal of recall. A classifier is read at its last sums, before any table or output."""
     sizes = {"inputs": chain.sizes[0]}
     for number, layer in enumerate(chain.layers, 1):
         sizes |= {f"weights{number}": layer.weights.size, f"biases{number}": layer.biases.size}

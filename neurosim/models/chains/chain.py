@@ -63,10 +63,8 @@ class Chain(Generic[Layer]):
 
     def encode(self, samples: Any) -> tuple[Array, int]:
         """Real samples, one to a row, as stored inputs; and how many values did not fit."""
-        samples = numbers(samples, "X")
-        format = self.layers[0].input_format
-        inputs = np.empty(samples.shape, np.int64 if format else float)
-        return inputs, self.input_scaling.encode(samples, format, inputs)[1]
+        inputs, _, clipped = self.input_scaling.encode(numbers(samples, "X"), self.layers[0].input_format)
+        return inputs, clipped
 
     def forward(self, inputs: Array, last_outputs: bool = True) -> tuple[Signals, ...]:
         """Each layer's response to a batch of stored inputs. Without `last_outputs`, the last stops at its sums."""

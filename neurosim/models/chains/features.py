@@ -9,10 +9,12 @@ import numpy as np
 
 from neurosim.arrays import Array, first_place, numbers
 from neurosim.errors import InputError
+from neurosim.fixed.bits import prefetch
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.quantize import GUARD_BITS, quantize_floats
 from neurosim.fixed.rounding import Mode, Rounder
 from neurosim.jit import kernel, scalar
+from neurosim.models.lanes import aligned_zeros, padded
 
 HEADROOM = 4  # an input format reaches this many times further than the data that it was chosen for
 _FURTHEST = 6  # no feature's own unit is so small that a sample lies more than this many from the mean
@@ -21,7 +23,7 @@ _GLANCE, _LEAST_TO_TRIM = 128, 20  # rows
 _LEAST_SPREAD = 1e-12  # as a part of a feature's size; anything less is the noise of a constant
 _LARGEST = sys.float_info.max
 _UNBOUNDED = np.array([[-_LARGEST], [_LARGEST]])
-_TILE = 255  # values
+_TILE, _AHEAD = 255, 512  # values
 
 
 class Scale(Mode):
@@ -55,14 +57,12 @@ class Scaling:
         return cls(np.zeros(features), np.ones(features))
 
     def apply(self, samples: Array) -> Array:
-        scaled = np.empty(samples.shape)
-        self.encode(samples, None, scaled)
-        return scaled
+        return self.encode(samples, None)[0]
 
-    def encode(self, samples: Array, format: Fixed | None, rows: Array) -> tuple[int, int]:
-        """Fill `rows` with the scaled samples as `format` stores them, and with zeros if they are longer.
+    def encode(self, samples: Array, format: Fixed | None, word: type | None = None) -> tuple[Array, int, int]:
+        """Scaled samples as `format` stores them; how many values are outliers or not finite; how many overflow.
 
-        Returns how many values were outliers or not finite, and how many did not fit.
+        With a `word`, the rows have that type and are padded to lanes.
         """
         if not samples.shape[1:] == self.offset.shape == self.gain.shape:
             raise InputError(f"X has shape {samples.shape}; give rows of {self.gain.size} features")
@@ -72,10 +72,12 @@ class Scaling:
         terms = np.empty((4, len(self.gain)))
         terms[0], terms[1], terms[2:] = self.offset, self.gain, _UNBOUNDED if self.bounds is None else self.bounds
         how, scale = (format.rounder(GUARD_BITS), 2.0**format.fraction) if format else (None, 1.0)
-        tile = np.zeros((_TILE // rows.shape[1] + 1, rows.shape[1]))
+        width = padded(len(self.gain)) if word else len(self.gain)
+        rows = (aligned_zeros if word else np.empty)(len(samples) * width, word or (np.int64 if format else float))
         if not (samples.dtype == float and samples.flags.carray):
             samples = np.array(samples, float, order="C")
-        return _encode(samples, terms, scale, how, tile, rows.reshape(-1))
+        counts = _encode(samples, terms, scale, how, np.zeros((_TILE // width + 1, width)), rows)
+        return rows.reshape(-1, width), *counts
 
     def warn_of_outliers(self, samples: Array) -> None:
         if self.bounds is not None and (outside := (samples < self.bounds[0]) | (samples > self.bounds[1])).any():
@@ -190,6 +192,8 @@ def _encode(
     for first in range(0, len(samples), len(tile)):
         for row in range(min(len(tile), len(samples) - first)):
             sample = samples[first + row]
+            for column in range(0, len(gain), 8):  # one for each cache line
+                prefetch(sample, column + _AHEAD)
             for column in range(len(gain)):
                 kept = _between(sample[column], low[column], high[column])
                 tile[row, column] = _between((kept - offset[column]) * gain[column], -_LARGEST, _LARGEST)

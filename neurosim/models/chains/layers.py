@@ -12,7 +12,7 @@ from neurosim.errors import InputError, LimitError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode, Rounder, Rounding, confine, round_off
 from neurosim.fixed.tables import Table
-from neurosim.jit import kernel
+from neurosim.jit import kernel, scalar
 from neurosim.models.chains.sums import exact_sums
 
 BIT = Fixed("u1/0")
@@ -33,6 +33,11 @@ class Transfer(Mode):
     def tabulated(self) -> bool:
         return self in (Transfer.SIGMOID, Transfer.TANH, Transfer.TABLE)
 
+    @property
+    def code(self) -> int:
+        """Its number in kernels. From the sigmoid's on, a layer has a curve."""
+        return list(Transfer).index(self)
+
     def __call__(self, net: Array) -> Array:
         """The curve itself, on real numbers."""
         if self is Transfer.TABLE:
@@ -40,6 +45,7 @@ class Transfer(Mode):
         return np.asarray(_CURVES[self](net), float)
 
 
+RELU, STEP, SIGMOID = Transfer.RELU.code, Transfer.STEP.code, Transfer.SIGMOID.code
 _CURVES: dict[Transfer, Any] = {
     Transfer.LINEAR: np.positive,
     Transfer.RELU: lambda net: np.maximum(net, 0),
@@ -114,7 +120,21 @@ class FloatDense:
 
     def apply(self, inputs: Array) -> Signals:
         sums = self.sums(inputs)
-        return Signals(sums, self.transfer(sums), 0)
+        return Signals(sums, self.curve(sums), 0)
+
+    def curve(self, net: Array) -> Array:
+        return self.transfer(net)
+
+
+@dataclass(frozen=True, eq=False)
+class Curved(FloatDense):
+    """A "table" layer, whose curve joins `values` at the rising `points` by straight lines."""
+
+    points: Array
+    values: Array
+
+    def curve(self, net: Array) -> Array:
+        return np.asarray(np.interp(net, self.points, self.values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,17 +157,17 @@ class Dense:
 
     def __post_init__(self) -> None:
         vars(self).update(
-            weights=whole_numbers(self.weights, "weights"),
-            biases=whole_numbers(self.biases, "biases"),
             transfer=Transfer(self.transfer),
             input_format=nearest(self.input_format),
             weight_format=Fixed(self.weight_format),
             bias_format=Fixed(self.bias_format),
             output_format=nearest(self.output_format),
         )
+        for name, format in ("weights", self.weight_format), ("biases", self.bias_format):
+            if getattr(vars(self)[name], "dtype", None) != np.int64:
+                vars(self)[name] = whole_numbers(vars(self)[name], name)
+            format.require(format.real(vars(self)[name]), name)
         _require_shapes(self.weights, self.biases)
-        self.weight_format.require(self.weight_format.real(self.weights), "weights")
-        self.bias_format.require(self.bias_format.real(self.biases), "biases")
         if self.bias_shift < 0:
             raise InputError(f"biases in {self.bias_format} are finer than the sums; use fewer fraction bits")
         if self.transfer.tabulated != (self.table is not None):
@@ -155,7 +175,7 @@ class Dense:
         result = self.table.result if self.table else BIT if self.transfer is Transfer.STEP else None
         if result and str(result) != str(self.output_format):
             raise InputError(f"this layer outputs {result}, not {self.output_format}; give that format")
-        aligned = max(self.sum_reach << max(-self.net_shift, 0), 1 << max(self.net_shift, 0))
+        aligned = max(self.sum_reach * self.net_lift, 1 << max(self.net_shift, 0))
         require_exact(aligned, "a layer's sums", "narrow its weights or its inputs")
 
     @classmethod
@@ -205,8 +225,17 @@ class Dense:
         return 0 if self.transfer is Transfer.STEP else self.sum_fraction - self.net_format.fraction
 
     @property
+    def net_lift(self) -> int:
+        return 1 << max(-self.net_shift, 0)
+
+    @property
     def net_rounder(self) -> Rounder:
         return self.net_format.rounder(max(self.net_shift, 0))
+
+    @property
+    def table_nets(self) -> Array:
+        """The real net at each entry of its table."""
+        return self.net_format.real(np.arange(self.net_format.low, self.net_format.high + 1))
 
     @property
     def flat_beyond(self) -> bool:
@@ -222,6 +251,8 @@ class Dense:
     def real(self) -> FloatDense:
         """The real values of the weights and biases."""
         weights, biases = self.weight_format.real(self.weights), self.bias_format.real(self.biases)
+        if self.table and self.transfer is Transfer.TABLE:
+            return Curved(weights, biases, self.transfer, self.table_nets, self.decode(self.table.entries))
         return FloatDense(weights, biases, self.transfer)
 
     def sums(self, inputs: Array) -> Array:
@@ -232,10 +263,8 @@ class Dense:
     def apply(self, inputs: Array) -> Signals:
         """The layer's response to a batch of stored inputs."""
         sums = self.sums(inputs)
-        if self.transfer is Transfer.STEP:
-            return Signals(sums, (sums > 0).astype(np.int64), 0)
-        nets, floor = np.empty_like(sums), 0 if self.transfer is Transfer.RELU else -(2 << SUM_BITS)
-        overflows = _store(sums.reshape(-1), floor, max(-self.net_shift, 0), self.net_rounder, nets.reshape(-1))
+        nets = np.empty_like(sums)
+        overflows = _store(sums.reshape(-1), self.transfer.code, self.net_lift, self.net_rounder, nets.reshape(-1))
         return Signals(sums, self.table.entries.take(nets - self.net_format.low) if self.table else nets, overflows)
 
 
@@ -251,11 +280,20 @@ def _require_shapes(weights: Array, biases: Array) -> None:
         raise InputError(f"weights have shape {weights.shape} and biases {biases.shape}; give (inputs, PEs) and (PEs,)")
 
 
+@scalar
+def stored_net(total: Any, transfer: int, lift: int, how: Rounder | None) -> tuple[Any, Any, Any]:
+    """A sum as it is stored, which is the output unless the layer has a curve; its slope; whether it overflowed."""
+    high = 0 * total + (total > 0)  # 0 or 1, with the type of the sum
+    kept = high if transfer == STEP else max(total, 0) if transfer == RELU else total
+    rounded = round_off(kept * lift, how, 0)
+    net = confine(rounded, how)
+    return net, max(high, int(transfer != RELU)), net != rounded
+
+
 @kernel
-def _store(sums: Array, floor: int, lift: int, how: Rounder, nets: Array) -> int:
+def _store(sums: Array, transfer: int, lift: int, how: Rounder, nets: Array) -> int:
     overflows = 0
     for position in range(len(sums)):
-        rounded = round_off(max(sums[position], floor) << lift, how, 0)
-        nets[position] = stored = confine(rounded, how)
-        overflows += stored != rounded
+        nets[position], _, over = stored_net(sums[position], transfer, lift, how)
+        overflows += over
     return overflows

@@ -98,10 +98,10 @@ class Multilayer(FeedForward):
 
     def _stop(self, count: int) -> Stop:
         epochs = enough_epochs(self.epochs, count, samples=100_000, most=3000)
-        return Stop.checked(epochs, self.tolerance, self.report_every)
+        return Stop.checked(epochs, self.tolerance, self.report_every, self.halvings)
 
     def _rule(self, count: int) -> Rule:
-        batch = count if self.batch == "all" else min(whole_number(self.batch, "batch", 1), count)
+        batch = count if str(self.batch) == "all" else min(whole_number(self.batch, "batch", 1), count)
         momentum, form = number(self.momentum, "momentum", 0), Momentum(self.momentum_form)
         if coefficient(momentum) >= 1:
             raise InputError(f"momentum is {momentum}; give at most 0.999")
@@ -123,9 +123,6 @@ class Multilayer(FeedForward):
             return 1 / 128 / (width * math.pow(depth, 1.25))
         rate = 1 / 16 if Loss(self.loss) is Loss.CROSS_ENTROPY else 1 / 4  # a sigmoid's slope damps each step
         return rate / (math.sqrt(width * max(len(last.biases) / 10, 1)) * math.pow(depth, 1.25))
-
-    def _halvings(self) -> int:
-        return whole_number(self.halvings, "halvings", 0)
 
     def _complaint(self, stop: Stop, wanted: Array) -> str:
         misses, measure = wanted - wanted.mean(axis=0), Measure(self.error)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import add
 from typing import Any, Self
 
@@ -18,18 +18,17 @@ from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import Scaling, warn_of_clipping
 from neurosim.models.chains.layers import Signals, nearest
 from neurosim.models.chains.network import chain_network
-from neurosim.models.lanes import aligned_zeros, padded
 from neurosim.models.learners.descent.pes import LearnerOnPEs, recall_on_pes
 from neurosim.models.passes import spans
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
-_IN_CACHE = 2**17  # the values of one signal in a slice of recall
+_IN_CACHE = 2**18  # the values of one signal in a slice of recall
 _LEAST_ROWS = 512  # each slice prepares the weights anew
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Learner(Model):
+class Chained(Model, ABC):
     """The parameters that every feed-forward model has. docs/feed-forward.md explains them."""
 
     epochs: Any = "auto"
@@ -41,14 +40,12 @@ class Learner(Model):
     engine: str = "compiled"
     random_state: Any = 0
 
-
-class Chained(Learner, ABC):
-    chain_: Chain[Any]
-    formats_: dict[str, Fixed]  # empty in the float baseline
-    counters_: dict[str, Counts]
-    history_: dict[str, list[float]]
-    samples_seen_: int
-    seed_: int
+    chain_: Chain[Any] = field(init=False)
+    formats_: dict[str, Fixed] = field(init=False)  # empty in the float baseline
+    counters_: dict[str, Counts] = field(init=False)
+    history_: dict[str, list[float]] = field(init=False)
+    samples_seen_: int = field(init=False)
+    seed_: int = field(init=False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "chain_")
@@ -111,7 +108,7 @@ class Chained(Learner, ABC):
         return self
 
     def _forget(self, attribute: str) -> None:
-        vars(self).pop(attribute, None)
+        self.__dict__.pop(attribute, None)
 
     def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:
         """Add to a signal's losses."""
@@ -121,9 +118,8 @@ class Chained(Learner, ABC):
 
     def _padded_inputs(self, samples: Array, scaling: Scaling, word: type) -> Array:
         """Finite samples as stored inputs to learn from, in rows that are padded to lanes."""
-        format, shape = self.formats_.get("inputs"), (len(samples), padded(samples.shape[1]))
-        rows = aligned_zeros(shape[0] * shape[1], word).reshape(shape)
-        outliers, clipped = scaling.encode(samples, format and nearest(format), rows)
+        format = self.formats_.get("inputs")
+        rows, outliers, clipped = scaling.encode(samples, format and nearest(format), word)
         if outliers:
             scaling.warn_of_outliers(samples)
         warn_of_clipping(clipped, "inputs", format)
@@ -136,14 +132,12 @@ class Chained(Learner, ABC):
         """The chain's readout, or what `read` makes of the stored inputs and the last signals, a slice at a time."""
         chain, on_pes, vetted = chain or self.chain_, self._on_simpy(), False
         scaling, format, sizes = chain.input_scaling, chain.layers[0].input_format, chain.sizes
-        rows = (
-            LearnerOnPEs.synapses_per_slice // chain.synapses if on_pes else max(_IN_CACHE // max(sizes), _LEAST_ROWS)
-        )
+        rows = max(_IN_CACHE // max(sizes), _LEAST_ROWS)
+        rows = LearnerOnPEs.synapses_per_slice // chain.synapses if on_pes else rows
         overflows, valued = np.zeros(len(sizes), np.int64), chain.readout is Readout.VALUES
         with progress("Recalling", len(samples)) as report:
             for start, stop in spans(len(samples), rows):
-                inputs = np.empty((stop - start, sizes[0]), np.int64 if format else float)
-                strays, clipped = scaling.encode(samples[start:stop], format, inputs)
+                inputs, strays, clipped = scaling.encode(samples[start:stop], format)
                 if strays and not vetted:  # looking first would take a pass of its own through memory
                     scaling.warn_of_outliers(finite(samples, "X"))
                     vetted = True

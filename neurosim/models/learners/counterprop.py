@@ -50,12 +50,10 @@ class Counterpropagation(Competitive):
         return self._fit(X, y, classes, whole=False)
 
     def predict(self, X: Any) -> Array:
-        if self.winners == 1:
-            return super().predict(X)
         return self._as_given(self._outputs(X))
 
     def answers(self, readout: Array) -> Array:
-        return self._as_given(self.outstars_).take(readout, axis=0)
+        return self._as_given(self.outstars_[readout])
 
     def inverse(self, y: Any) -> Array:
         """The x that goes with each y. Only the full form has learned it."""
@@ -66,8 +64,7 @@ class Counterpropagation(Competitive):
         chain = self._alignment.chain(self.target_scaling_, self.raw_weights_[self.lessons_ > 0, features:])
         with one_line_errors():
             y = check_array(y if np.ndim(y) else [y], dtype=None, ensure_2d=False, ensure_all_finite=False)
-        scaled = self._blend(self._targets(y), chain)[:, :features]
-        return self.chain_.input_scaling.undo(scaled)
+        return self._blend(self._targets(y), chain, self._real_outstars()[:, :features], self.chain_.input_scaling)
 
     @abstractmethod
     def _has_labels(self, y: Array) -> bool:
@@ -77,15 +74,15 @@ class Counterpropagation(Competitive):
         taught = self.raw_outstars_[self.lessons_ > 0]
         return self.formats_["outstars"].real(taught) if self.formats_ else taught
 
-    def _blend(self, samples: Array, chain: Chain[Any]) -> Array:
-        outstars = self._real_outstars()
+    def _blend(self, samples: Array, chain: Chain[Any], outstars: Array, scaling: Scaling) -> Array:
+        """The Kohonen outputs times `outstars`, in the user's units."""
         if self.winners == 1:
-            return outstars.take(self._recall(samples, chain=chain), axis=0)
-        return self._from_distances(samples, lambda squares: self._shares(squares) @ outstars, chain)
+            return scaling.undo(outstars).take(self._recall(samples, chain=chain), axis=0)
+        return self._from_distances(samples, lambda squares: scaling.undo(self._shares(squares) @ outstars), chain)
 
     def _outputs(self, X: Any) -> Array:
-        scaled = self._blend(self._matrix(X), self.chain_)
-        return self.target_scaling_.undo(scaled[:, -len(self.target_scaling_.gain) :])
+        samples, scaling = self._matrix(X), self.target_scaling_
+        return self._blend(samples, self.chain_, self._real_outstars()[:, -len(scaling.gain) :], scaling)
 
     def _as_given(self, outputs: Array) -> Array:
         if hasattr(self, "classes_"):

@@ -21,9 +21,10 @@ from neurosim.models.chains.features import warn_of_clipping
 from neurosim.models.chains.layers import Dense, Transfer, with_synapses
 from neurosim.models.labels import checked_labels, one_hot
 from neurosim.models.learners.chained import Chained
-from neurosim.models.learners.descent.compiled import CompiledLearner, Examples
+from neurosim.models.learners.descent.compiled import CompiledLearner
 from neurosim.models.learners.descent.pes import LearnerOnPEs
 from neurosim.models.learners.descent.plan import SIGNALS, Rule, lower
+from neurosim.models.learners.descent.steps import Examples
 from neurosim.models.passes import Measure, Stop, sample_order, spans
 from neurosim.progress import progress
 
@@ -67,9 +68,6 @@ class FeedForward(Chained):
     def _stop(self, count: int) -> Stop:
         """When to end such passes."""
 
-    def _halvings(self) -> int:
-        return 0
-
     def _formats_of(self, signal: str) -> tuple[Fixed, ...]:
         return tuple(format for name, format in self.formats_.items() if name.startswith(signal))
 
@@ -101,7 +99,8 @@ class FeedForward(Chained):
         )
 
     def _stored(self, samples: Array, wanted: Array) -> Examples:
-        last, word = self.chain_.layers[-1], float
+        last = self.chain_.layers[-1]
+        word: type = float
         if isinstance(last, Dense):
             word = np.int32 if self.formats_["inputs"].high < 2**31 else np.int64
             wanted, clipped = Fixed(last.output_format, overflow="saturate").raw_counted(wanted)
@@ -110,17 +109,16 @@ class FeedForward(Chained):
         return Examples(inputs, wanted, Measure(self.error) is not Measure.ABSOLUTE, seed_key(self.seed_))
 
     def _train(self, examples: Examples, stop: Stop) -> None:
-        count, halvings = len(examples.inputs), self._halvings()
-        rule = self._rule(count)
+        rule = self._rule(count := len(examples.inputs))
         with progress(type(self).__name__, stop.epochs and stop.epochs * count) as report:
             while not stop.done:
-                stage = stop.stage(halvings)
+                stage = stop.stage
                 learner = self._learner(replace(rule, rate=rule.rate * 0.5**stage), examples)
                 try:
-                    while not stop.done and stop.stage(halvings) == stage:
+                    while not stop.done and stop.stage == stage:
                         for done in self._pass(learner, examples):
                             report(stop.passes * count + done)
-                        self._note(stop, self._mean_error(learner.errors))
+                        self._note(stop, learner.errors)
                 finally:  # Ctrl-C keeps what was learned
                     self._keep(learner)
 
@@ -139,13 +137,11 @@ class FeedForward(Chained):
             yield end
         self.samples_seen_ += count
 
-    def _mean_error(self, errors: Array) -> float:
+    def _note(self, stop: Stop, errors: Array) -> None:
+        """Count a pass that ended with these errors, one for each sample."""
         error = Measure(self.error).mean(errors, float(self.chain_.layers[-1].decode(1)))
         if not math.isfinite(error):
             raise InputError("learning diverged, and the error is no longer finite; lower the rate")
-        return error
-
-    def _note(self, stop: Stop, error: float) -> None:
         stop.note(error)
         self.history_["error"].append(error)
         self.converged_ = stop.converged
@@ -176,7 +172,7 @@ class FeedForwardClassifier(ClassifierMixin, FeedForward):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """One more pass, over these samples. The first call sets the scaling and the classes."""
         return self._fit(X, y, classes, whole=False)
 

@@ -14,8 +14,8 @@ from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import HEADROOM, Scale, Survey
 from neurosim.models.chains.layers import BIT, Dense, FloatDense, Transfer
 from neurosim.models.chains.word_lengths import WordLengths
-from neurosim.models.learners.descent.compiled import Examples
 from neurosim.models.learners.descent.plan import Rule
+from neurosim.models.learners.descent.steps import Examples
 from neurosim.models.learners.feedforward import FeedForwardClassifier
 from neurosim.models.learners.multilayer import SIGNAL_NAMES, fixed_layers, layer_sizes, transfer_of
 from neurosim.models.passes import Stop, enough_epochs, is_auto

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from neurosim import limits
 from neurosim.arrays import whole_number
@@ -29,7 +29,7 @@ def baseline_of(model: FeedForward) -> Chain[FloatDense]:
 
 def rechained(model: Learner, chain: Chain[Any], baseline: Chain[Any], counters: Mapping[str, Counts]) -> Learner:
     """A copy of `model` that recalls, and goes on learning, through a `chain` rounded from `baseline`."""
-    twin = copy.deepcopy(model)
+    twin: Any = copy.deepcopy(model)
     layers = range(1, len(chain.layers) + 1)
     if not model.formats_:
         twin.set_params(format=None)
@@ -38,9 +38,8 @@ def rechained(model: Learner, chain: Chain[Any], baseline: Chain[Any], counters:
         learning |= {f"updates{number}": Fixed("s24/20") for number in layers}
     twin.formats_ = signal_formats(chain, learning | model.formats_)
     twin.counters_ = dict.fromkeys(twin.formats_, Counts()) | dict(counters)
-    twin.chain_, twin.momenta_, twin.samples_seen_ = chain, [], 0
-    vars(twin)["baseline_"] = baseline
-    return twin
+    twin.chain_, twin.baseline_, twin.momenta_, twin.samples_seen_ = chain, baseline, [], 0
+    return cast(Learner, twin)
 
 
 def widths_for(signals: Iterable[str], given: Any) -> dict[str, int | Fixed]:

@@ -12,7 +12,7 @@ from neurosim.arrays import Array, number, whole_number
 from neurosim.fixed.draws import MOVE, below
 from neurosim.fixed.rounding import Mode
 from neurosim.models.learners.backprop import Backprop
-from neurosim.models.learners.descent.compiled import Examples
+from neurosim.models.learners.descent.steps import Examples
 from neurosim.models.learners.descent.walk import Walk
 from neurosim.models.passes import Stop, draws, is_auto
 from neurosim.progress import progress
@@ -78,7 +78,7 @@ class Statistical(Backprop):
                         walk.measure()
                     for done in self._anneal(walk, examples, trials):
                         report(stop.passes * trials + done)
-                    self._note(stop, self._mean_error(walk.best_errors))
+                    self._note(stop, walk.best_errors)
             finally:
                 walk.return_to_best()
                 self._keep(learner)

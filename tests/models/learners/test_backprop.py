@@ -14,6 +14,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neural_network import MLPClassifier
 
+import neurosim as ns
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.jit import OPTIONS
@@ -203,6 +204,15 @@ def test_a_layer_known_only_by_its_table_learns_as_its_formula_does():
     assert np.abs(learned - expected).max() < 0.02 * np.abs(expected - start).max()
 
 
+def test_a_layer_known_only_by_its_table_can_be_narrowed_and_profiled():
+    model = Backprop(8, activation="gaussian", epochs=30).fit(*IRIS)
+    nets = model.chain_.input_scaling.apply(IRIS[0]) @ model.coefs_[0] + model.intercepts_[0]
+    narrowed = ns.narrow(model, IRIS[0], 12)
+    assert_allclose(narrowed.baseline_.trace(IRIS[0]).layers[0].outputs, np.exp(-(nets**2)), atol=1e-3)
+    assert np.mean(narrowed.predict(IRIS[0]) == model.predict(IRIS[0])) > 0.98
+    assert ns.profile(model, IRIS[0], tolerance=0.05).first_difference is None
+
+
 def test_an_imported_softmax_lasts_until_the_next_fit():
     model = Backprop(epochs=1).fit(*IRIS)
     own, model.softmax_ = model.predict_proba(IRIS[0]), True
@@ -271,7 +281,7 @@ def test_the_fixed_point_kernels_hold_no_float_arithmetic():
     for format in None, "s30/16":
         Backprop(epochs=1, format=format).fit(*IRIS)
         Counterprop(epochs=1, format=format).fit(*IRIS)
-    for kernel in descent.present, competition._compete, competition.teach:
+    for kernel in descent.present, competition.compete, competition.teach:
         fixed = [signature for signature in kernel.signatures if signature[1] != numba.types.none]
         assert fixed
         for signature in fixed:

@@ -6,13 +6,9 @@ from neurosim.arrays import Array
 from neurosim.fixed.draws import WEIGHT_ROUNDING
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import kernel, scalar
-from neurosim.models.lanes import LANES, aligned_zeros, load, products, store, total, wide, zeros
+from neurosim.models.lanes import LANES, load, products, store, total, wide, zeros
 from neurosim.models.learners.competition.steps import Instars, Outstars, Round, outstar_gain, sits_out
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
-
-
-def compete(layer: Instars, how: Rounder | None, round: Round) -> None:
-    _compete(layer, how, round, aligned_zeros(len(layer.weights) // len(layer.wins), layer.weights.dtype))
 
 
 @scalar
@@ -24,7 +20,7 @@ def _nearest(layer: Instars, round: Round, sample: int, width: int) -> tuple[int
         squares = wide(zeros(layer.weights))
         for block in range(0, width, LANES):
             weights = load(layer.weights, unit * width + block)
-            gaps = load(round.samples, sample * width + block) - weights * layer.lift
+            gaps = load(round.samples[sample], block) - weights * layer.lift
             squares += products(gaps, gaps)
         distance = total(squares)
         if winner < 0 or distance < least:
@@ -47,7 +43,7 @@ def _pull(layer: Instars, how: Rounder | None, round: Round, sample: int, winner
                 roll_row(Dice(layer.key, WEIGHT_ROUNDING, unit, round.tick + sample), draws, width)
             for block in range(0, width, LANES):
                 weights = load(layer.weights, unit * width + block)
-                change = (load(round.samples, sample * width + block) - weights * layer.lift) * gain
+                change = (load(round.samples[sample], block) - weights * layer.lift) * gain
                 weights, over, lost = moved(weights, change, how, load(draws, block))
                 store(layer.weights, unit * width + block, weights)
                 overflows, losses = overflows + over, losses + lost
@@ -56,11 +52,11 @@ def _pull(layer: Instars, how: Rounder | None, round: Round, sample: int, winner
 
 
 @kernel
-def _compete(layer: Instars, how: Rounder | None, round: Round, draws: Array) -> None:
+def compete(layer: Instars, how: Rounder | None, round: Round) -> None:
     for sample in range(len(round.distances)):
-        winner, round.distances[sample] = _nearest(layer, round, sample, len(draws))
+        winner, round.distances[sample] = _nearest(layer, round, sample, len(layer.draws))
         layer.wins[winner] += 1
-        _pull(layer, how, round, sample, winner, draws)
+        _pull(layer, how, round, sample, winner, layer.draws)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A Kohonen layer as the base of an estimator: how it starts, learns and finds the nearest units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -138,39 +138,41 @@ class Competitive(Chained):
 
     def _organise(self, samples: Array, scaling: Scaling, whole: bool) -> None:
         """Make the passes of a `whole` fit, or else one."""
-        alignment, (count, features) = self._alignment, samples.shape
-        schedule, share, passes = self._schedule(), self._share(), self._passes(count) if whole else 1
-        engine, how, word = (
-            compete_on_pes if self._on_simpy() else compete,
-            alignment.rounder(),
-            alignment.word(features),
-        )
-        inputs, key = self._padded_inputs(samples, scaling, word), seed_key(self.seed_)
+        alignment, schedule, (count, features) = self._alignment, self._schedule(), samples.shape
+        inputs = self._padded_inputs(samples, scaling, word := alignment.word(features))
         if alignment.input_lift > 1:
             inputs *= alignment.input_lift
         weights, counts = padded_rows(self.raw_weights_, word), np.zeros(2, np.int64)
-        layer = Instars(weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key)
+        key, draws = seed_key(self.seed_), np.zeros_like(inputs[0])
+        layer = Instars(weights, self.wins_.copy(), features, self.grid_[1], alignment.weight_lift, counts, key, draws)
         try:
-            with progress(type(self).__name__, passes * count) as report:
+            with progress(type(self).__name__, (passes := self._passes(count) if whole else 1) * count) as report:
                 for done in range(passes):
-                    order, error = sample_order(count, self.shuffle, key, self.samples_seen_), 0.0
-                    for start, stop in schedule.rounds(
-                        self.samples_seen_, count, _SYNAPSES_PER_SLICE[engine] // weights.size
-                    ):
-                        tick, shown = self.samples_seen_, inputs.take(order[start:stop], axis=0)
-                        if schedule.disturbs(tick):
-                            shown[:, :features] = self._confined(schedule.disturbed(shown[:, :features], tick, key))
-                        gains = schedule.gains(tick, self.grid_)
-                        distances = np.zeros(len(shown), gains.dtype)
-                        engine(layer, how, Round(shown.reshape(-1), gains, share, tick, distances))
-                        self.samples_seen_ += len(shown)
-                        error += distances.sum(dtype=float)
-                        report(done * count + stop)
-                    self.history_["error"].append(float(error) / count * alignment.step**2)
+                    for shown in self._pass(layer, schedule, inputs):
+                        report(done * count + shown)
         finally:  # Ctrl-C keeps what was learned
             self.raw_weights_ = weights.reshape(len(self.wins_), -1)[:, :features].astype(self.raw_weights_.dtype)
             self.wins_ = layer.wins
             self._tally("weights", *counts)
+
+    def _pass(self, layer: Instars, schedule: Schedule, inputs: Array) -> Iterator[int]:
+        """Learn each aligned input once, in rounds. Yields the number done."""
+        engine, alignment, share = compete_on_pes if self._on_simpy() else compete, self._alignment, self._share()
+        order, error = sample_order(len(inputs), self.shuffle, layer.key, self.samples_seen_), 0.0
+        longest = _SYNAPSES_PER_SLICE[engine] // self.raw_weights_.size
+        for start, stop in schedule.rounds(self.samples_seen_, len(inputs), longest):
+            tick, shown = self.samples_seen_, inputs.take(order[start:stop], axis=0)
+            if schedule.disturbs(tick):
+                noisy = schedule.disturbed(shown[:, : layer.features], tick, layer.key)
+                shown[:, : layer.features] = confined = alignment.clip(noisy)
+                self._tally("inputs", int(np.count_nonzero(confined != noisy)))
+            gains = schedule.gains(tick, self.grid_)
+            distances = np.zeros(len(shown), gains.dtype)
+            engine(layer, alignment.rounder(), Round(shown, gains, share, tick, distances))
+            self.samples_seen_ += len(shown)
+            error += distances.sum(dtype=float)
+            yield stop
+        self.history_["error"].append(float(error) / len(inputs) * alignment.step**2)
 
     def _from_distances(self, samples: Array, read: Callable[[Array], Array], chain: Chain[Any] | None = None) -> Array:
         """What `read` makes of the squared distance from each sample to each unit, in aligned units."""
@@ -179,8 +181,3 @@ class Competitive(Chained):
 
     def _shares(self, squares: Array) -> Array:
         return self._alignment.shares(squares, whole_number(self.winners, "winners", 1))
-
-    def _confined(self, aligned: Array) -> Array:
-        confined: Array = self._alignment.clip(aligned)
-        self._tally("inputs", int(np.count_nonzero(confined != aligned)))
-        return confined

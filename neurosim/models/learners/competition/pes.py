@@ -86,7 +86,7 @@ def compete_on_pes(layer: Instars, how: Rounder | None, round: Round) -> None:
     """`compete`'s twin on the SimPy engine."""
     count, units = len(round.distances), len(layer.wins)
     weights, net = layer.weights.reshape(units, -1)[:, : layer.features], Phased(period=3)
-    net.feed("x", round.samples.reshape(count, -1)[:, : layer.features])
+    net.feed("x", round.samples[:, : layer.features])
     net.stage("units", [KohonenPE(layer, round, how, wins) for wins in layer.wins.tolist()], phase=2)
     net.stage("winner", [ArbiterPE()], phase=3)
     net.connect("x", "units", weights.T)

@@ -21,6 +21,7 @@ class Instars(NamedTuple):
     lift: int  # aligns a weight with the inputs
     counts: Array  # overflows, and lost updates
     key: int
+    draws: Array  # scratch, as long as a row
 
 
 class Round(NamedTuple):

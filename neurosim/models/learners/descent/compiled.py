@@ -1,22 +1,12 @@
 """Lays a chain out for the kernel, and reads it back."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.models.lanes import aligned_zeros, padded
 from neurosim.models.learners.descent.kernel import Lesson, Place, Workspace, present
 from neurosim.models.learners.descent.plan import SIGNALS, Plan
-
-
-class Examples(NamedTuple):
-    """Stored inputs and targets, and how to score and draw while learning them."""
-
-    inputs: Array  # padded rows
-    targets: Array
-    squared: bool
-    key: int
+from neurosim.models.learners.descent.steps import Examples
 
 
 class CompiledLearner:
@@ -55,25 +45,18 @@ class CompiledLearner:
         for view, given in zip(self.synapses + self.momenta, synapses + momenta, strict=True):
             view[:] = given
         self.counts, self.errors = self.space.counts, np.zeros(len(examples.inputs), number)
-        self.lesson = Lesson(
-            np.asarray(examples.inputs, word).reshape(-1),
-            np.asarray(examples.targets, word, order="C"),
-            np.arange(len(self.errors)),
-            self.errors,
-            examples.squared,
-            rule.batch,
-            bool(rule.momentum),
-            examples.key,
-            tick=0,
-        )
+        inputs, targets = (np.ascontiguousarray(array, word) for array in (examples.inputs, examples.targets))
+        self.examples = examples._replace(inputs=inputs, targets=targets)
+        self._batch = rule.batch
 
     def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
         """Learn the samples `order[start:stop]` of a pass that began after `tick` samples."""
-        present(self.space, self.rounders, self.lesson._replace(order=order, tick=tick), start, stop)
+        present(self.space, self.rounders, self.examples, Lesson(order, tick, self._batch, self.errors), start, stop)
 
     def measure(self) -> None:
         """Set `errors` for the weights as they stand."""
-        present(self.space, self.rounders, self.lesson._replace(batch=0), 0, len(self.errors))
+        order = np.arange(len(self.errors))
+        present(self.space, self.rounders, self.examples, Lesson(order, 0, 0, self.errors), 0, len(order))
 
     def _views(self, flat: Array) -> list[Array]:
         views = []

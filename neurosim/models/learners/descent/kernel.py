@@ -11,9 +11,10 @@ from neurosim.fixed.bits import prefetch
 from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import OPTIONS, kernel, scalar
+from neurosim.models.chains.layers import SIGMOID, stored_net
 from neurosim.models.lanes import LANES, like, load, products, store, total, wide, zeros
 from neurosim.models.learners.descent.plan import BIASES, ERRORS, NETS, UPDATES, WEIGHTS
-from neurosim.models.learners.descent.steps import SIGMOID, Cell, delta, miss, on_curve, stored_net
+from neurosim.models.learners.descent.steps import Cell, Examples, delta, miss, on_curve
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
 
 _CELL_FIELDS, _ROUNDER_FIELDS = len(Cell._fields), len(Rounder._fields)
@@ -55,15 +56,10 @@ class Workspace(NamedTuple):
 class Lesson(NamedTuple):
     """One pass over the data."""
 
-    samples: Array  # padded rows
-    targets: Array
     order: Array
-    errors: Array  # filled for each sample with Σ|y - o|, or with Σ(y - o)² if `squared`
-    squared: bool
-    batch: int  # 0 only measures the errors
-    momentum: bool
-    key: int
     tick: int  # the samples that were learned before this pass
+    batch: int  # 0 only measures the errors
+    errors: Array  # filled for each sample
 
 
 def rounder_of(rounders: Array | None, layer: int, signal: int) -> Any:
@@ -98,7 +94,7 @@ def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
         sums[pe], sums[other] = total(first), total(second)
     for block in range(0, cell.size, LANES):
         totals = load(sums, block) + wide(load(weights, place.biases + block)) * cell.bias_lift
-        nets, slope, over = stored_net(totals, cell, how)
+        nets, slope, over = stored_net(totals, cell.transfer, cell.net_lift, how)
         store(sums, block, totals)
         store(outputs, place.pes + block, like(outputs, nets))
         store(space.slopes, place.pes + block, slope)
@@ -110,14 +106,14 @@ def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
 
 
 @scalar
-def _compare(space: Workspace, lesson: Lesson, sample: int) -> bool:
+def _compare(space: Workspace, examples: Examples, errors: Array, sample: int) -> bool:
     """Set the last layer's blames and the sample's error. Returns whether there is any."""
     cell, place = layer_at(space, len(space.cells) - 1)
     blames, outputs, sums, error = space.blames[place.pes :], space.outputs[place.pes :], space.sums[place.pes :], 0
-    for pe, target in enumerate(lesson.targets[sample]):
+    for pe, target in enumerate(examples.targets[sample]):
         blames[pe] = blame = miss(target, outputs[pe], sums[pe], cell)
-        error += blame * blame if lesson.squared else abs(blame)
-    lesson.errors[sample] = error
+        error += blame * blame if examples.squared else abs(blame)
+    errors[sample] = error
     return error != 0
 
 
@@ -201,14 +197,14 @@ def _gather(space: Workspace, layer: int, active: int) -> None:
 
 
 @scalar
-def _learn_batch(space: Workspace, layer: int, momentum: bool, rounders: Array | None, key: int, tick: int) -> None:
+def _learn_batch(space: Workspace, layer: int, rounders: Array | None, key: int, tick: int) -> None:
     cell, place = layer_at(space, layer)
     gradients, momenta, nothing = space.gradients, space.momenta, zeros(space.gradients)
     for pe in range(cell.size + 1):
         bank = int(pe == cell.size)  # the last row holds the biases
         row = place.weights + pe * (place.pes - place.inputs)
         width, gains = place.end - place.pes if bank else place.pes - place.inputs, space.gains[layer, bank]
-        if momentum:
+        if len(momenta):
             how, overflows, losses = rounder_of(rounders, layer, UPDATES + bank), nothing, nothing
             if stochastic(how):
                 roll_row(Dice(key, UPDATE_ROUNDING, cell.first_row + pe, tick), space.draws, width)
@@ -219,7 +215,7 @@ def _learn_batch(space: Workspace, layer: int, momentum: bool, rounders: Array |
                 overflows, losses = overflows + over, losses + lost
             _count(space, layer, UPDATES + bank, total(overflows), total(losses))
         how, dice = rounder_of(rounders, layer, WEIGHTS + bank), Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick)
-        over, lost = _move_row(space, row, width, momenta if momentum else gradients, row, gains[STEP], how, dice)
+        over, lost = _move_row(space, row, width, momenta if len(momenta) else gradients, row, gains[STEP], how, dice)
         _count(space, layer, WEIGHTS + bank, total(over), total(lost))
         for block in range(0, width, LANES):
             store(gradients, row + block, nothing)
@@ -232,27 +228,29 @@ def _count(space: Workspace, layer: int, signal: int, overflows: Any, losses: An
 
 
 @kernel
-def present(space: Workspace, rounders: Array | None, lesson: Lesson, start: int, stop: int) -> None:
+def present(
+    space: Workspace, rounders: Array | None, examples: Examples, lesson: Lesson, start: int, stop: int
+) -> None:
     """Show the chain the samples `lesson.order[start:stop]`."""
     depth, width, direct = len(space.cells), layer_at(space, 0)[1].pes, not len(space.gradients)
     for position in range(start, stop):
         sample, tick = lesson.order[position], lesson.tick + position
         soon = lesson.order[min(position + _AHEAD, stop - 1)]
-        prefetch(lesson.targets[soon], 0)
+        prefetch(examples.targets[soon], 0)
         for block in range(0, width, LANES):
-            prefetch(lesson.samples, soon * width + block)
-            store(space.outputs, block, load(lesson.samples, sample * width + block))
+            prefetch(examples.inputs[soon], block)
+            store(space.outputs, block, load(examples.inputs[sample], block))
         for layer in range(depth):
             _forward(space, layer, rounder_of(rounders, layer, NETS))
-        if _compare(space, lesson, sample) and lesson.batch:
+        if _compare(space, examples, lesson.errors, sample) and lesson.batch:
             for layer in range(depth - 1, -1, -1):
-                active = _find_deltas(space, layer, rounder_of(rounders, layer, ERRORS), lesson.key, tick)
+                active = _find_deltas(space, layer, rounder_of(rounders, layer, ERRORS), examples.key, tick)
                 if layer:
                     _send_back(space, layer, active)
                 if direct:
-                    _learn_now(space, layer, active, rounders, lesson.key, tick)
+                    _learn_now(space, layer, active, rounders, examples.key, tick)
                 else:
                     _gather(space, layer, active)
         if not direct and lesson.batch and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order)):
             for layer in range(depth):
-                _learn_batch(space, layer, lesson.momentum, rounders, lesson.key, tick)
+                _learn_batch(space, layer, rounders, examples.key, tick)

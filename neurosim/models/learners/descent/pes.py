@@ -12,9 +12,8 @@ from neurosim.arrays import Array
 from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.layers import Signals
-from neurosim.models.learners.descent.compiled import Examples
 from neurosim.models.learners.descent.plan import ERRORS, NETS, SIGNALS, UPDATES, WEIGHTS, LayerPlan, Plan, Rule, lower
-from neurosim.models.learners.descent.steps import delta, miss, respond
+from neurosim.models.learners.descent.steps import Examples, delta, miss, respond
 from neurosim.models.learners.feed import Phased
 from neurosim.models.learners.synapses import Dice, moved, roll
 from neurosim.network.pe import PE

@@ -84,7 +84,7 @@ class _Bank(NamedTuple):
 def coefficient(value: float) -> float:
     """`value` as the hardware would hold it: a short mantissa and a shift."""
     mantissa, exponent = math.frexp(value)
-    return round(mantissa * 2**COEFFICIENT_BITS) * 2.0 ** (exponent - COEFFICIENT_BITS)
+    return round(math.ldexp(mantissa, COEFFICIENT_BITS)) * 2.0 ** (exponent - COEFFICIENT_BITS)
 
 
 def lower(chain: Chain[Any], rule: Rule) -> Plan:
@@ -93,8 +93,7 @@ def lower(chain: Chain[Any], rule: Rule) -> Plan:
     for number, layer in enumerate(chain.layers):
         last = number == len(chain.layers) - 1
         inputs, size = layer.weights.shape
-        transfer = list(Transfer).index(layer.transfer)
-        cell = Cell(inputs, size, first_row, transfer, 1, 1, 1, 0, last and rule.flat, last and rule.strict)
+        cell = Cell(inputs, size, first_row, layer.transfer.code, 1, 1, 1, 0, last and rule.flat, last and rule.strict)
         first_row += size + 1
         if isinstance(layer, FloatDense):
             if layer.transfer is Transfer.TABLE:
@@ -102,7 +101,7 @@ def lower(chain: Chain[Any], rule: Rule) -> Plan:
             gains = Gains(*map(float, _coefficients(rule)))
             plans.append(LayerPlan(cell, (gains, gains), (None,) * len(SIGNALS), narrow=False))
             continue
-        cell = cell._replace(bias_lift=1 << layer.bias_shift, net_lift=1 << max(-layer.net_shift, 0))
+        cell = cell._replace(bias_lift=1 << layer.bias_shift, net_lift=layer.net_lift)
         plan = LayerPlan(cell, (_STILL, _STILL), (layer.net_rounder,), narrow=False)
         plan, curve = _with_learning(plan, chain, number, rule) if rule.errors else (plan, _slopes(layer, 0))
         if layer.table:
@@ -181,9 +180,8 @@ def _slopes(layer: Dense, fraction: int) -> Array:
     """The derivative at each entry of the layer's table."""
     if layer.table is None:
         return np.zeros(0, np.int64)
-    nets = layer.net_format.real(np.arange(layer.net_format.low, layer.net_format.high + 1))
     if layer.transfer is Transfer.TABLE:
-        slopes = np.gradient(layer.decode(layer.table.entries), nets)
+        slopes = np.gradient(layer.decode(layer.table.entries), layer.table_nets)
     else:
-        slopes = slope_at(list(Transfer).index(layer.transfer), layer.transfer(nets))
+        slopes = slope_at(layer.transfer.code, layer.transfer(layer.table_nets))
     return np.asarray(np.rint(np.ldexp(slopes, fraction)), np.int64)

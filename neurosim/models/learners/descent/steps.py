@@ -3,10 +3,19 @@
 import math
 from typing import Any, NamedTuple
 
+from neurosim.arrays import Array
 from neurosim.fixed.rounding import Rounder, confine, round_off
 from neurosim.jit import scalar
+from neurosim.models.chains.layers import SIGMOID, stored_net
 
-LINEAR, RELU, STEP, SIGMOID, TANH, TABLE = range(6)  # the members of `Transfer`, in order
+
+class Examples(NamedTuple):
+    """Stored inputs, in padded rows, and targets; and how to score and draw while learning them."""
+
+    inputs: Array
+    targets: Array
+    squared: bool  # a sample's error is Σ(y - o)², and otherwise Σ|y - o|
+    key: int
 
 
 class Cell(NamedTuple):
@@ -31,16 +40,6 @@ def slope_at(transfer: int, output: Any) -> Any:
 
 
 @scalar
-def stored_net(total: Any, cell: Cell, how: Rounder | None) -> tuple[Any, Any, Any]:
-    """A sum as it is stored, which is the output unless the layer has a curve; its slope; whether it overflowed."""
-    high = 0 * total + (total > 0)  # 0 or 1, with the type of the sum
-    kept = high if cell.transfer == STEP else max(total, 0) if cell.transfer == RELU else total
-    rounded = round_off(kept * cell.net_lift, how, 0)
-    net = confine(rounded, how)
-    return net, max(high, int(cell.transfer != RELU)), net != rounded
-
-
-@scalar
 def on_curve(net: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any]:
     """The output and the slope for a stored net, in a layer that has a curve."""
     number = type(net + 0)  # an integer of 64 bits, or a float
@@ -53,7 +52,7 @@ def on_curve(net: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any
 @scalar
 def respond(total: Any, cell: Cell, how: Rounder | None, values: Any, slopes: Any) -> tuple[Any, Any, bool]:
     """The output and the slope for a sum, and whether the sum overflowed."""
-    output, slope, overflowed = stored_net(total, cell, how)
+    output, slope, overflowed = stored_net(total, cell.transfer, cell.net_lift, how)
     if cell.transfer >= SIGMOID:
         output, slope = on_curve(output, cell, how, values, slopes)
     return output, slope, overflowed

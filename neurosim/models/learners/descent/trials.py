@@ -28,12 +28,11 @@ class Trials:
     """Keeps the signals of a compiled learner's chain as they stand, beside those of the latest trial."""
 
     def __init__(self, learner: CompiledLearner) -> None:
-        space, lesson, count = learner.space, learner.lesson, len(learner.errors)
-        self._now, self._trial = np.zeros((2, 2, len(space.sums), count), space.sums.dtype)
-        targets = np.array(lesson.targets.T, space.sums.dtype, order="C")
-        self._chain = space, learner.rounders, Sheets(self._now, self._trial, targets, learner.errors, lesson.squared)
-        inputs = lesson.samples.reshape(count, -1).T
-        self._now[OUTPUTS, : len(inputs)] = inputs
+        space, (inputs, targets, squared, _) = learner.space, learner.examples
+        self._now, self._trial = np.zeros((2, 2, len(space.sums), len(inputs)), space.sums.dtype)
+        targets = np.array(targets.T, space.sums.dtype, order="C")
+        self._chain = space, learner.rounders, Sheets(self._now, self._trial, targets, learner.errors, squared)
+        self._now[OUTPUTS, : inputs.shape[1]] = inputs.T
         _fill(space, learner.rounders, self._now)
 
     def measure(self, bank: int, index: int, change: float) -> None:

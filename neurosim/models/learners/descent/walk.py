@@ -5,12 +5,9 @@ from bisect import bisect
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
-
-from neurosim.arrays import Array
+from neurosim.arrays import EXACT_IN_FLOAT, Array
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import confine
-from neurosim.jit import kernel
 from neurosim.models.learners.descent.compiled import CompiledLearner
 from neurosim.models.learners.descent.plan import NETS, WEIGHTS
 from neurosim.models.learners.descent.trials import Trials
@@ -73,13 +70,5 @@ class Walk:
 
 def _total(errors: Array) -> Any:
     """The exact sum of stored errors, which may pass 64 bits."""
-    upper, lower = _halves(errors) if errors.dtype == np.int64 else (0, errors.sum().item())
-    return (upper << 32) + lower
-
-
-@kernel
-def _halves(errors: Array) -> tuple[int, int]:
-    upper = lower = 0
-    for sample in range(len(errors)):
-        upper, lower = upper + (errors[sample] >> 32), lower + (errors[sample] & 0xFFFF_FFFF)
-    return upper, lower
+    total = errors.sum(dtype=float)
+    return errors.dtype.type(total).item() if total < EXACT_IN_FLOAT else sum(errors.tolist())
