@@ -15,10 +15,11 @@ from neurosim.files.saved import load
 from neurosim.files.whole import replacing
 from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Design
+from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.source import Source
 
-MANIFEST, MODEL = "bundle.json", "model.npz"
+MANIFEST, MODEL, SETTINGS = "bundle.json", "model.npz", "wrappers/link.json"
 VERSION = 1
 
 
@@ -31,6 +32,14 @@ class Manifest(_Versioned, forbid_unknown_fields=True):
     options: dict[str, Any]
     files: list[Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,100}\Z")]]  # what the next export may replace
     board: str | None = None
+
+
+class LinkSettings(msgspec.Struct, forbid_unknown_fields=True):
+    """What a host must know about the far end. A bundle with no board has no clock and no baud rate."""
+
+    fingerprint: int
+    mhz: float | None = None
+    baud: int | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,24 @@ class Bundle:
             if design.top != self.top:
                 raise InputError(f"names the core {self.top}, and {MODEL} is for {design.top}; export again")
         return design
+
+    @cached_property
+    def link(self) -> LinkSettings:
+        return read_record(self.file(SETTINGS), LinkSettings, "the settings of a link", "export again")
+
+    @cached_property
+    def target(self) -> Target:
+        """The board that it was exported for, with its clock and its baud rate."""
+        if self.manifest.board is None:
+            raise InputError(
+                f"{self.folder}: was exported for no board; export again with --board icebreaker, ulx3s-85f, "
+                "tang-nano-9k or another"
+            )
+        link = self.link
+        with at(self.folder):
+            if link.mhz is None or link.baud is None:
+                raise InputError(f"{SETTINGS} has no clock or no baud rate; export again")
+            return Target.of(self.manifest.board, link.mhz, link.baud)
 
     def design_for(self, model: Any) -> Design:
         """This core with another model's weights. Its `load_words()` go down the `load` stream."""

@@ -33,7 +33,7 @@ def source_of(thing: Any, options: Mapping[str, Any] = {}) -> Source:
 
     name = type(thing).__name__
     if not isinstance(thing, Model):
-        raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model, or ns.load a file")
+        raise InputError(f"a {name} cannot be exported; give a Network or a fitted neurosim model, as from ns.load")
     kinds: dict[type, Callable[[Any], Source]] = {
         Hopfield: HopfieldSource,
         BAM: BAMSource,

@@ -13,5 +13,5 @@ _TEMPLATES = Environment(
 )
 
 
-def render(name: str, **values: Any) -> str:
+def render(name: str, /, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(**values)

@@ -13,7 +13,6 @@ from neurosim_hdl.host.link import Port
 from neurosim_hdl.host.protocol import Sizes
 from neurosim_hdl.host.serial_port import SerialPort, patience
 from neurosim_hdl.script import Action, Step
-from neurosim_hdl.wrappers.files import target_of
 from neurosim_sim.playback import Playback
 from neurosim_sim.simulated_port import SIMULATOR, SimulatedPort
 
@@ -43,8 +42,7 @@ def connect(bundle: PathLike, port: PathLike, *, load: bool | None = None, simul
 def _open(bundle: Bundle, port: str, simulator: str) -> Port:
     if port == SIMULATOR:
         return SimulatedPort.of(bundle, simulator)
-    target = target_of(bundle)
-    return SerialPort(port, target.baud, patience(Sizes(bundle.design), target))
+    return SerialPort(port, bundle.target.baud, patience(Sizes(bundle.design), bundle.target))
 
 
 def replay(driver: Driver, steps: Sequence[Step]) -> Playback:

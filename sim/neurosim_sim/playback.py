@@ -41,7 +41,8 @@ def play(
 
     `inside=False` watches the responses alone. `memories=False` is for a netlist, which renames them.
     """
-    job = bench_job(design.top, design.inputs, design.outputs if inside else ["response"]) | {"stalls": stalls}
+    job = bench_job(design.top, design.inputs, design.outputs if inside else ["response"])
+    job["stalls"] = stalls
     job["memories"] = {store.name: len(store.values) for store in design.stores if inside and memories}
     with scratch_folder() as scratch:
         (scratch / "job.json").write_text(json.dumps(job), encoding="ascii")

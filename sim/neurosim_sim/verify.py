@@ -51,7 +51,7 @@ class Verification:
         return not self.mismatches and any(check.checked for check in self.checks if check.name == "response")
 
     def __repr__(self) -> str:
-        name = f"{self.top} {self.where}".strip()
+        name = f"the {self.top} core {self.where}".strip()
         if self:
             every = ", on every input that there is" * self.exhaustive
             return f"{name} matches the model{every}: {self.checked:,} words checked, 0 mismatches"

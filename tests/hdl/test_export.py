@@ -123,6 +123,7 @@ def test_another_model_is_loaded_with_no_rebuild(memory, tmp_path):
         (lambda: ns.ART1().fit(PATTERNS), {"capacity": 10**9}, "past the limit"),
         (lambda: ns.Perceptron().fit(PATTERNS, [0, 1]), {"form": "fold"}, "did you mean 'folded'"),
         (lambda: ns.Perceptron().fit(PATTERNS, [0, 1]), {"form": "shared", "lanes": 2}, "has no lanes"),
+        (lambda: ns.Perceptron().fit(PATTERNS, [0, 1]), {"form": "fabric"}, "export model.network(x)"),
     ],
 )
 def test_what_has_no_core_is_refused_by_name_and_nothing_is_written(make, options, message, tmp_path):

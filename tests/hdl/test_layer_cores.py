@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -109,3 +110,13 @@ def test_a_reload_must_fit_the_circuit():
         design.reloaded(replace(design, layers=[linear([[1]], "s4/0", "s4/1")]))
     with pytest.raises(InputError, match="constants"):
         replace(design, form="pipelined").reloaded(other)
+
+
+def test_the_vectors_of_a_very_wide_layer_are_found_in_bounded_memory():
+    design = LayersDesign([linear(np.ones((2**16, 1)), "u8/0", "s2/0")], "values", "folded")
+    tracemalloc.start()
+    vectors = design.vectors(np.random.default_rng(0))["x"]
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (vectors.min(), vectors.max()) == (0, 255)
+    assert peak < 2**30  # 4,096 candidates of this width would take twice that

@@ -6,10 +6,9 @@ import shutil
 import pytest
 
 import neurosim as ns
-from neurosim_hdl.bundle import Bundle, replaceable
+from neurosim_hdl.bundle import SETTINGS, Bundle, replaceable
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.fpga.report import REPORT, Report, bitstream_of, digests_of
-from neurosim_hdl.wrappers.files import SETTINGS, target_of
 from tests.files.test_mangled import STRAYS, check, result_or_one_line, tables_in
 from tests.hdl.fpga.small_models import threshold_network
 
@@ -45,7 +44,7 @@ def use(folder):
     replaceable(folder)
     bundle = Bundle.open(folder)
     assert bitstream_of(bundle).resolve().is_relative_to(folder.resolve())
-    return bundle.design.request, bundle.design.response, target_of(bundle), repr(Report.current(bundle))
+    return bundle.design.request, bundle.design.response, bundle.target, repr(Report.current(bundle))
 
 
 @pytest.mark.parametrize("file", FILES)

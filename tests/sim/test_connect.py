@@ -98,7 +98,7 @@ def test_verify_finds_a_board_that_answers_wrongly(bundle, tmp_path):
     copy = Bundle.open(shutil.copytree(bundle.folder, tmp_path / "copy"))
     (verilog,) = copy.verilog
     verilog.write_text(verilog.read_text().replace("-3'sd1", "3'sd3"))
-    with pytest.raises(ns.CheckError, match=r"hopfield on simulator FAILED at .* response\.s"):
+    with pytest.raises(ns.CheckError, match=r"the hopfield core on simulator FAILED at .* response\.s"):
         ns.verify(copy, port="simulator")
 
     verilog.write_text("module hopfield(;")

@@ -57,7 +57,7 @@ class ART1Core(Core["ART1Design"]):
         read, write = templates.read_port(), templates.write_port()
         request = design.request.split(self.request.payload)
 
-        idle, searching = Signal(init=1), Signal()
+        idle, searching = Signal(init=1, name="idle"), Signal(name="searching")
         x = delayed(m, request["x"], "x", idle, data=True)
         learn = delayed(m, request["learn"], "learn", idle, data=True) if design.learns else 0
         address = Signal(range(max(design.capacity, 2)), reset_less=True)
@@ -73,7 +73,7 @@ class ART1Core(Core["ART1Design"]):
         # Another cycle later, its choice `overlap / (1 + size)` meets the best so far, cross-multiplied.
         compared, rival = delayed(m, present & committed, "compared"), delayed(m, index, "rival", present, data=True)
         room = delayed(m, ~committed, "room", present, data=True)
-        found, winner = Signal(), Signal.like(address, name="winner")
+        found, winner = Signal(name="found"), Signal.like(address, name="winner")
         overlap, span = comparison.overlap, named(m, comparison.size + 1, "span")
         best_overlap, best_span = Signal.like(overlap, name="best_overlap"), Signal.like(span, name="best_span")
         with m.If(compared & comparison.resonates & (~found | (overlap * best_span > best_overlap * span))):

@@ -19,7 +19,7 @@ from neurosim_hdl.fpga.pace import pace_of
 from neurosim_hdl.fpga.report import FOLDER, Report, bitstream_of, digests_of, sources_of
 from neurosim_hdl.host.protocol import Sizes
 from neurosim_hdl.scratch import keep, scratch_folder
-from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT, target_of
+from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT
 
 _CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size
 
@@ -32,7 +32,7 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
     most that routing may take.
     """
     opened = Bundle.open(bundle)
-    target, seed = target_of(opened), whole_number(seed, "seed", 0)
+    target, seed = opened.target, whole_number(seed, "seed", 0)
     if not minutes > 0:
         raise InputError(f"minutes is {minutes}; give a time above 0")
     if (flow := target.board.chip.family.flow) is None:
@@ -46,7 +46,7 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
     with _workshop(opened.folder / FOLDER) as scratch:
         *verilog, constraints = sources_of(opened)
         run = Implementation(target.board.chip, scratch, constraints)
-        usage = _synthesise(run, opened, verilog, target)
+        usage = _synthesise(run, opened, verilog)
         try:
             fmax = run.route(target.mhz, seed, minutes)
         except CheckError as error:
@@ -55,7 +55,7 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
             fix = advice(opened.source, opened.manifest.options, target.board)
             raise CheckError(f"{error}; with {usage.luts:,} LUTs the chip is crowded, so {fix}") from None
         name = bitstream.relative_to(opened.folder).as_posix() if fmax >= target.mhz else None
-        report = _report(opened, target, usage, fmax, name, digests)
+        report = _report(opened, usage, fmax, name, digests)
         if name:
             keep(run.pack(), bitstream)
         else:
@@ -66,8 +66,9 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
     return msgspec.structs.replace(report, bitstream=str(bitstream))
 
 
-def _synthesise(run: Implementation, bundle: Bundle, verilog: list[Path], target: Target) -> Usage:
-    room = target.board.chip.room
+def _synthesise(run: Implementation, bundle: Bundle, verilog: list[Path]) -> Usage:
+    board = bundle.target.board
+    room = board.chip.room
     run.synthesise(verilog, BOARD_TOP, constants=bundle.design.pipelined)
     usage = run.usage()
     if (excess := usage.excess(room)) and not Usage(usage.luts, usage.brams).excess(room):
@@ -76,8 +77,8 @@ def _synthesise(run: Implementation, bundle: Bundle, verilog: list[Path], target
         excess = luts and f"{excess}, or else {luts}"
     if excess:
         raise CheckError(
-            f"{bundle.folder}: needs {excess}, and does not fit the {target.board.title}; "
-            + advice(bundle.source, bundle.manifest.options, target.board)
+            f"{bundle.folder}: needs {excess}, and does not fit the {board.title}; "
+            + advice(bundle.source, bundle.manifest.options, board)
         )
     return usage
 
@@ -91,10 +92,8 @@ def missed_timing(target: Target, fmax: float) -> str:
     return f"misses timing: it runs at up to {shown} MHz, and its clock is {target.mhz:g} MHz; {fix}"
 
 
-def _report(
-    bundle: Bundle, target: Target, usage: Usage, fmax: float, bitstream: str | None, digests: dict[str, str]
-) -> Report:
-    pace = pace_of(bundle.design, bundle.source)
+def _report(bundle: Bundle, usage: Usage, fmax: float, bitstream: str | None, digests: dict[str, str]) -> Report:
+    target, pace = bundle.target, pace_of(bundle.design, bundle.source)
     return Report(
         top=bundle.top,
         board=target.board.name,

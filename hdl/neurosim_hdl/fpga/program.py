@@ -8,7 +8,7 @@ from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.report import Report, bitstream_of, sources_of
 from neurosim_hdl.scratch import scratch_folder
-from neurosim_hdl.wrappers.files import VIVADO_SCRIPT, target_of
+from neurosim_hdl.wrappers.files import VIVADO_SCRIPT
 
 _MINUTES = 10
 
@@ -25,7 +25,7 @@ def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
     A bitstream that is older than the bundle's Verilog is refused.
     """
     opened = Bundle.open(bundle)
-    board, bitstream = target_of(opened).board, bitstream_of(opened)
+    board, bitstream = opened.target.board, bitstream_of(opened)
     if not (bitstream.is_file() and _up_to_date(opened)):
         how = "neurosim build" if board.chip.family.flow else f"vivado -mode batch -source {VIVADO_SCRIPT}"
         fault = "is out of date" if bitstream.is_file() else "is missing"
@@ -41,7 +41,7 @@ def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
 
 
 def _up_to_date(bundle: Bundle) -> bool:
-    if target_of(bundle).board.chip.family.flow is None:  # Vivado leaves no report of ours
+    if bundle.target.board.chip.family.flow is None:  # Vivado leaves no report of ours
         return all(path.stat().st_mtime <= bitstream_of(bundle).stat().st_mtime for path in sources_of(bundle))
     report = Report.current(bundle)
     return report is not None and report.bitstream is not None

@@ -11,7 +11,7 @@ from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.boards import board_named
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.records import read_record, record_text
-from neurosim_hdl.wrappers.files import BOARD_VERILOG, constraints_name, target_of, uart_name
+from neurosim_hdl.wrappers.files import BOARD_VERILOG, constraints_name, uart_name
 
 FOLDER = "build"
 REPORT = f"{FOLDER}/report.json"
@@ -19,7 +19,7 @@ REPORT = f"{FOLDER}/report.json"
 
 def sources_of(bundle: Bundle) -> list[Path]:
     """All that a bitstream is made from: the Verilog, and last the constraints."""
-    names = uart_name(bundle.top), BOARD_VERILOG, constraints_name(target_of(bundle))
+    names = uart_name(bundle.top), BOARD_VERILOG, constraints_name(bundle.target)
     return [*bundle.verilog, *map(bundle.file, names)]
 
 
@@ -29,7 +29,7 @@ def digests_of(bundle: Bundle) -> dict[str, str]:
 
 
 def bitstream_of(bundle: Bundle) -> Path:
-    return bundle.folder / FOLDER / f"{bundle.top}.{target_of(bundle).board.chip.family.bitstream}"
+    return bundle.folder / FOLDER / f"{bundle.top}.{bundle.target.board.chip.family.bitstream}"
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

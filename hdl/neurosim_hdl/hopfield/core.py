@@ -116,7 +116,8 @@ class HopfieldCore(Core["HopfieldDesign"]):
         design, (store,) = self.design, self.design.stores
         weights = store.place(m, NO_COLLISIONS)
         connect_loader(m, self.load, [weights])
-        row, pe = weights.read_port(), index_of(chosen)
+        row = weights.read_port()
+        pe = index_of(chosen)
         m.d.comb += row.addr.eq(pe * design.groups + group if design.groups > 1 else pe)
 
         falling = Signal(reset_less=True)
@@ -133,7 +134,8 @@ class HopfieldCore(Core["HopfieldDesign"]):
     def _add(self, m: Module, operands: list[Signal], carry: Value, enable: Value) -> Value:
         """The fields form a ring: the lowest group is updated, and moves to the top."""
         field, lanes = self.design.field, self.design.lanes
-        fields, signs = Signal(field.width, reset_less=True), Signal(field.count, reset_less=True)
+        fields = Signal(field.width, reset_less=True)
+        signs = Signal(field.count, reset_less=True)
         head = named(m, fields[: lanes * field.bits], "head")
         sums = [
             named(m, (Cat(1, old) + Cat(carry, operand))[1 : 1 + field.bits], f"sum_{lane}")  # with a carry in

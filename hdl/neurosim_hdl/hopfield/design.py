@@ -139,8 +139,8 @@ class HopfieldDesign(Design):
         states, fields, flips, sweeps = self._settle(cues, firsts)
         settled = ((fields[:, 1, : self.size] >= 0) == states).all(axis=1)
         responses = self.response.pack({"state": states, "settled": settled})
-        local = self.field.pack(fields)
-        expected = {"response": responses, "local": list(zip(local[::2], local[1::2], strict=True)), "flip": flips}
+        local = Frame.of(self.field, beats=2).pack({"fields": fields})  # after the cue is in, and at the end
+        expected = {"response": responses, "local": local, "flip": flips}
         counts = zip(cues.sum(axis=1).tolist(), map(len, flips), strict=True)
         return self.steps(requests, expected, [self.cycles(highs, flipped, sweeps) for highs, flipped in counts])
 

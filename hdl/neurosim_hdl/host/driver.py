@@ -14,7 +14,6 @@ from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Values
 from neurosim_hdl.host.link import TRIES, Link, LinkError, Port
 from neurosim_hdl.host.protocol import Command, Sizes, to_body, to_words
-from neurosim_hdl.wrappers.files import LinkSettings
 
 
 class Driver:
@@ -108,7 +107,7 @@ class Connection(Driver):
 
     def __init__(self, bundle: Bundle, port: Port) -> None:
         self.bundle, self.source = bundle, bundle.source
-        super().__init__(bundle.design, port, LinkSettings.of(bundle).fingerprint)
+        super().__init__(bundle.design, port, bundle.link.fingerprint)
 
     @property
     def learns(self) -> bool:

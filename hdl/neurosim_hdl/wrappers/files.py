@@ -2,47 +2,17 @@
 
 import re
 from hashlib import sha256
-from typing import Self
 
-import msgspec
-
-from neurosim.errors import InputError, at
-from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.bundle import SETTINGS, LinkSettings
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
-from neurosim_hdl.records import read_record, record_text
+from neurosim_hdl.records import record_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.uart import CoreByName, UartWrapper
 
-SETTINGS = "wrappers/link.json"
 BOARD_TOP, BOARD_VERILOG, VIVADO_SCRIPT = "board", "board/board.v", "board/vivado.tcl"
-
-
-class LinkSettings(msgspec.Struct, forbid_unknown_fields=True):
-    """What a host must know about the far end. A bundle with no board has no clock and no baud rate."""
-
-    fingerprint: int
-    mhz: float | None = None
-    baud: int | None = None
-
-    @classmethod
-    def of(cls, bundle: Bundle) -> Self:
-        return read_record(bundle.file(SETTINGS), cls, "the settings of a link", "export again")
-
-
-def target_of(bundle: Bundle) -> Target:
-    if bundle.manifest.board is None:
-        raise InputError(
-            f"{bundle.folder}: was exported for no board; export again with --board icebreaker, ulx3s-85f, "
-            "tang-nano-9k or another"
-        )
-    settings = LinkSettings.of(bundle)
-    with at(bundle.folder):
-        if settings.mhz is None or settings.baud is None:
-            raise InputError(f"{SETTINGS} has no clock or no baud rate; export again")
-        return Target.of(bundle.manifest.board, settings.mhz, settings.baud)
 
 
 def uart_name(top: str) -> str:
@@ -62,9 +32,7 @@ def fingerprint_of(design: Design, verilog: str) -> int:
 
 def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[str, str]:
     """Both wrappers of the core whose text is `verilog`; and, for a board, its top module and constraints."""
-    settings = LinkSettings(fingerprint_of(design, verilog))
-    if target:
-        settings.mhz, settings.baud = target.mhz, target.baud
+    settings = LinkSettings(fingerprint_of(design, verilog), *((target.mhz, target.baud) if target else ()))
     uart = UartWrapper(CoreByName(design), settings.fingerprint)
     files = {
         f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),

@@ -1,1 +1,0 @@
-from neurosim_hdl.choose import source_of  # noqa: F401
