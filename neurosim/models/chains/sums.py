@@ -22,7 +22,7 @@ def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
     if rows > _FEW:
         shorts = np.zeros((-(-rows // _ROWS) * _ROWS, sources + sources % 2), np.int16)
         peak, sizes = _narrow(inputs, shorts), np.abs(weights)
-        bound = peak * sizes.sum(axis=0, dtype=float).max()
+        bound = peak * int(sizes.sum(axis=0).max())
         bits = _SHORT_BITS if bound < 2**31 else min(31 - (peak * sources).bit_length(), _SHORT_BITS)
         if not peak >> _SHORT_BITS and (length := int(sizes.max() or 1).bit_length()) <= _MOST_DIGITS * bits:
             return _sum_by_digits(shorts, weights, biases, range(0, length, bits))[:rows]
@@ -58,8 +58,9 @@ def _sum_in_64_bits(inputs: Array, weights: Array, biases: Array, sums: Array) -
 @kernel
 def _pair(weights: Array, shift: int, mask: int, pairs: Array) -> None:
     for source in range(len(weights)):
-        for pe in range(weights.shape[1]):
-            pairs[pe // LANES, source // 2, pe % LANES, source % 2] = weights[source, pe] >> shift & mask
+        for block in range(len(pairs)):
+            for lane, weight in enumerate(weights[source, block * LANES :][:LANES]):
+                pairs[block, source >> 1, lane, source & 1] = weight >> shift & mask
 
 
 @kernel

@@ -85,9 +85,11 @@ class Alignment(NamedTuple):
 
     def shares(self, squares: Array, winners: int) -> Array:
         """The outputs: the nearest `winners` units share 1, in inverse proportion to their distances."""
-        nearest = (
-            np.argsort(squares, axis=1, kind="stable")[:, :winners] if winners > 1 else squares.argmin(axis=1)[:, None]
-        )
+        nearest = np.empty((len(squares), min(winners, squares.shape[1])), np.int64)
+        left, far = squares.copy(), 2 * squares.max() + 1
+        for place in nearest.T:  # far quicker than a stable sort
+            place[:] = left.argmin(axis=1)
+            left[np.arange(len(left)), place] = far
         distances = np.sqrt(np.take_along_axis(squares, nearest, axis=1))
         if self.inputs:
             whole = distances.astype(np.int64) + 1
