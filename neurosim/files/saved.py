@@ -1,16 +1,12 @@
 """`save` and `load`: a zip of one JSON manifest and `.npy` arrays. Nothing in it is pickled."""
 
-import io
 import json
-import struct
 from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
-from numpy.lib import format as npy
-from zlib_ng.zlib_ng import crc32
 
 from neurosim.arrays import Array
 from neurosim.engines.run import Run
@@ -25,8 +21,6 @@ from neurosim.network.network import Network
 
 FORMAT_VERSION = 1
 _MANIFEST = "neurosim.json"
-_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member; it ends with the lengths of two fields that follow
-_LONGEST_HEADER = 4096  # bytes, of a .npy member
 _NOT_OURS = "save it again, or give a network file whose name ends in .toml"
 _KINDS: dict[str, tuple[type, Any, Any]] = {
     "network": (Network, snapshots.describe_network, snapshots.restore_network),
@@ -49,8 +43,7 @@ def save(thing: Any, path: PathLike) -> None:
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
         for number, array in enumerate(arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                npy.write_array_header_1_0(member, header := npy.header_data_from_array_1_0(array))
-                member.write(array.ravel("F" if header["fortran_order"] else "C").view(np.uint8).data)  # with no copy
+                np.save(member, array, allow_pickle=False)
 
 
 def load(path: PathLike) -> Any:
@@ -64,17 +57,12 @@ def load(path: PathLike) -> Any:
                 f"has format version {manifest['version']!r:.20}, and this neurosim reads version "
                 f"{FORMAT_VERSION}; upgrade neurosim"
             )
-        array = partial(_array, archive, np.memmap(file, mode="r").data)
-        return _KINDS[manifest["kind"]][2](decode(manifest["content"], array))
+        return _KINDS[manifest["kind"]][2](decode(manifest["content"], partial(_array, archive)))
 
 
-def _array(archive: ZipFile, mapped: memoryview, number: int) -> Array:
-    """Checked in place and copied once, which takes half of the time that `zipfile` needs."""
-    member = archive.getinfo(f"{number}.npy")
-    start = member.header_offset + _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(mapped, member.header_offset))
-    data = archive.read(member) if member.compress_type else mapped[start : start + member.file_size]
-    if crc32(data) != member.CRC:
-        raise ValueError(f"bad checksum for {member.filename}")
-    npy.read_magic(header := io.BytesIO(data[:_LONGEST_HEADER]))
-    shape, by_columns, kind = npy.read_array_header_1_0(header)
-    return np.frombuffer(data, kind, offset=header.tell()).reshape(shape, order="F" if by_columns else "C").copy("K")
+def _array(archive: ZipFile, number: int) -> Array:
+    with archive.open(f"{number}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # zipfile tests the checksum only at a member's end
+            raise ValueError(f"{member.name} is longer than its header says")
+    return array

@@ -34,8 +34,6 @@ def restore_network(data: dict[str, Any]) -> Network:
     for adder, arguments in data["groups"]:
         adders[adder](**arguments)
     for arguments in data["connections"]:
-        if isinstance(weights := arguments["weights"], np.ndarray):
-            weights.flags.writeable = False  # so that it needs no private copy
         network.connect(**arguments)
     return network
 

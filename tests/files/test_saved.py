@@ -36,7 +36,7 @@ def test_a_file_that_was_packed_again_opens_and_one_changed_bit_is_noticed(tmp_p
             packed.writestr(name, archive.read(name))
     np.testing.assert_array_equal(ns.load(tmp_path / "packed").connections[0].weights, weights)
     path.write_bytes(path.read_bytes().replace(np.float64(4).tobytes(), np.float64(6).tobytes()))
-    with pytest.raises(ns.InputError, match="bad checksum"):
+    with pytest.raises(ns.InputError, match="Bad CRC"):
         ns.load(path)
 
 
@@ -85,6 +85,17 @@ def test_loading_builds_only_our_own_data(content, tmp_path):
         ns.load(tmp_path / "file")
 
 
+@pytest.mark.parametrize("claimed", [2, 4, 2**31, 2**50])
+def test_an_array_must_have_the_size_that_its_header_claims(claimed, tmp_path):
+    with ZipFile(tmp_path / "file", "w") as archive:
+        archive.writestr("neurosim.json", json.dumps({"version": 1, "kind": "model", "content": {"array": 0}}))
+        with archive.open("0.npy", "w") as member:
+            np.lib.format.write_array_header_1_0(member, {"descr": "<f8", "fortran_order": False, "shape": (claimed,)})
+            member.write(np.zeros(3).tobytes())
+    with pytest.raises(ns.InputError, match="damaged"):
+        ns.load(tmp_path / "file")
+
+
 def test_a_pipe_or_a_folder_is_never_replaced_by_a_file(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "link").symlink_to(tmp_path / "pipe")
@@ -106,7 +117,7 @@ def test_an_interrupted_write_or_a_full_disk_leaves_the_old_file_whole(fault, tm
         raise fault
 
     (path := tmp_path / "net").write_text("old")
-    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", fail)
+    monkeypatch.setattr(np, "save", fail)
     with pytest.raises((KeyboardInterrupt, ns.InputError)):
         ns.save(build(Maker(0).network()), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("net", "old")]
