@@ -1,5 +1,0 @@
-"""The former home of `Curved`."""
-
-from neurosim.models.chains.layers import Curved
-
-__all__ = ["Curved"]
