@@ -4,20 +4,27 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from itertools import chain
 from typing import Annotated
 
 import typer
 
 from neurosim import __version__
+from neurosim.cli import checkup, hardware, models, networks, precision, solve, sweep
 from neurosim.errors import CheckError, NeurosimError
 
-_COMMANDS = "demo run attractors sweep train recall solve import_ precision export verify build program doctor"
+_COMMANDS = (  # in the order of --help
+    (checkup.demo, checkup.doctor),
+    (networks.run, networks.attractors, sweep.sweep),
+    (models.train, models.recall, solve.solve),
+    (precision.import_, precision.precision),
+    (hardware.export, hardware.verify, hardware.build, hardware.program),
+)
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name in _COMMANDS.split():
-    app.command(_name.rstrip("_"))(getattr(import_module(f"neurosim.cli.{_name}"), _name))
+for _command in chain(*_COMMANDS):
+    app.command(_command.__name__.rstrip("_"))(_command)
 
 
 @app.callback(invoke_without_command=True)
@@ -35,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _say(f"note: {message}")
+        warnings.filterwarnings("ignore", "X does not have valid feature names")  # our readers match the columns
         try:
             return int(app(arguments, prog_name="neurosim", standalone_mode=False) or 0)
         except NeurosimError as error:

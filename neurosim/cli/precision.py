@@ -1,4 +1,4 @@
-"""`neurosim precision`."""
+"""The commands that choose formats: `import` and `precision`."""
 
 import warnings
 from pathlib import Path
@@ -9,6 +9,37 @@ import typer
 import neurosim as ns
 from neurosim.cli.common import AsJson, Header, Seed, Target, load_model, report, spare_inputs
 from neurosim.errors import CheckError, InputError, at
+
+
+def import_(
+    network: Annotated[Path, typer.Argument(metavar="NETWORK.onnx", help="A dense network.")],
+    data: Annotated[Path, typer.Argument(help="Typical samples, from which formats are chosen.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model.")],
+    target: Target = None,
+    task: Annotated[str, typer.Option(help="classification, multilabel or regression.")] = "auto",
+    bits: Annotated[int | None, typer.Option(help="The width of every signal. [default: 16]")] = None,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn an ONNX file into a fixed-point model."""
+    from neurosim.files.datasets import read_beside
+    from neurosim.files.from_onnx import count_features, from_onnx
+    from neurosim.lab.precision.quality import Exam
+
+    spare_inputs([network, data, target], [output])
+    X, y, layout = read_beside(data, count_features(network), target, header)
+    model = from_onnx(network, X, task=task, targets=y, format=bits)
+    model.layout_ = layout
+    found = ns.profile(model, X)
+    result = {"model": output, "agreement": found.agreement, "formats": found.table["format"].to_dict()}
+    lines = [f"{type(model).__name__} {'-'.join(map(str, model.chain_.sizes))}", repr(found)]
+    if y is not None:
+        with at(data):
+            exam = Exam.of(model, (X, y), 0)
+        result["score"] = float(exam.marks(model).mean())
+        lines.append(f"{exam.measure} {result['score']:.4f} on the {len(X):,} samples")
+    ns.save(model, output)
+    report(result, "\n".join([*lines, f"Wrote {output}"]), as_json)
 
 
 def precision(
@@ -33,12 +64,11 @@ def precision(
 
     if page is None and (hardware or learning):
         raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
-    spare_inputs([model, data], [output, page])
+    spare_inputs([model, data, target], [output, page])
     original = load_model(model)
     X, y = read_labelled(original, data, target, header, is_taught(original))
     if y is None and is_taught(original):
         warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
-    names = vars(original).pop("feature_names_in_", None)  # the columns are matched already
     with at(data), warnings.catch_warnings(action="ignore", category=PrecisionWarning):
         chosen = ns.precision(original, X, y, max_drop, tune=tune, rounding=rounding, seed=seed)
         curves = [ns.precision_curves(original, X, y)]
@@ -52,7 +82,6 @@ def precision(
         title = f"{model.name} on {data.name}"
         write_report(chosen, X, y, path=page, original=original, curves=curves, hardware=built, title=title)
     if output is not None:
-        vars(chosen).update({} if names is None else {"feature_names_in_": names})
         ns.save(chosen, output)
     written = [f"Wrote {path}" for path in (output, page) if path is not None]
     result = chosen.precision_ | {"curves": curves[0].table, "model": output, "report": page}

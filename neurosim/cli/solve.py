@@ -11,9 +11,7 @@ from neurosim.errors import InputError
 
 
 def solve(
-    file: Annotated[
-        Path, typer.Argument(help="A TSPLIB, Gset or QUBO file, a CSV file of cities, or a .tour beside its .tsp.")
-    ],
+    file: Annotated[Path, typer.Argument(help="A TSPLIB, Gset or QUBO file, or a CSV file of cities.")],
     seed: Seed = 0,
     sweeps: Annotated[int | None, typer.Option(help="More take longer, and do better.")] = None,
     replicas: Annotated[int | None, typer.Option(help="Independent runs; the best one answers.")] = None,
@@ -27,12 +25,6 @@ def solve(
     """Find a short tour, a heavy cut or a low energy, by neural annealing."""
     from neurosim.files.problems import read_tour
 
-    if tour is None and file.suffix.lower() == ".tour":
-        tour, file = file, file.with_name(f"{file.stem.removesuffix('.opt')}.tsp")
-        if not file.is_file():
-            raise InputError(
-                f"{tour}: is a tour, and {file.name} is not beside it; give the problem, and this as --tour"
-            )
     problem = ns.read_problem(file)
     if tour is not None and not isinstance(problem, ns.TSP):
         raise InputError(f"{file}: is a {type(problem).__name__}, which has no tours; drop --tour")

@@ -40,9 +40,12 @@ def read_graph(path: PathLike, nodes: PathLike | None = None) -> tuple[Any, list
             raise InputError(f"{nodes}: names a PE twice; give a line for each, with its name and its threshold")
         return _matrix(table, labels, labels), labels, _amounts(listed, 1, "threshold", 0)
     named = [table.is_text(column) for column in table.columns[:2]]
-    if not all(named) and (any(named) or table.numbers(table.columns[:2]).dtype.kind == "f"):
+    if all(named):
+        labels = _mentioned(table, 2)
+    elif not any(named) and (ends := table.numbers(table.columns[:2])).dtype.kind == "i":
+        labels = np.unique(ends).astype(str).tolist()
+    else:
         raise InputError(f"{path}: is no list of edges; start each line with two names, or with two whole numbers")
-    labels = _mentioned(table, 2) if all(named) else sorted(_mentioned(table, 2), key=int)
     return _matrix(table, labels, labels), labels, 0
 
 

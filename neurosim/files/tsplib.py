@@ -18,7 +18,7 @@ _OTHER_PROBLEMS = {
     "CVRP": "a vehicle routing problem",
     "HCP": "a Hamiltonian cycle problem",
     "SOP": "a sequential ordering problem",
-    "TOUR": "a tour, not a problem",
+    "TOUR": "a tour, which `solve --tour` measures, and not a problem",
 }
 _SECTIONS = ("NODE_COORD_SECTION", "EDGE_WEIGHT_SECTION", "DISPLAY_DATA_SECTION")
 _PI, _EARTH_RADIUS = 3.141592, 6378.388  # the library's own values; km

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from neurosim.cli.attractors import attractors
+from neurosim.cli.networks import attractors
 from neurosim.errors import InputError
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -104,6 +105,9 @@ def test_every_kind_recalls_on_the_command_line_as_it_does_in_python(kind, as_js
         ("train perceptron t.csv -o m --size 2x2", "drop --size"),
         ("train hopfield t.csv -o m --target 1", "sample 1, column 2 is 9"),
         ("recall m t.csv -o t.csv", "t.csv: is an input"),
+        ("verify bundle --data t.csv --vcd t.csv", "t.csv: is an input"),
+        ("import net.onnx data.csv --target t.csv -o t.csv", "t.csv: is an input"),
+        ("precision model data.csv --target t.csv -o t.csv", "t.csv: is an input"),
         ("run net.toml --events net.toml", "net.toml: is an input"),
         ("run net.toml --ticks 1 --snapshot s.toml", "neurosim: s.toml: a saved file is a zip"),
         ("run net.toml --nodes t.csv", "drop --nodes"),
@@ -139,6 +143,23 @@ def test_a_list_of_edges_is_a_network(edges, labels, as_json, folder):
     ]
     (folder / "n.txt").write_text("{} 2\n{} 2\n".format(*labels))
     assert as_json("attractors e.txt --nodes n.txt")["attractors"] == [{"states": [[0, 0]], "basin": 4}]
+
+
+def test_a_word_among_numbered_edges_is_refused(folder, capsys):
+    (folder / "e.csv").write_text("source,target\n1,2\n2,yes\n3,1\n")
+    assert main(["run", "e.csv"]) == 2
+    assert "line 3: unknown PE 'yes'" in capsys.readouterr().err
+
+
+def test_a_model_fitted_on_a_data_frame_finds_its_columns_quietly_and_keeps_their_names(folder, capsys):
+    frame = pd.DataFrame({"a": [0, 0, 1, 1] * 10, "b": [0, 1] * 20})
+    ns.save(ns.Perceptron().fit(frame, frame["a"]), "m")
+    frame.assign(goal=frame["a"])[["b", "a", "goal"]].to_csv("t.csv", index=False)
+    assert main(["recall", "m", "t.csv"]) == 0
+    assert capsys.readouterr() == ("0\n0\n1\n1\n" * 10, "")
+    assert main(["precision", "m", "t.csv", "-o", "narrow"]) == 0
+    assert "feature names" not in capsys.readouterr().err
+    assert ns.load("narrow").feature_names_in_.tolist() == ["a", "b"]
 
 
 def test_the_demo_agrees_three_ways(as_json, folder):

@@ -24,9 +24,11 @@ def neurosim(capsys, tmp_path, monkeypatch):
 
 
 def check_problem(neurosim, file):
-    found = neurosim("solve", file, "--sweeps", 20)
+    name = file.name.partition(".")[0]
+    given = [file.with_name(f"{name}.tsp"), "--tour", file] if file.suffix == ".tour" else [file]
+    found = neurosim("solve", *given, "--sweeps", 20)
     if file.suffix == ".tour":
-        assert found["length"] >= found["given_length"] == TOURS[file.name.partition(".")[0]]
+        assert found["length"] >= found["given_length"] == TOURS[name]
     elif "tour" in found:
         assert sorted(found["tour"]) == list(range(1, int(re.search(r"\d+", file.name)[0]) + 1))
     else:

@@ -50,8 +50,8 @@ def test_a_given_tour_is_measured_and_must_visit_every_node(solve, tmp_path, cap
     (tour := tmp_path / "a.tour").write_text("TYPE: TOUR\nTOUR_SECTION\n1 3\n2 4\n-1\nEOF")
     found = solve(cities, "--tour", tour, "--sweeps", 20)
     assert (found["length"], found["given_length"]) == (14, 18)
-    tour.write_text("TOUR_SECTION\n1 3 2 2")
-    for arguments, message in ([cities, "--tour", tour], "each of them once"), ([tour], "a.tsp is not beside it"):
+    tour.write_text("TYPE: TOUR\nTOUR_SECTION\n1 3 2 2")
+    for arguments, message in ([cities, "--tour", tour], "each of them once"), ([tour], "solve --tour"):
         assert main(["solve", *map(str, arguments)]) == 2
         assert message in capsys.readouterr().err
 

@@ -1,5 +1,6 @@
-"""`neurosim run`."""
+"""The commands that take a network: `run` and `attractors`."""
 
+import warnings
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,13 @@ import typer
 
 import neurosim as ns
 from neurosim import limits
-from neurosim.cli.common import AsJson, Net, Nodes, Plot, load_network, report, spare_inputs
+from neurosim.cli.common import AsJson, Plot, Seed, report, spare_inputs
 from neurosim.errors import InputError, at
 
+Net = Annotated[Path, typer.Argument(metavar="NET", help="A network file (.toml), a saved file or a list of edges.")]
+Nodes = Annotated[Path | None, typer.Option(help="For a list of edges: a table of each PE's name and threshold.")]
+
+_EDGE_LISTS = (".csv", ".tsv", ".txt", ".xlsx", ".edges", ".edgelist")
 _PREVIEWED = 32
 
 
@@ -32,7 +37,7 @@ def run(
     """Simulate a network."""
     from neurosim.files.whole import replacing
 
-    loaded = load_network(network, nodes, seed or 0)
+    loaded = _load(network, nodes, seed or 0)
     spare_inputs([network, nodes], [events, vcd, plot, None if isinstance(loaded, ns.Simulator) else snapshot])
     with at(network):
         simulator = _simulator(loaded, seed, engine)
@@ -57,6 +62,59 @@ def run(
         finals = [_preview(group, result.final[group.name]) for group in result.network.populations]
         data = _as_data(result) if as_json else {}
     report(data, "\n".join([result.summary(), "final outputs:", *finals]), as_json)
+
+
+def attractors(
+    network: Net,
+    update: Annotated[
+        str | None, typer.Option(help="synchronous or asynchronous. The default follows the clocks.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(help="Run from this many random starts, instead of searching every state.")
+    ] = None,
+    seed: Seed = 0,
+    nodes: Nodes = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+) -> None:
+    """List every attractor of a network, with its basin."""
+    loaded = _load(network, nodes, seed)
+    with at(network):
+        if samples is not None and update is not None:
+            raise InputError("sampling follows the network's own clocks; set them in the file, and drop --update")
+        found = ns.landscape(loaded, update) if samples is None else ns.sample_landscape(loaded, samples, seed=seed)
+    if plot is not None:
+        ns.plot(found, plot)
+    listed = [vars(attractor) for attractor in found.attractors]
+    about = {"update": found.update} if samples is None else vars(found)
+    labelled = (group for group in getattr(loaded, "populations", []) if group.labels)
+    names = (f"the PEs of {group.name}, in order: {' '.join(group.labels)}" for group in labelled)
+    text = "" if as_json else "\n".join([found.heading, *names, *map(_line, listed)])
+    report(about | {"attractors": listed}, text, as_json)
+
+
+def _load(path: Path, nodes: Path | None, seed: int) -> Any:
+    """What a file holds. A list of edges becomes a network with plain defaults, which a note states."""
+    from zipfile import is_zipfile
+
+    if path.suffix.lower() not in _EDGE_LISTS or (path.suffix.lower() != ".xlsx" and is_zipfile(path)):
+        if nodes is not None:
+            raise InputError(f"{path}: is no list of edges ({', '.join(_EDGE_LISTS)}); drop --nodes")
+        return ns.load(path)
+    from neurosim.files.graphs import read_graph
+
+    (weights, labels, theta), network = read_graph(path, nodes), ns.Network()
+    with at(path):
+        start = ns.random_patterns(1, len(labels), seed)[0] > 0
+        pes = network.population("nodes", len(labels), ns.Threshold(theta, tie="hold"), initial=start, labels=labels)
+        network.connect(pes, pes, weights)
+    warnings.warn(
+        f"{path}: read as {weights.nnz:,} directed edges between {len(labels):,} synchronous PEs that start at random. "
+        f"A PE goes to 1 if its sum is above {'its threshold' if nodes else 0}, to 0 if below, and else holds. "
+        "For anything else, write a network file that names this one as its `edges`.",
+        stacklevel=1,
+    )
+    return network
 
 
 def _simulator(loaded: Any, seed: int | None, engine: str | None) -> Any:
@@ -93,3 +151,8 @@ def _as_data(result: Any) -> dict[str, Any]:
         "formats": {signal: str(word) for signal, word in result.formats.items()},
         "counters": {signal: counts._asdict() for signal, counts in result.counters.items()},
     }
+
+
+def _line(attractor: dict[str, Any]) -> str:
+    size = "basin {basin:,}" if "basin" in attractor else "share {share:.4f} ({interval[0]:.4f} to {interval[1]:.4f})"
+    return f"{size.format(**attractor)}: {' '.join(map(str, attractor['states'].tolist()))}"

@@ -1,10 +1,15 @@
-"""`neurosim doctor`."""
+"""The commands that show whether an installation works: `demo` and `doctor`."""
 
 import sys
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from neurosim import __version__
-from neurosim.cli.common import AsJson, report
+from neurosim.cli.common import AsJson, Seed, report
+from neurosim.errors import CheckError
 
 _SIMULATORS = {
     "iverilog": ("checks Verilog", "install iverilog with conda or apt, or icarus-verilog with Homebrew"),
@@ -15,6 +20,24 @@ _EXTRAS = {
     "dimod": ("dimod", "ns.AnnealingSampler"),
     "onnx": ("onnx", "importing ONNX files"),
 }
+
+
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write in.")] = Path("build/demo"),
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Store handwritten digits, recall them on SimPy, compiled and as Verilog, and compare."""
+    from neurosim_sim.demo import Demo
+
+    story = Demo(output, seed)
+    for line in story.tell():
+        if not as_json:
+            print(line, flush=True)
+    if as_json:
+        report(story.findings, "", as_json)
+    if not story.findings["agree"]:
+        raise CheckError("the executions disagree; please report this as a bug")
 
 
 def doctor(as_json: AsJson = False) -> None:

@@ -1,5 +1,7 @@
-"""`neurosim train`."""
+"""The commands that fit a model and use it: `train` and `recall`."""
 
+import csv
+import io
 import re
 import tomllib
 from contextlib import suppress
@@ -9,10 +11,11 @@ from typing import Annotated, Any
 import typer
 
 import neurosim as ns
-from neurosim.cli.common import AsJson, Header, Target, report, spare_inputs
-from neurosim.errors import InputError, LimitError, at
+from neurosim.cli.common import AsJson, Header, Target, load_model, report, spare_inputs
+from neurosim.errors import InputError, LimitError, at, unknown
 from neurosim.models.kinds import KINDS, new_model
 
+_ENGINES = ("compiled", "simpy", "rtl")
 _MODEST_PIXELS = 64 * 64
 
 
@@ -31,7 +34,7 @@ def train(
     from sklearn.base import is_classifier
     from sklearn.utils import get_tags
 
-    spare_inputs([data, Path(target) if target else None], [output])
+    spare_inputs([data, target], [output])
     model = new_model(kind, _settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
     supervised = get_tags(model).target_tags.required or (target is not None and is_classifier(model))
     samples, labels, layout = ns.read_dataset(data, target, supervised, header, size)
@@ -51,6 +54,48 @@ def train(
         f"{model.summary()}\nscore {score:.4g} on the training data ({rows:,} × {columns:,}){goal}; saved as {output}"
     )
     report(result, text, as_json)
+
+
+def recall(
+    model: Annotated[Path, typer.Argument(help="A model from `train` or `ns.save`.")],
+    data: Annotated[Path, typer.Argument(help="The samples, in any form that `train` reads.")],
+    engine: Annotated[str, typer.Option(help="compiled, simpy, or rtl for the exported Verilog.")] = "compiled",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write CSV, .npy or images.")] = None,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Recall patterns, or predict, with a saved model."""
+    from neurosim.files.datasets import read_samples
+
+    if (engine := engine.lower()) not in _ENGINES:
+        raise unknown("engine", engine, _ENGINES)
+    spare_inputs([model, data], [output])
+    fitted = load_model(model)
+    if engine == "rtl":
+        from neurosim_hdl.choose import source_of
+
+        with at(model):
+            source_of(fitted)  # a model with no core is the fault of this file, and not of the data
+    samples = read_samples(fitted, data, header)
+    with at(data):
+        if engine == "rtl":
+            from neurosim_sim.recall import recall_on_rtl
+
+            outputs = recall_on_rtl(fitted, samples)
+        else:
+            fitted.set_params(engine=engine)
+            outputs = (fitted.recall if hasattr(fitted, "recall") else fitted.predict)(samples)
+    text = ""
+    if output is not None:
+        from neurosim.files.writing import write_outputs
+
+        written = write_outputs(outputs, output, getattr(fitted, "layout_", {}))
+        text = f"wrote {written[0]}" + (f" to {written[-1].name}" if len(written) > 1 else "")
+    elif not as_json:
+        columns = outputs.reshape(len(outputs), -1).T.tolist()
+        csv.writer(lines := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
+        text = lines.getvalue().removesuffix("\n")
+    report({"outputs": outputs}, text, as_json)
 
 
 def _in_the_files_terms(error: InputError, layout: dict[str, Any]) -> str:

@@ -1,0 +1,132 @@
+"""The commands that make and use a bundle: `export`, `verify`, `build` and `program`."""
+
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import neurosim as ns
+from neurosim.cli.common import AsJson, Header, report, spare_inputs
+from neurosim.errors import at
+
+
+def export(
+    source: Annotated[Path, typer.Argument(metavar="NET_OR_MODEL", help="A network file or a saved model.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the bundle.")],
+    board: Annotated[
+        str | None,
+        typer.Option(
+            help="Choose a form that fits this board, and add its pins: icebreaker, ulx3s-12f, -25f, -45f, "
+            "-85f, tang-nano-9k, arty-a7-35 or -100."
+        ),
+    ] = None,
+    mhz: Annotated[float | None, typer.Option(help="On a board: a slower clock, of at most this.")] = None,
+    baud: Annotated[int | None, typer.Option(help="On a board: the serial rate, if not 115200.")] = None,
+    form: Annotated[
+        str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric.")
+    ] = None,
+    lanes: Annotated[int | None, typer.Option(help="Weights used in a cycle: more is faster and larger.")] = None,
+    weight_bits: Annotated[int | None, typer.Option(help="Hopfield, BAM: room for later weights.")] = None,
+    capacity: Annotated[int | None, typer.Option(help="ART1: the categories that the core can hold.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Fabric: the seed of every draw.")] = None,
+    ticks: Annotated[int | None, typer.Option(help="Fabric: the length of the run to verify.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write Verilog, with its test benches, for a model or a network."""
+    sizes = {"lanes": lanes, "weight_bits": weight_bits, "capacity": capacity}
+    bundle = ns.export(
+        ns.load(source), output, board=board, mhz=mhz, baud=baud, form=form, seed=seed, ticks=ticks, **sizes
+    )
+    manifest = bundle.manifest
+    choices = [*manifest.options.items(), ("board", manifest.board)]
+    chosen = ", ".join(f"{name} {value}" for name, value in choices if value is not None)
+    text = f"Wrote the core {bundle.top!r}{chosen and f' ({chosen})'} to {output}. Its README.md lists the ports."
+    result = {"top": bundle.top, "folder": output, "options": manifest.options, "files": manifest.files}
+    report(result | {"board": manifest.board}, text, as_json)
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle that `export` wrote.")],
+    data: Annotated[Path | None, typer.Option(help="Your own inputs, to check as well.")] = None,
+    simulator: Annotated[str, typer.Option(help="icarus or verilator.")] = "icarus",
+    exhaustive: Annotated[
+        bool | None, typer.Option(help="Try every input of up to 16 bits. The default is to, if it is quick.")
+    ] = None,
+    netlist: Annotated[
+        bool, typer.Option("--netlist", help="Synthesise for the iCE40, and simulate the netlist.")
+    ] = False,
+    port: Annotated[
+        str | None, typer.Option(help="Check a programmed board on this serial port, or `simulator`.")
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write the result as JUnit XML.")] = None,
+    vcd: Annotated[Path | None, typer.Option(help="Write the waveform.")] = None,
+    header: Header = None,
+    as_json: AsJson = False,
+) -> None:
+    """Simulate a bundle's Verilog, as it stands, against its saved model."""
+    from neurosim_sim.verify import VerificationError
+
+    spare_inputs([data], [junit, vcd])
+    samples = data and _read(folder, data, header)
+    try:
+        result = ns.verify(
+            folder,
+            samples,
+            simulator=simulator,
+            exhaustive=exhaustive,
+            netlist=netlist,
+            port=port,
+            junit=junit,
+            vcd=vcd,
+        )
+    except VerificationError as error:
+        result = error.result
+    summary = {
+        "top": result.top,
+        "passed": bool(result),
+        "checked": result.checked,
+        "mismatches": result.mismatches,
+        "exhaustive": result.exhaustive,
+        "first": result.first and asdict(result.first),
+    }
+    if result or as_json:
+        report(summary, str(result), as_json)
+    result.require()
+
+
+def build(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle that `export --board` wrote.")],
+    seed: Annotated[int, typer.Option(help="The placer's seed. Another may give a faster design.")] = 1,
+    minutes: Annotated[float, typer.Option(help="The most that routing may take.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Synthesise, place and route a bundle, and write its bitstream."""
+    result = ns.build(folder, seed=seed, minutes=minutes)
+    report(result.as_dict(), str(result), as_json)
+
+
+def program(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle that has been built.")],
+    flash: Annotated[bool, typer.Option("--flash", help="Write the flash, to outlast a power cut.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load a bundle's bitstream into its board."""
+    done = ns.program(folder, flash=flash)
+    text = (
+        f"Loaded {done.bitstream} into the {'flash' if done.flash else 'RAM'} of the board. "
+        "`neurosim verify --port` checks it there."
+    )
+    report(done._asdict(), text, as_json)
+
+
+def _read(folder: Path, data: Path, header: bool | None) -> Any:
+    from neurosim.files.datasets import read_samples
+    from neurosim_hdl.bundle import Bundle
+
+    bundle = Bundle.open(folder)
+    source, samples = bundle.source, read_samples(bundle.model, data, header)
+    with at(data), warnings.catch_warnings(action="ignore"):  # the check itself will warn
+        source.encode(samples)
+    return samples
