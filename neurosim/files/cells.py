@@ -92,9 +92,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers, and then the most even rows."""
-    glances = [line[:_GLANCE] for line in lines]
-    present = {*"".join(glances), WHITESPACE}
-    splits = {each: [split(line, each) for line in glances] for each in _SEPARATORS if each in present}
+    splits = {separator: [split(line[:_GLANCE], separator) for line in lines] for separator in _SEPARATORS}
     dividing = [separator for separator, rows in splits.items() if usual_width(rows) > 1]
 
     def merit(separator: str) -> tuple[float, int]:
@@ -103,7 +101,7 @@ def find_separator(lines: Sequence[str]) -> str:
         numbers = sum(len(cell) for row in even for cell in row if is_number(cell))
         return round(numbers / (sum(len(cell) for row in even for cell in row) or 1), 1), len(even)
 
-    return dividing[0] if len(dividing) == 1 else max(dividing, key=merit, default=_SEPARATORS[0])
+    return max(dividing, key=merit, default=_SEPARATORS[0])
 
 
 def title_rows(rows: Sequence[Row], separator: str) -> int:

@@ -21,7 +21,7 @@ _INNER_TYPES = {
     "Dense": "neurosim.models.chains.layers",
     "FloatDense": "neurosim.models.chains.layers",
     "Chain": "neurosim.models.chains.chain",
-    "Curved": "neurosim.models.chains.curved",
+    "Curved": "neurosim.models.chains.layers",
     "Scaling": "neurosim.models.chains.features",
 }
 

@@ -1,8 +1,10 @@
 """Dense networks from ONNX files, as PyTorch and skl2onnx write them."""
 
 import math
+import os
 import warnings
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, MissingToolError, at
-from neurosim.files.imported import AGREEMENT, Imported, agreement, calibration_samples
+from neurosim.files.imported import AGREEMENT, Imported, agreement, sample_rows
 from neurosim.files.onnx_flow import DENSE, ELEMENTWISE, PER_FEATURE, RESHAPING, Flow, follow
 from neurosim.files.reading import parsing, reading
 from neurosim.fixed.rounding import Mode
@@ -53,36 +55,38 @@ def from_onnx(
     mean, so `task` may: "classification", "multilabel" or "regression"; and `classes` names the outputs. Both
     can be left to the `targets` of the samples.
     """
-    model = _loaded(source)
-    with nullcontext() if model is source else at(source):
-        return _convert(model, calibrate, Task(task), classes, targets, format)
+    with _opened(source) as graph:
+        samples = sample_rows(calibrate, "calibrate", graph.features).astype(float)
+        return _imported(graph, samples, Task(task), classes, targets).model(samples, format)
 
 
 def count_features(source: Any) -> int | None:
     """How many numbers a sample has, if the graph says."""
-    model = _loaded(source)
-    with at(source):
-        return _Graph(model).features
+    with _opened(source) as graph:
+        return graph.features
 
 
-def _loaded(source: Any) -> Any:
+@contextmanager
+def _opened(source: Any) -> Iterator["_Graph"]:
+    """Faults inside the block name the file, if there is one."""
     if isinstance(source, onnx.ModelProto):
-        return source
-    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+        yield _Graph(source)
+        return
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"a {type(source).__name__} is no ONNX model; give the name of an .onnx file")
-    with reading(source) as path, parsing("an ONNX model"):
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-        for tensor in model.graph.initializer:
-            for entry in tensor.external_data:
-                if entry.key == "location" and not (path.parent / entry.value).is_file():
-                    raise InputError(f"its weights are in {entry.value!r}; put that file beside it")
-        onnx.load_external_data_for_model(model, str(path.parent))  # it refuses a file outside that folder
-        return model
+    with reading(source) as path:
+        with parsing("an ONNX model"):
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+            for tensor in model.graph.initializer:
+                for entry in tensor.external_data:
+                    if entry.key == "location" and not (path.parent / entry.value).is_file():
+                        raise InputError(f"its weights are in {entry.value!r}; put that file beside it")
+            onnx.load_external_data_for_model(model, str(path.parent))  # it refuses a file outside that folder
+        yield _Graph(model)
 
 
-def _convert(model: Any, calibrate: Any, task: Task, classes: Any, targets: Any, format: Any) -> Any:
-    graph = _Graph(model)
-    samples = calibration_samples(calibrate, graph.features)
+def _imported(graph: "_Graph", samples: Array, task: Task, classes: Any, targets: Any) -> Imported:
+    """The graph's layers, once they have been seen to answer as it does."""
     with parsing("a graph that ONNX can run on these samples"):
         runs = graph.run(samples[:: max(len(samples) // _CHECKED, 1)][:_CHECKED])
         tensors, tail = graph.follow(runs[0], samples.shape[1])
@@ -93,7 +97,7 @@ def _convert(model: Any, calibrate: Any, task: Task, classes: Any, targets: Any,
     sums = _last_sums(tensors, tail, answer)
     width = len(sums.gain)
     if task is Task.AUTO:
-        task = _stated_task(kinds, classes is not None, model.producer_name == "skl2onnx") or (
+        task = _stated_task(kinds, classes is not None, graph.model.producer_name == "skl2onnx") or (
             _likely_task(kinds, width) if targets is None else _task_of(np.asarray(targets), width)
         )
     if task is Task.CLASSIFICATION and classes is None and labels is None and targets is not None:
@@ -114,7 +118,7 @@ def _convert(model: Any, calibrate: Any, task: Task, classes: Any, targets: Any,
     if agreement(imported.answers(checked), theirs) < min(AGREEMENT, 1 - 1 / _CHECKED):
         last = ", ".join(dict.fromkeys(node.op_type for node in tail))
         raise InputError(f"does more than its dense layers do (it ends in {last}); export those alone")
-    return imported.model(samples, format)
+    return imported
 
 
 class _Graph:
@@ -133,7 +137,7 @@ class _Graph:
             raise InputError("holds no dense layer; export a network of Linear layers")
         if len(inputs) != 1:
             raise InputError(f"has {len(inputs)} inputs; export it with one tensor that holds all the features")
-        (self.input,), self._model = inputs, model
+        (self.input,), self.model = inputs, model
         zipped = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "ZipMap"}
         self._outputs = [zipped.get(value.name, value.name) for value in graph.output]
         sizes = [size.dim_value for size in self.input.type.tensor_type.shape.dim] or [0, 0]
@@ -143,8 +147,8 @@ class _Graph:
 
     def run(self, samples: Array) -> list[dict[str, Any]]:
         """Every tensor, batch by batch, from ONNX's reference implementation."""
-        graph = onnx.helper.make_graph(self.nodes, "checked", [self.input], [], self._model.graph.initializer)
-        evaluator = ReferenceEvaluator(onnx.helper.make_model(graph, opset_imports=self._model.opset_import))
+        graph = onnx.helper.make_graph(self.nodes, "checked", [self.input], [], self.model.graph.initializer)
+        evaluator = ReferenceEvaluator(onnx.helper.make_model(graph, opset_imports=self.model.opset_import))
         size = 1 if self._batch is None else self._batch or len(samples)
         shape = [*[size] * (self._batch is not None), *(self._sample if self.features else [-1])]
         kind = onnx.helper.tensor_dtype_to_np_dtype(self.input.type.tensor_type.elem_type)

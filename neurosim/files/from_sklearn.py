@@ -15,8 +15,8 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
-from neurosim.errors import InputError, unknown
-from neurosim.files.imported import AGREEMENT, Imported, after, agreement, calibration_samples
+from neurosim.errors import InputError
+from neurosim.files.imported import AGREEMENT, Imported, after, agreement, sample_rows
 from neurosim.models.chains.chain import Readout
 from neurosim.models.chains.layers import FloatDense, Transfer
 
@@ -32,12 +32,7 @@ def from_sklearn(model: Any, calibrate: Any = None, *, format: Any = None) -> An
     *transformers, last = _steps(model)
     first = (transformers or [last])[0]
     names = getattr(first, "feature_names_in_", None)
-    if names is not None and hasattr(calibrate, "columns"):
-        for name in names:
-            if name not in calibrate.columns:
-                raise unknown("column in calibrate", name, calibrate.columns)
-        calibrate = calibrate[list(names)]
-    samples = calibration_samples(calibrate, getattr(first, "n_features_in_", None))
+    samples = sample_rows(calibrate, "calibrate", getattr(first, "n_features_in_", None), names).astype(float)
     layers, values, folds = _layers(last), samples, []
     unit_length = isinstance(first, Normalizer) and first.norm == "l2"
     for place, step in enumerate(transformers):
@@ -47,14 +42,13 @@ def from_sklearn(model: Any, calibrate: Any = None, *, format: Any = None) -> An
     for fold in reversed(folds):
         layers[0] = after(*fold, layers[0])
     theirs = _call(last, "predict", values)
-    readout = Readout.VALUES
+    readout, classes = Readout.VALUES, None
     if is_classifier(last):
         readout = Readout.SIGNS if theirs.ndim > 1 or len(layers[-1].biases) == 1 else Readout.WINNER
-    classes = np.asarray(last.classes_) if is_classifier(last) else None
+        classes = np.asarray(last.classes_)
+        theirs = theirs if theirs.ndim > 1 else (theirs[:, None] == classes).argmax(axis=1)
     softmax = isinstance(last, MLPClassifier | LogisticRegression)
     imported = Imported(layers, readout, classes, softmax, unit_length)
-    if classes is not None and theirs.ndim == 1:
-        theirs = (theirs[:, None] == classes).argmax(axis=1)
     if agreement(imported.answers(samples), theirs) < AGREEMENT:
         raise _unsupported(last)
     converted = imported.model(samples, format)

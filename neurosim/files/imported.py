@@ -8,7 +8,7 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array, numbers
-from neurosim.errors import InputError
+from neurosim.errors import InputError, unknown
 from neurosim.models.chains.calibration import Calibration
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import HEADROOM, Scaling
@@ -34,8 +34,7 @@ class Imported:
     unit_length: bool = False
 
     def answers(self, samples: Array) -> Array:
-        scaling = replace(Scaling.identity(samples.shape[1]), unit_length=self.unit_length)
-        return Chain(scaling, tuple(self.layers), self.readout)(samples)
+        return Chain(self._unscaled(), tuple(self.layers), self.readout)(samples)
 
     def model(self, samples: Array, format: Any) -> Any:
         """The estimator, with formats that are calibrated on `samples`."""
@@ -62,11 +61,13 @@ class Imported:
             )
         return rechained(model, chain, baseline, rounded.counters)
 
+    def _unscaled(self) -> Scaling:
+        return replace(Scaling.identity(len(self.layers[0].weights)), unit_length=self.unit_length)
+
     def _baseline(self, samples: Array) -> Chain[FloatDense]:
         """The same function, with inputs and outputs of sizes that one format can hold."""
         layers, readout = list(self.layers), self.readout
-        scaling = replace(Scaling.identity(samples.shape[1]), unit_length=self.unit_length)
-        scaling = replace(_conditioning(scaling.apply(samples), layers[0].weights), unit_length=self.unit_length)
+        scaling = Scaling(*_conditioning(self._unscaled().apply(samples), layers[0].weights), self.unit_length)
         layers[0] = after(1 / scaling.gain, scaling.offset, layers[0])
         last, undone = layers[-1], None
         if readout is Readout.WINNER and len(last.biases) == 2:  # one PE decides between two classes
@@ -88,14 +89,19 @@ def after(matrix: Array, shift: Array, layer: FloatDense) -> FloatDense:
     return replace(layer, weights=weights, biases=shift @ layer.weights + layer.biases)
 
 
-def calibration_samples(given: Any, features: int | None) -> Array:
-    """Rows of `features` numbers. Images are flattened."""
+def sample_rows(given: Any, what: str, features: int | None, names: Array | None = None) -> Array:
+    """Rows of `features` numbers. Images are flattened, and the columns of a data frame are chosen by `names`."""
     if given is None:
-        raise InputError("formats are chosen from data; give calibrate=X, with a few hundred typical samples")
-    samples = numbers(given.toarray() if hasattr(given, "toarray") else given, "calibrate")
+        raise InputError(f"formats are chosen from data; give {what}=X, with a few hundred typical samples")
+    if names is not None and hasattr(given, "columns"):
+        for name in names:
+            if name not in given.columns:
+                raise unknown(f"column in {what}", name, given.columns)
+        given = given[list(names)]
+    samples = numbers(given.toarray() if hasattr(given, "toarray") else given, what)
     if samples.ndim < 2 or not samples.size or features not in (None, samples[0].size):
-        raise InputError(f"calibrate has shape {samples.shape}; give rows of {features or 'some'} features")
-    return samples.reshape(len(samples), -1).astype(float)
+        raise InputError(f"{what} has shape {samples.shape}; give rows of {features or 'some'} features")
+    return samples.reshape(len(samples), -1)
 
 
 def agreement(ours: Array, theirs: Array) -> float:
@@ -109,8 +115,8 @@ def agreement(ours: Array, theirs: Array) -> float:
     return float((np.abs(ours - theirs) <= tolerance).all(axis=1).mean())
 
 
-def _conditioning(samples: Array, weights: Array) -> Scaling:
-    """An offset and a shift for each feature; none at all where the features already suit one format."""
+def _conditioning(samples: Array, weights: Array) -> tuple[Array, Array]:
+    """An offset and a gain for each feature; none at all where the features already suit one format."""
     least, most, strength = samples.min(axis=0), samples.max(axis=0), np.abs(weights).max(axis=1)
     offset, units = np.zeros(len(least)), np.ones(len(least))
     if np.abs(samples).max() > _PIXEL or (samples % 1).any():
@@ -124,7 +130,7 @@ def _conditioning(samples: Array, weights: Array) -> Scaling:
     if (loudness := strength * units).any():
         excess = (loudness / np.quantile(loudness[loudness > 0], 0.75)).clip(1, _MOST_SHIFT)
         units = units / 2 ** np.floor(np.log2(excess))
-    return Scaling(offset, 1 / units if np.ptp(units) else np.ones(len(units)))
+    return offset, 1 / units if np.ptp(units) else np.ones(len(units))
 
 
 def _power_of_two(sizes: Array) -> Array:

@@ -1,10 +1,13 @@
 """Opening a user's file, with errors that name it."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
+
+from bs4.dammit import UnicodeDammit
 
 from neurosim.errors import InputError, at
 
@@ -35,16 +38,9 @@ def parsing(what: str, fix: str = "save it again") -> Iterator[None]:
         raise InputError(f"is damaged, cut short or not {what} ({reason}); {fix}") from error
 
 
-def read_utf8(path: Path) -> bytes:
-    """A file as editors and spreadsheets save it (UTF-8, UTF-16 or Windows-1252), with every line ending in LF."""
-    if not (data := path.read_bytes()).isascii():
-        from bs4.dammit import UnicodeDammit
-
-        data = (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
-    if b"\0" in data:
-        raise InputError("is not a text file; save it as UTF-8")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
 def read_text(path: Path) -> str:
-    return read_utf8(path).decode()
+    """A file as editors and spreadsheets save it (UTF-8, UTF-16 or Windows-1252), with every line ending in LF."""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("is not a text file; save it as UTF-8")
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)

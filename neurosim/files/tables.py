@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,11 +19,8 @@ from neurosim.arrays import EXACT_IN_FLOAT, Array, first_place, magnitude
 from neurosim.errors import InputError, at, unknown
 from neurosim.files import cells
 from neurosim.files.columns import Columns, distinct, read_columns
-from neurosim.files.reading import PathLike, parsing, read_utf8, reading
+from neurosim.files.reading import PathLike, parsing, read_text, reading
 from neurosim.network.plain import folded
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SAMPLE_LINES = 60
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -50,12 +46,6 @@ class DataTable:
     @cached_property
     def places(self) -> dict[Hashable, int]:
         return {column: place for place, column in enumerate(self.columns)}
-
-    @property
-    def frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(dict(zip(self.columns, self.values, strict=True)))
 
     def column(self, name: str | int) -> Hashable:
         """The column with this name, in any letter case, or with this number, counted from 1."""
@@ -147,9 +137,9 @@ def read_table(path: PathLike, header: bool | None = None, numbered_header: bool
     """
     with reading(path) as file:
         workbook = file.suffix.lower() in (".xlsx", ".xlsm")
-        data = _sheet_with_tabs(file) if workbook else read_utf8(file)
+        text = _sheet_with_tabs(file) if workbook else read_text(file)
         try:
-            return _parse(path, data, "\t" if workbook else None, header, numbered_header)
+            return _parse(path, text.encode(), "\t" if workbook else None, header, numbered_header)
         except InputError:
             raise
         except (csv.Error, ValueError) as error:  # pandas disagrees about where cells end
@@ -202,7 +192,7 @@ def _bits_apart(data: bytes, start: int) -> bytes:
     return b"\n" * data.count(b"\n", 0, start) + rows.replace(b",\n", b"\n")
 
 
-def _sheet_with_tabs(path: Path) -> bytes:
+def _sheet_with_tabs(path: Path) -> str:
     from python_calamine import CalamineWorkbook
 
     with parsing("an xlsx workbook"), warnings.catch_warnings(action="ignore"):  # about options that we do not use
@@ -214,4 +204,4 @@ def _sheet_with_tabs(path: Path) -> bytes:
         [int(c) if type(c) is float and c.is_integer() else c for c in row] for name in filled for row in sheets[name]
     )
     csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue()

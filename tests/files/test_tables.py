@@ -78,7 +78,8 @@ def test_a_long_table_is_read_as_a_short_one_is_and_a_late_fault_has_its_line(wa
 
 def test_a_workbook_of_one_column_is_never_split(tmp_path):
     pd.DataFrame(["dark red", "light red"]).to_excel(tmp_path / "a.xlsx", index=False, header=False)
-    assert ns.read_table(tmp_path / "a.xlsx", header=False).frame.to_dict("list") == {1: ["dark red", "light red"]}
+    table = ns.read_table(tmp_path / "a.xlsx", header=False)
+    assert (table.columns, table.words(1).tolist()) == ([1], ["dark red", "light red"])
 
 
 def test_a_stray_cell_in_the_far_corner_is_an_error_and_no_crash(tmp_path):
