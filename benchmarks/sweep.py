@@ -7,9 +7,10 @@ from itertools import product
 
 import joblib
 import numpy as np
+import pandas as pd
 
 import neurosim as ns
-from benchmarks.harness import Row, show
+from benchmarks.harness import Row, fastest, show
 
 
 def activity(mean: int, seed: int, size: int, ticks: int) -> float:
@@ -34,6 +35,15 @@ def _with_joblib(trial, means, seeds):
     return joblib.Parallel(2)(joblib.delayed(trial)(*point) for point in product(means, range(seeds)))
 
 
+def _with_a_loop(trial, means, seeds):
+    rows = [{"mean": mean, "seed": seed, "value": trial(mean, seed)} for mean, seed in product(means, range(seeds))]
+    return pd.DataFrame(rows)
+
+
+def _noise(mean: int, seed: int) -> float:
+    return np.random.default_rng(seed).normal(mean)
+
+
 def measure() -> Iterator[Row]:
     means = [2, 4, 8, 16]
     for name, seeds, size, ticks in [("long", 30, 300, 20_000), ("short", 1000, 20, 100)]:
@@ -46,6 +56,10 @@ def measure() -> Iterator[Row]:
         theirs, values = _wall(partial(_with_joblib, trial, means, seeds))
         same = "the same values" if values == table["value"].tolist() else "OTHER VALUES"
         yield Row(workload, "joblib on two", theirs, two, None, quality=same)
+    theirs, expected = fastest(partial(_with_a_loop, _noise, means, 5000), 2)
+    ours, table = fastest(partial(ns.sweep, _noise, {"mean": means}, 5000, jobs=1), 2)
+    same = "the same values" if table["value"].equals(expected["value"]) else "OTHER VALUES"
+    yield Row("20,000 trials of one draw each, in this process", "a bare loop", theirs, ours, None, quality=same)
 
 
 if __name__ == "__main__":

@@ -4,13 +4,14 @@ import os
 import secrets
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from pickle import PicklingError
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle
 import joblib
@@ -32,57 +33,52 @@ _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", 
 }
 
 
-class Pool(NamedTuple):
-    slots: Callable[[], int]  # how many batches to keep under way
-    submit: Callable[[list[int]], "Future[Batch]"]
-    death: type[Exception] | tuple[()] = ()  # what a batch raises if its process died
+Batches = Generator[Batch, None, None]  # closing it stops the work
 
 
-def pool_for(trials: Trials, jobs: int | None, cluster: str | None) -> AbstractContextManager[Pool]:
+def run_trials(trials: Trials, numbers: list[int], jobs: int | None, cluster: str | None) -> Batches:
+    """The outcomes of these trials, as they come. Nothing starts until the first is asked for."""
     if cluster is not None:
         if jobs is not None:
             raise InputError("a cluster has its own number of workers; give jobs or cluster, not both")
-        return _cluster(trials, cluster)
+        return _on_cluster(trials, numbers, cluster)
     if jobs is None or jobs == -1:
-        return _processes(trials, joblib.cpu_count())
-    return _here(trials) if whole_number(jobs, "jobs", 1) == 1 else _processes(trials, int(jobs))
+        return _in_processes(trials, numbers, joblib.cpu_count())
+    return _here(trials, numbers) if whole_number(jobs, "jobs", 1) == 1 else _in_processes(trials, numbers, int(jobs))
 
 
-def spread(pool: Pool, numbers: list[int], tick: Callable[[], None]) -> Iterator[Batch]:
-    """Run these trials, in batches that grow to suit their speed and shrink towards the end."""
+def _here(trials: Trials, numbers: list[int]) -> Batches:
+    with threadpool_limits(1):  # as in a worker: BLAS adds in another order on more threads
+        for number in numbers:
+            yield trials.run([number])  # one at a time, so that a crash here loses no other
+
+
+def _spread(
+    numbers: list[int], slots: Callable[[], int], submit: Callable[[list[int]], Future[Batch]], death: type[Exception]
+) -> Batches:
+    """Keep `slots()` batches under way. They grow to suit their speed, and shrink towards the end."""
     waiting, size = deque(numbers), 1
     suspects: set[int] = set()  # trials whose process died; each gets one more try, alone
     running: dict[Future[Batch], list[int]] = {}
     while waiting or running:
-        slots = pool.slots()
-        while waiting and len(running) < slots:
-            given, most = [waiting.popleft()], min(size, len(waiting) // (2 * slots))
+        room = slots()
+        while waiting and len(running) < room:
+            given, most = [waiting.popleft()], min(size, len(waiting) // (2 * room))
             while len(given) < most and not {given[0], waiting[0]} & suspects:
                 given.append(waiting.popleft())
-            running[pool.submit(given)] = given
+            running[submit(given)] = given
         for future in wait(running, 0.25, FIRST_COMPLETED).done:
             given = running.pop(future)
             try:
                 batch = future.result()
                 size = int(min(4 * size, 1 + _BATCH_SECONDS * len(batch.outcomes) / (batch.seconds + 1e-9)))
-            except pool.death:
+            except death:
                 fatal = Outcome({}, "its process died twice: it crashed, or ran out of memory")
                 batch = Batch(dict.fromkeys(suspects.intersection(given), fatal), 0, {})
                 suspects.update(given)
             waiting.extendleft(number for number in reversed(given) if number not in batch.outcomes)
             yield batch
-        tick()
-
-
-@contextmanager
-def _here(trials: Trials) -> Iterator[Pool]:
-    def submit(numbers: list[int]) -> Future[Batch]:
-        future: Future[Batch] = Future()
-        future.set_result(trials.run(numbers[:1]))  # one at a time, so that a crash here loses no other
-        return future
-
-    with threadpool_limits(1):  # as in a worker: BLAS adds in another order on more threads
-        yield Pool(lambda: 1, submit)
+        yield Batch({}, 0, {})  # so that progress shows while trials are long
 
 
 @dataclass
@@ -105,26 +101,25 @@ class _Lane:
 _IDLE: list[_Lane] = []
 
 
-@contextmanager
-def _processes(trials: Trials, jobs: int) -> Iterator[Pool]:
+def _in_processes(trials: Trials, numbers: list[int], jobs: int) -> Batches:
     parcel, name, setting = _packed(trials), secrets.token_hex(8), _setting()
     lanes: list[_Lane] = []
 
-    def submit(numbers: list[int]) -> Future[Batch]:
+    def submit(given: list[int]) -> Future[Batch]:
         lane = next((lane for lane in lanes if not lane.busy), None)
         if lane is None:
             lanes.append(lane := _warm_lane(setting))
         known = lane.latest is not None and lane.latest.exception() is None
         try:
-            future: Future[Batch] = lane.executor.submit(work, name, None if known else parcel, numbers)
+            future: Future[Batch] = lane.executor.submit(work, name, None if known else parcel, given)
         except BrokenExecutor:
             lanes.remove(lane)
-            return submit(numbers)
+            return submit(given)
         lane.latest = future
         return future
 
     try:
-        yield Pool(lambda: jobs, submit, BrokenExecutor)
+        yield from _spread(numbers, lambda: jobs, submit, BrokenExecutor)
     finally:
         for lane in lanes:
             if lane.busy:
@@ -148,8 +143,7 @@ def _setting() -> object:
     return Path.cwd(), list(sys.path), dict(os.environ), edited
 
 
-@contextmanager
-def _cluster(trials: Trials, address: str) -> Iterator[Pool]:
+def _on_cluster(trials: Trials, numbers: list[int], address: str) -> Batches:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -163,13 +157,9 @@ def _cluster(trials: Trials, address: str) -> Iterator[Pool]:
         ) from None
     with client:
         held = client.submit(tuple, parcel)  # as a task, which Dask can run again if its worker is lost
-        executor = client.get_executor(pure=False)
+        submit = partial(client.get_executor(pure=False).submit, work, name, held)
         try:
-            yield Pool(
-                lambda: max(2 * sum(client.nthreads().values()), 1),
-                lambda numbers: executor.submit(work, name, held, numbers),
-                KilledWorker,
-            )
+            yield from _spread(numbers, lambda: max(2 * sum(client.nthreads().values()), 1), submit, KilledWorker)
         except (OSError, CancelledError) as error:
             raise InputError(f"the scheduler at {address!r} was lost; start it, and sweep again") from error
 

@@ -1,7 +1,7 @@
 """From a row per trial to a row per point, with intervals."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
         if key not in names:
             raise unknown("column", key, names)
     table = table.reset_index(drop=True)
-    labels = [table[key].map(_label) for key in keys] or [pd.Series(0, table.index)]
+    labels = [_labels(table[key]) for key in keys] or [pd.Series(0, table.index)]
     groups = table.groupby(labels, sort=False, dropna=False).ngroup()
     failed = table.get(FAILURE, groups.where(groups < 0)).notna().groupby(groups)
     columns: list[tuple[str, Any]] = [("trials", failed.size()), ("failed", failed.sum())]
@@ -49,9 +49,13 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
     return pd.concat([points, pd.DataFrame(dict(columns)).reset_index(drop=True)], axis=1)
 
 
-def _label(value: Any) -> Hashable:
-    """Something to group by, for lists, arrays and descriptions too."""
-    return value if np.isscalar(value) or value is None else Walk(value).hash.hexdigest()
+def _labels(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Something to group by, for lists, arrays and descriptions too. A point's rows share its objects."""
+    if column.dtype != object:
+        return column
+    values = {id(value): value for value in column if not (np.isscalar(value) or value is None)}
+    labels = {key: Walk(value).hash.hexdigest() for key, value in values.items()}
+    return column.map(lambda value: labels.get(id(value), value))
 
 
 def _measures(results: pd.DataFrame) -> Iterator[tuple[str, "pd.Series[float]", bool]]:

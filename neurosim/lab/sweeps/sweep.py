@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import chain, product
 from numbers import Real
 from typing import Any
@@ -16,7 +16,7 @@ from neurosim.arrays import whole_number, whole_numbers
 from neurosim.errors import InputError, at
 from neurosim.lab.sweeps.digest import digest, versions
 from neurosim.lab.sweeps.journal import Journal
-from neurosim.lab.sweeps.pools import pool_for, spread
+from neurosim.lab.sweeps.pools import run_trials
 from neurosim.lab.sweeps.trials import FAILURE, SEED, Outcome, Trials
 from neurosim.limits import Limit
 from neurosim.progress import progress
@@ -47,7 +47,6 @@ def sweep(
     chosen = _seeds(seeds)
     points = _points(grid, len(chosen))
     trials = Trials(function, points, chosen, _takes_seed(function, points, chosen), store is not None)
-    pool = pool_for(trials, jobs, cluster)
     about: dict[str, Any] = {"versions": versions(), "seeds": chosen}
     with ExitStack() as stack:
         outcomes: dict[int, Outcome] = {}
@@ -56,12 +55,14 @@ def sweep(
             journal = stack.enter_context(Journal(store, about | {"points": points}))
             outcomes = journal.finished
             about |= {"journal": str(journal.path), "resumed": len(outcomes)}
-        if waiting := [number for number in range(len(trials)) if number not in outcomes]:
-            report = stack.enter_context(progress("sweeping", len(trials)))
-            for batch in spread(stack.enter_context(pool), waiting, lambda: report(len(outcomes))):
-                outcomes.update(batch.outcomes)
-                if store is not None:
-                    journal.add(batch)
+        waiting = [number for number in range(len(trials)) if number not in outcomes]
+        batches = stack.enter_context(closing(run_trials(trials, waiting, jobs, cluster)))
+        report = stack.enter_context(progress("sweeping", len(trials)))
+        for batch in batches if waiting else ():
+            outcomes.update(batch.outcomes)
+            if store is not None:
+                journal.add(batch)
+            report(len(outcomes))
     table = _table(trials, outcomes)
     table.attrs.update(about)
     if len(failures := table[FAILURE].dropna()):
