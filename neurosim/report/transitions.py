@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from neurosim.arrays import Array
-from neurosim.lab.landscapes.exact import Landscape, Update
+from neurosim.lab.gates import Update
+from neurosim.lab.landscapes.exact import Landscape
 from neurosim.report.figure import new_figure
 
 _NAMED_STATES = 32  # up to this many, states show their bits

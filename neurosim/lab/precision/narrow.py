@@ -38,6 +38,7 @@ def narrow(model: Any, X: Any, format: Any, *, rounding: str = "half-even", tune
     `tune` fine-tunes a feed-forward model's weights in those formats.
     """
     (samples,) = sampled(checked_data(model, X, None), seed)
+    require_narrowable(model)
     narrower = narrower_for(model, samples, rounding, len(samples) * tune, seed)
     return narrower.model(widths_for(narrower.sizes, format))
 
@@ -55,7 +56,6 @@ class Narrower(ABC):
 
 
 def narrower_for(model: Any, samples: Array, rounding: str, tuning: int, seed: int) -> Narrower:
-    require_narrowable(model)
     if isinstance(model, FeedForward):
         return Layers(model, Calibration(baseline_of(model), samples, HEADROOM, Rounding(rounding), tuning, seed))
     if isinstance(model, Competitive):

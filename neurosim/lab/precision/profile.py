@@ -61,7 +61,7 @@ def _float_chain(model: FeedForward, baseline: FeedForward | None, samples: Arra
     own, given = baseline_of(model), baseline_of(baseline)
     if given.sizes != own.sizes:
         raise InputError(f"the baseline has layers of {given.sizes}, not {own.sizes}; give this model's own")
-    return own if np.allclose(*(chain.trace(samples).layers[-1].sums for chain in (own, given))) else given
+    return own if np.allclose(own.trace(samples).layers[-1].sums, given.trace(samples).layers[-1].sums) else given
 
 
 def _layers(model: FeedForward, baseline: Chain[FloatDense], samples: Array, tolerance: float) -> Profile:

@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from neurosim.arrays import Array, numbers
-from neurosim.errors import InputError, unknown
+from neurosim.errors import InputError
+from neurosim.files.imported import sample_rows
 from neurosim.fixed.format import Fixed
 from neurosim.lab.holdout import Data, shuffled, split
 from neurosim.models.base import Model
@@ -108,7 +109,7 @@ def _targets(model: Any, data: Data) -> Array:
     if wanted[:1].size != given.size:
         raise InputError(f"y has shape {wanted.shape}; give {given.size} for each sample, as the model does")
     if given.ndim == 1 and (isinstance(model, Memory) or hasattr(model, "classes_")):
-        classes = np.unique(model.targets_) if isinstance(model, Memory) else model.classes_  # type: ignore[attr-defined]
+        classes = np.unique(model.targets_) if isinstance(model, Memory) else model.classes_
         _check_labels(wanted.ravel().tolist(), classes.tolist())
     return wanted.reshape(-1, *given.shape[1:])
 
@@ -136,15 +137,7 @@ def checked_data(model: Any, X: Any, y: Any) -> Data:
         )
     if X is None:
         raise InputError("give the samples X, on which formats are chosen and judged")
-    if hasattr(X, "columns") and hasattr(model, "feature_names_in_"):
-        for name in model.feature_names_in_:
-            if name not in X.columns:
-                raise unknown("column in X", name, X.columns)
-        X = X[list(model.feature_names_in_)]
-    samples = numbers(X.toarray() if hasattr(X, "toarray") else X, "X")
-    features = getattr(model, "n_features_in_", None)
-    if samples.ndim != 2 or not samples.size or features not in (None, samples.shape[1]):
-        raise InputError(f"X has shape {samples.shape}; give rows of {features or 'some'} features")
+    samples = sample_rows(X, "X", getattr(model, "n_features_in_", None), getattr(model, "feature_names_in_", None))
     if y is None or not is_taught(model):
         return (samples,)
     if (targets := np.asarray(y)).shape[:1] != samples.shape[:1]:

@@ -23,8 +23,8 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.place}: {self.signal} is off by up to {self.error:.4g}, with "
-            f"{self.counts.saturations:,} saturations and {self.counts.wraps:,} wraps"
+            f"{self.place}: {self.signal} is off by up to {self.error:.4g}; by then, its PEs' signals had "
+            f"{self.counts.saturations:,} saturations and {self.counts.wraps:,} wraps in all"
         )
 
 
