@@ -77,13 +77,12 @@ class Cut(Fault):
 
     def strike(self, plan: Plan, state: State, stream: Stream) -> tuple[Plan, State]:
         link = _link(plan, self.connection)
-        connection, (sources, targets, _, _), places = link.connection, link.synapses, _places(link)
-        cut = _synapses(link, self.synapses, self.fraction, stream)
-        values = stored(connection.weights).copy()
+        connection, places, values = link.connection, stored_places(link), stored(link.connection.weights).copy()
+        cut = _synapses(link, len(places), self.synapses, self.fraction, stream)
         if link.learning is None:
-            values.flat[places[cut]] = 0
+            values.put(places.take(cut), 0)
             return rewired(plan, state, replace(connection, weights=with_values(connection.weights, values)))
-        sources, targets, places = (np.delete(column, cut) for column in (sources, targets, places))
+        sources, targets, places = (np.delete(column, cut) for column in (*link.synapses[:2], places))
         left = sparse.csr_array((places, (sources, targets)), connection.weights.shape)
         delay = connection.delay.flat[left.data] if np.ndim(connection.delay) else connection.delay
         weights, traces = (np.delete(memory, link.first + cut) for memory in (state.weights, state.traces))
@@ -108,28 +107,25 @@ class FlippedBits(Fault):
         link = _link(plan, self.connection)
         if (format := link.connection.format) is None:
             raise InputError(f"{link.connection.name!r} has no word to flip bits in; give it a format")
-        raw = np.array(link.synapses.weights if link.learning is None else state.weights[link.learned], np.int64)
-        synapses, bits = self._bits(link, format.bits, stream)
-        np.bitwise_xor.at(raw, synapses, 1 << bits)
-        raw = (raw - format.low) % (1 << format.bits) + format.low
+        places = stored_places(link)
+        synapses, bits = self._bits(link, len(places), format.bits, stream)
+        raw = link.weights.astype(np.int64) if link.learning is None else state.weights.copy()
+        hit, words = places[synapses] if link.learning is None else link.first + synapses, raw.reshape(-1)
+        np.bitwise_xor.at(words, hit, 1 << bits)
+        words[hit] = (words[hit] - format.low) % (1 << format.bits) + format.low
         if link.learning is not None:
-            weights = state.weights.copy()
-            weights[link.learned] = raw
-            return plan, replace(state, weights=weights)
-        values = link.weights.astype(np.int64)
-        values.flat[_places(link)] = raw
-        matrix = with_values(link.connection.weights, link.word.real(values))
+            return plan, replace(state, weights=raw)
+        matrix = with_values(link.connection.weights, link.word.real(raw))
         return rewired(plan, state, replace(link.connection, weights=matrix))
 
-    def _bits(self, link: Link, width: int, stream: Stream) -> tuple[Array, Array]:
+    def _bits(self, link: Link, count: int, width: int, stream: Stream) -> tuple[Array, Array]:
         if self.bit is None:
             if self.synapses is not None:
                 raise InputError("say which bit of these synapses flips, as in bit=0")
-            total = len(link.synapses.weights) * width
-            return np.divmod(_victims(None, self.fraction, total, stream, "synapses"), width)
+            return np.divmod(_victims(None, self.fraction, count * width, stream, "synapses"), width)
         if (bit := whole_number(self.bit, "bit", 0)) >= width:
             raise InputError(f"bit is {bit}; the bits of these weights are numbered 0 to {width - 1}")
-        return _synapses(link, self.synapses, self.fraction, stream), np.array(bit)
+        return _synapses(link, count, self.synapses, self.fraction, stream), np.array(bit)
 
 
 def inject(simulator: Simulator, *faults: Fault, seed: int | None = None) -> Simulator:
@@ -169,21 +165,21 @@ def _link(plan: Plan, connection: Any) -> Link:
     return links[name]
 
 
-def _places(link: Link) -> Array:
+def stored_places(link: Link) -> Array:
     """Where each of `link.synapses` is among the stored weights."""
     if link.weights.ndim == 2:
         return np.asarray(link.synapses.sources * link.target.size + link.synapses.targets)
-    return link.connection.synapses(np.arange(link.weights.size)).weights
+    return np.asarray(with_values(link.connection.weights, np.arange(link.weights.size, dtype=np.int32)).tocsc().data)
 
 
-def _synapses(link: Link, named: Any, fraction: float | None, stream: Stream) -> Array:
-    """The numbers of the chosen synapses, in `link.synapses`."""
-    sources, targets, _, _ = link.synapses
-    victims = _victims(named, fraction, len(sources), stream, "synapses")
+def _synapses(link: Link, count: int, named: Any, fraction: float | None, stream: Stream) -> Array:
+    """The numbers of the chosen synapses, among the `count` in `link.synapses`."""
+    victims = _victims(named, fraction, count, stream, "synapses")
     if named is None or victims.size == 0:
         return victims.reshape(-1)
     if victims.ndim > 2 or victims.shape[-1] != 2:
         raise InputError("synapses must be pairs of a source and a target, as in [(0, 2), (1, 2)]")
+    sources, targets, _, _ = link.synapses
     pairs, known = victims.reshape(-1, 2), targets.astype(np.int64) * link.source.size + sources
     keys = pairs[:, 1] * link.source.size + pairs[:, 0]
     if (absent := (pairs >= link.connection.weights.shape).any(axis=1) | ~np.isin(keys, known)).any():

@@ -10,9 +10,21 @@ from scipy import sparse
 
 from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
 from neurosim.engines.state import State
+from neurosim.fixed.rounding import Mode
+from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.lowering.firing import THRESHOLD, goes_high
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, stored, with_values
+
+
+class Update(Mode):
+    SYNCHRONOUS = "synchronous"
+    ASYNCHRONOUS = "asynchronous"
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Update":
+        together = all(group.timing.kind == SYNCHRONOUS for group in plan.populations)
+        return cls.SYNCHRONOUS if together else cls.ASYNCHRONOUS
 
 
 def obstacle(plan: Plan) -> str | None:
@@ -36,9 +48,10 @@ class Gates:
 
     plan: Plan
     links: list[Link]  # those that carry one PE's output into another's sum
-    weights: Any  # an array, or a CSR array if most are zero
+    weights: Any  # an array, or a CSR array if most are zero; its type holds any sum and any cut
     grip: Array
     cut: Array
+    peak: int  # no sum or cut is larger
 
     @classmethod
     def of(cls, plan: Plan) -> Self | None:
@@ -48,14 +61,15 @@ class Gates:
         places, resting, links, blocks = _places(plan), _resting_outputs(plan), [], []
         cut = np.concatenate([group.theta - group.bias for group in plan.populations])
         for link in (link for link in plan.links if link.connection.port == NET):
-            matrix = with_values(link.connection.weights, link.weights * np.int64(link.scale))
-            cut[places[link.target.name]] -= resting[link.source.pes] @ matrix
-            if isinstance(link.source, PopulationPlan):
+            matrix, source = with_values(link.connection.weights, link.weights), link.source
+            if isinstance(source, PopulationPlan):
                 links.append(link)
-                matrix *= link.source.cell.high - link.source.cell.low
-                blocks.append((places[link.source.name], places[link.target.name], matrix))
+                gain = link.scale * (source.cell.high - source.cell.low)
+                blocks.append((places[source.name], places[link.target.name], matrix, gain))
+            cut[places[link.target.name]] -= link.scale * _product(resting[source.pes], matrix)
+        peak = max(magnitude(cut), *(2 * group.net.peak + 1 for group in plan.populations))
         grip = np.concatenate([group.grip for group in plan.populations]).astype(bool)
-        return cls(plan, links, _assembled(blocks, len(cut)), grip, cut)
+        return cls(plan, links, _assembled(blocks, len(cut), np.int16 if peak < 2**15 else np.int64), grip, cut, peak)
 
     @property
     def size(self) -> int:
@@ -66,13 +80,9 @@ class Gates:
         return not sparse.issparse(self.weights)
 
     @cached_property
-    def peak(self) -> int:
-        """No sum or cut is larger."""
-        return int(max(magnitude(abs(self.weights).sum(axis=0)) + 1, magnitude(self.cut)))
-
-    @cached_property
     def longest_delay(self) -> int:
-        delays = (np.max(link.connection.delay * (link.weights != 0), initial=1) for link in self.links)
+        delayed = (link for link in self.links if np.max(link.connection.delay) > 1)
+        delays = (np.max(link.connection.delay * (link.weights != 0), initial=1) for link in delayed)
         return int(max(delays, default=1))
 
     @property
@@ -90,20 +100,26 @@ class Gates:
             parts.append(np.array(rows, np.int32).compress(weights != 0, axis=1))
         return np.hstack(parts)
 
+    def sums(self, bits: Array) -> Array:
+        weights, cut = self._quickest
+        return np.asarray(bits.astype(cut.dtype) @ weights)
+
     def step(self, bits: Array) -> Array:
         """The state after each row of `bits`, if all PEs fire together."""
-        weights, cut = self._quickest
-        return np.asarray(goes_high(bits.astype(cut.dtype) @ weights, cut, self.grip, bits))
+        sums, cut = self.sums(bits), self._quickest[1]
+        return np.asarray(goes_high(sums, cut, self.grip, bits) if self.grip.any() else sums > cut)
 
     @cached_property
     def _quickest(self) -> tuple[Any, Array]:
+        if not self.is_dense:
+            return self.weights.tocsc(), self.cut.astype(self.weights.dtype)
         kind = np.float32 if self.peak < 2**24 else np.float64 if self.peak < EXACT_IN_FLOAT else np.int64
         return self.weights.astype(kind), self.cut.astype(kind)
 
     @cached_property
     def dense(self) -> Array:
         """The weights, with each `grip` as a weight from a PE to itself."""
-        return np.asarray(self.weights + np.diag(self.grip))
+        return np.asarray(self.weights + np.diag(self.grip), np.int64)
 
     @property
     def is_self_dual(self) -> bool:
@@ -145,16 +161,23 @@ def _resting_outputs(plan: Plan) -> Array:
     return outputs
 
 
-def _assembled(blocks: list[tuple[slice, slice, Any]], size: int) -> Any:
-    """The sum of matrices that each fill some rows and columns, in the form that is quicker to work with."""
-    if sum(np.count_nonzero(stored(matrix)) for _, _, matrix in blocks) > size**2 / 10:
-        whole = np.zeros((size, size), np.int64)
-        for rows, columns, matrix in blocks:
-            whole[rows, columns] += matrix
+def _product(outputs: Array, matrix: Any) -> Array:
+    """NumPy's own product of integers walks down the columns, and is slow."""
+    return np.asarray(outputs @ matrix if sparse.issparse(matrix) else np.einsum("i,ij->j", outputs, matrix))
+
+
+def _assembled(blocks: list[tuple[slice, slice, Any, int]], size: int, kind: Any) -> Any:
+    """The sum of matrices, each in its rows and columns and times its gain, in the form that is quicker to use."""
+    if sum(np.count_nonzero(stored(matrix)) for _, _, matrix, _ in blocks) > size**2 / 10:
+        whole = np.zeros((size, size), kind)
+        for rows, columns, matrix, gain in blocks:
+            whole[rows, columns] += matrix.astype(kind) * np.int64(gain).astype(kind)
         return whole
     entries = [np.zeros((3, 0), np.int64)]
-    for rows, columns, matrix in blocks:
+    for rows, columns, matrix, gain in blocks:
         block = sparse.coo_array(matrix)
-        entries.append(np.array([block.row + rows.start, block.col + columns.start, block.data]))
+        entries.append(np.array([block.row + rows.start, block.col + columns.start, block.data * np.int64(gain)]))
     sources, targets, weights = np.hstack(entries)
-    return sparse.csr_array((weights, (sources, targets)), (size, size))
+    summed = sparse.csr_array((weights.astype(kind), (sources, targets)), (size, size))
+    summed.eliminate_zeros()
+    return summed

@@ -1,18 +1,24 @@
 """How recall degrades as a memory is damaged."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import whole_number
+from neurosim.arrays import Array, whole_number
 from neurosim.engines.simulator import Simulator
 from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject
+from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject, stored_places
+from neurosim.lab.gates import Gates
+from neurosim.lab.starts import choose
+from neurosim.lab.walkers import Circuit, Walkers, quick_sweeps
+from neurosim.lowering.lower import lower
 from neurosim.models.memories.hopfield import Hopfield
 from neurosim.network.network import Network
 from neurosim.progress import progress
@@ -52,21 +58,60 @@ def recall_against_damage(
     if not isinstance(memory, Hopfield):
         raise InputError(f"expected a Hopfield memory, not {type(memory).__name__}; ns.inject damages any network")
     kind, amounts, key = Damage(damage), shares(fractions, "fractions"), seed_key(seed)
-    wanted, cues = memory.bits(patterns).signs, np.atleast_2d(patterns if probes is None else probes)
+    wanted, cues = memory.bits(patterns).signs, memory.bits(patterns if probes is None else probes).high
     if len(cues) != len(wanted):
         raise InputError(f"there are {len(cues)} probes for {len(wanted)} patterns; give one for each")
     trials = len(cues) * whole_number(repeats, "repeats", 1)
     limits.SAMPLES.check(trials * len(amounts))
     overlaps = np.full((trials, len(amounts)), np.nan)
+    gates, quick = Gates.of(lower(memory.network(cues[0]))), quick_sweeps(memory.max_sweeps)
     with progress("recalling", trials) as report:
         for trial, row in enumerate(overlaps):
-            network = memory.network(cues[trial % len(cues)])
-            intact = Simulator(network, key ^ trial)
-            for column, amount in enumerate(amounts.tolist()):
-                simulator = inject(intact.copy(), kind.fault(network, amount))
-                run = simulator.run(sweeps=memory.max_sweeps, until="settled", record=False)
-                if run.verdict is not Verdict.UNSETTLED:
-                    agreement = (np.sign(run.after.outputs) * wanted[trial % len(cues)])[~run.after.stuck]
-                    row[column] = agreement.sum() / max(len(agreement), 1)
+            cue, pattern = cues[trial % len(cues)], wanted[trial % len(cues)]
+            keys = np.array([seed_key(key ^ trial)])
+            for column, (circuit, victims) in enumerate(_circuits(gates, kind, amounts, int(keys[0]))):
+                walkers = Walkers.of(circuit, np.where(victims, kind is Damage.STUCK, cue)[None], keys)
+                if walkers.settle(quick)[0] == 1:
+                    row[column] = _overlap(2 * walkers.bits[0] - 1, pattern, victims)
+            if len(left := np.flatnonzero(np.isnan(row))):
+                intact = Simulator(memory.network(cue), key ^ trial)
+                row[left] = [_run_out(intact, kind, amount, pattern, memory.max_sweeps) for amount in amounts[left]]
             report(trial + 1)
     return Curve("damage", "overlap", amounts, overlaps, least=-1)
+
+
+def _circuits(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> Iterator[tuple[Circuit, Array]]:
+    """The memory after each amount of damage, and the PEs that no longer work; nothing if no kernel suits it."""
+    if gates is None or kind is Damage.FLIPPED_BITS or (intact := Circuit.of(gates)) is None:
+        return
+    if kind is Damage.CUT:
+        (link,) = gates.links
+        places = stored_places(link)
+        for cut in _chosen(amounts, len(places), key):
+            thinned = replace(link, weights=link.weights.copy())
+            thinned.weights.reshape(-1)[places] = link.synapses.weights * ~cut
+            circuit: Any = Circuit.of(Gates.of(replace(gates.plan, links=[thinned])))
+            yield circuit, np.zeros(gates.size, bool)
+        return
+    victims = _chosen(amounts, gates.size, key)
+    cuts, ends = np.tile(intact.cut, (len(amounts), 1)), np.iinfo(intact.cut.dtype)
+    if kind is Damage.DEAD:  # it counts as low, and its output of 0 lies half way to high
+        cuts -= gates.sums(victims).astype(cuts.dtype) // 2
+    cuts[victims] = ends.max if kind is Damage.DEAD else ends.min
+    yield from ((intact._replace(cut=cut), broken) for cut, broken in zip(cuts, victims, strict=True))
+
+
+def _chosen(amounts: Array, total: int, key: int) -> Array:
+    """The victims that a fault would take, for each amount."""
+    return np.asarray(choose(np.rint(amounts * total).astype(int), total, key, 0)[0])
+
+
+def _run_out(intact: Simulator, kind: Damage, amount: float, pattern: Array, sweeps: int) -> float:
+    """What the kernels have left, on the engine."""
+    run = inject(intact.copy(), kind.fault(intact.network, amount)).run(sweeps=sweeps, until="settled", record=False)
+    return np.nan if run.verdict is Verdict.UNSETTLED else _overlap(run.after.outputs, pattern, run.after.stuck)
+
+
+def _overlap(outputs: Array, pattern: Array, broken: Array) -> float:
+    agreement = (np.sign(outputs) * pattern)[~broken]
+    return float(agreement.sum() / max(len(agreement), 1))

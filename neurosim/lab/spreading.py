@@ -1,7 +1,8 @@
 """How a small difference between two copies of a network grows or heals."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.gates import Gates
-from neurosim.lab.landscapes.exact import Update
+from neurosim.lab.gates import Gates, Update
 from neurosim.lab.starts import Ensemble, choose
+from neurosim.lab.walkers import Circuit, Walkers
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
@@ -48,17 +49,18 @@ def damage_spreading(
     ticks, lead = (Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up")))
     every, trials = Sweeps(1).ticks(sweep), whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // every + 1))
-    gates, distances = _in_step(ensemble), np.empty((trials, ticks // every + 1))
-    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if gates is None else trials):
+    launch, distances = _launcher(ensemble), np.empty((trials, ticks // every + 1))
+    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if launch is None else trials):
         flipped = choose(flips, ensemble.size, ensemble.key, batch)[:, 0]
-        if gates is None:
+        if launch is None:
             distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0], shared, lead, ticks)
             continue
-        own = _stepped(gates, ensemble.bits(ensemble.initial), lead)
-        states = np.vstack([own, own ^ flipped])
-        for tick in range(ticks + 1):
-            states = _stepped(gates, states, min(tick, 1))
-            distances[batch, tick] = (states[1:] != states[0]).mean(axis=1)
+        keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)  # one run may serve every twin
+        own = launch(np.tile(ensemble.bits(ensemble.initial), (len(keys), 1)), keys)
+        twins = launch(own.advance(0, lead) ^ flipped, ensemble.keys(batch, twin=int(not shared)))
+        for column, stop in enumerate(range(lead, lead + ticks + 1, every)):
+            span = max(stop - every, lead), stop
+            distances[batch, column] = _distance(own.advance(*span), twins.advance(*span))
     return Curve("sweeps", "distance", np.arange(0, ticks + 1, every) / sweep, distances)
 
 
@@ -73,16 +75,17 @@ def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trial
     counts = np.unique(np.rint(shares(distances, "distances") * ensemble.size).astype(int))
     limits.SAMPLES.check(trials * len(counts))
     ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
-    gates, after = _in_step(ensemble), np.empty((trials, len(counts)))
-    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if gates is None else trials):
+    launch, after = _launcher(ensemble), np.empty((trials, len(counts)))
+    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if launch is None else trials):
         flipped = choose(np.r_[0, counts], ensemble.size, ensemble.key, batch)
         starts = (ensemble.random_starts(int(batch[0]), len(batch))[:, None] ^ flipped).reshape(-1, ensemble.size)
-        if gates is None:
+        if launch is None:
             runs = (ensemble.start(bits, ensemble.seed(int(batch[0]))).run(ticks, record=False) for bits in starts)
             ends = np.array([[ensemble.bits(run.after) for run in runs]])
         else:
-            ends = _stepped(gates, starts, ticks).reshape(flipped.shape)
-        after[batch] = np.bitwise_count(np.packbits(ends[:, 1:] != ends[:, :1], axis=2)).sum(axis=2) / ensemble.size
+            walkers = launch(starts, ensemble.keys(batch).repeat(len(counts) + 1))
+            ends = walkers.advance(0, ticks).reshape(flipped.shape)
+        after[batch] = _distance(ends[:, 1:], ends[:, :1])
     return Curve("distance before", "distance after", counts / ensemble.size, after)
 
 
@@ -95,16 +98,30 @@ def _batches(trials: int, outputs: int, description: str, most: int) -> Iterator
             report(first + step)
 
 
-def _in_step(ensemble: Ensemble) -> Gates | None:
-    """The network as gates, if a product of matrices can take many of its states through a tick at once."""
-    gates = Gates.of(ensemble.plan) if Update.of(ensemble.plan) is Update.SYNCHRONOUS else None
-    return gates if gates is not None and gates.is_prompt else None
+@dataclass
+class _Abreast:
+    """Runs of a sparse synchronous network. One product takes them all through a tick, sooner than events would."""
+
+    gates: Gates
+    bits: Array
+
+    def advance(self, start: int, stop: int) -> Array:
+        for _ in range(start, stop):
+            self.bits = self.gates.step(self.bits)
+        return self.bits
 
 
-def _stepped(gates: Gates, bits: Array, ticks: int) -> Array:
-    for _ in range(ticks):
-        bits = gates.step(bits)
-    return bits
+def _launcher(ensemble: Ensemble) -> Callable[[Array, Array], Walkers | _Abreast] | None:
+    """What makes runs side by side from their starts and keys; None if only an engine can run the network."""
+    if (gates := Gates.of(ensemble.plan)) is None or (circuit := Circuit.of(gates)) is None:
+        return None
+    if gates.is_dense or Update.of(ensemble.plan) is Update.ASYNCHRONOUS:
+        return partial(Walkers.of, circuit)
+    return lambda starts, keys: _Abreast(gates, starts)
+
+
+def _distance(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("...j->...", (left != right).view(np.uint8), dtype=np.int32) / left.shape[-1])
 
 
 def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, lead: int, ticks: int) -> Array:
@@ -119,4 +136,4 @@ def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, l
     if not shared:
         state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn
     twin = ensemble.start(ensemble.bits(state) ^ flipped, ensemble.seed(trial, twin=int(not shared)), state)
-    return np.asarray((own != trajectory(twin)).mean(axis=1))
+    return _distance(own, trajectory(twin))

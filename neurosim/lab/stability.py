@@ -8,8 +8,8 @@ import numpy as np
 
 from neurosim.arrays import Array, whole_number
 from neurosim.display import Tabled
-from neurosim.lab.gates import Gates, obstacle
-from neurosim.lab.landscapes.exact import Update, explore
+from neurosim.lab.gates import Gates, Update, obstacle
+from neurosim.lab.landscapes.exact import explore
 from neurosim.lab.starts import Ensemble
 from neurosim.lab.theorems import Conditions, Theorem
 from neurosim.lowering.clocks import RANDOM

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from neurosim.fixed.bits import u32
 from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, threefry, words
 from neurosim.jit import kernel
 from neurosim.lab.gates import levels
+from neurosim.lowering.lower import lower, python_only
 from neurosim.lowering.plan import PopulationPlan
 from neurosim.network.network import Network
 from neurosim.network.populations import Population
@@ -25,8 +27,7 @@ _STARTS, _SEEDS, _PATTERNS = range(1, 4)  # streams of the purpose INITIAL
 
 def with_initial(network: Network, outputs: Any) -> Network:
     """A copy of the network that starts from `outputs`: all populations' in order, or some by name."""
-    if not isinstance(network, Network):
-        raise InputError(f"expected a Network, not {type(network).__name__}; a model has one in .network(x)")
+    python_only(network)  # refuses what is no network
     if not isinstance(outputs, Mapping):
         sizes = [group.size for group in network.populations]
         parts = np.split(per_pe(numbers(outputs, "outputs"), sum(sizes), "outputs"), np.cumsum(sizes)[:-1])
@@ -65,11 +66,11 @@ def with_outputs(state: State, pes: Array, values: Array) -> State:
 
 def choose(counts: Any, total: int, key: int, streams: Any) -> Array:
     """True for so many of `total` things: a row for each count, in each stream. More always include fewer."""
-    lots = np.empty((np.size(streams), total), np.int64)
+    lots = np.empty((np.size(streams), total + 1), np.int64)
     _draw_lots(key, np.atleast_1d(streams), lots)
-    ordered = np.c_[np.full(len(lots), -1), lots]  # -1 chooses none
-    ordered = np.sort(ordered) if np.ndim(counts) else np.partition(ordered, counts)
-    return np.asarray(lots[:, None] <= ordered[:, np.atleast_1d(counts), None])
+    lots[:, total] = np.iinfo(np.int64).max  # so that all can be chosen
+    ordered = np.sort(lots) if np.ndim(counts) else np.partition(lots, counts)
+    return np.asarray(lots[:, None, :total] < ordered[:, np.atleast_1d(counts), None])
 
 
 @kernel
@@ -93,8 +94,8 @@ class Ensemble:
     """A network of two-level PEs, lowered once for many trials. A start is true where a PE is high."""
 
     def __init__(self, network: Network, seed: int) -> None:
-        self.key, self.simulator = seed_key(seed), Simulator(network, seed)
-        self.plan, self.initial = self.simulator.plan, self.simulator.state
+        self.key, self.plan = seed_key(seed), lower(network)
+        self.initial = State.initial(self.plan)
         for group in network.populations:
             planned = self.plan.groups[group.name]
             if not isinstance(planned, PopulationPlan) or planned.cell.low == planned.cell.high:
@@ -108,7 +109,10 @@ class Ensemble:
         cells = [(group.cell.low, group.cell.high) for group in groups]
         stored: Array = np.repeat(cells, [group.size for group in groups], axis=0)
         self._low, self._high = stored[:, 0], stored[:, 1]
-        self._levels = levels(self.plan)
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.plan.network)
 
     @property
     def size(self) -> int:
@@ -122,16 +126,18 @@ class Ensemble:
         """The seed of a trial's clocks and noise, or of an array of trials."""
         return _joined(*words(self.key, INITIAL, twin, trial, _SEEDS))
 
-    def keys(self, trials: Array) -> Array:
+    def keys(self, trials: Array, twin: int = 0) -> Array:
         """`seed_key` of each trial's seed."""
-        seeds = self.seed(trials)
+        if self.plan.deterministic:
+            return np.zeros_like(trials)  # nothing is drawn
+        seeds = self.seed(trials, twin)
         return np.asarray(_joined(*threefry(u32(seeds), seeds >> 32, 0, 0)))
 
     def bits(self, state: State) -> Array:
         return np.asarray(state.outputs[self.pes] == self._high)
 
     def outputs(self, bits: Array) -> Array:
-        return np.asarray(np.where(bits, self._levels[1], self._levels[0]))
+        return np.asarray(np.where(bits, *levels(self.plan)[::-1]))
 
     def start(self, bits: Array, seed: int, state: State | None = None) -> Simulator:
         """The one simulator, with `bits` as its outputs at tick 0, or in `state`."""

@@ -16,6 +16,7 @@ from neurosim.fixed.geometric import LOG2, gap
 from neurosim.lab.gates import Gates, subset_sums
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
 from neurosim.lowering.plan import PopulationPlan
+from neurosim.network.connections import stored
 
 _LISTED_INPUTS = 16  # up to this fan-in, every sum that a PE can see is listed
 _NO_TURNS = -1
@@ -47,6 +48,9 @@ class Conditions:
     @cached_property
     def in_turn(self) -> bool:
         """Whether a PE that fires has heard its neighbours' latest outputs, and none fires with it."""
+        first, *others = self.gates.plan.populations
+        if not others and first.timing.kind in (SEQUENTIAL, SHUFFLED, RANDOM) and self.gates.longest_delay == 1:
+            return True  # as below, without a look at each synapse
         period, phase, dealer = self._beats
         sources, targets, delays = self.gates.wires
         soonest = (phase[targets] - phase[sources]) % np.gcd(period[sources], period[targets])
@@ -125,24 +129,20 @@ class Conditions:
         return tuple(period for period in range(2, lap + 1) if lap % period == 0)  # copies may interleave
 
     @cached_property
-    def _rows(self) -> Any:
-        rows = sparse.csr_array(self.gates.weights, copy=True)
-        rows.eliminate_zeros()
-        return rows
-
-    @cached_property
     def _beats(self) -> Array:
         """A PE fires only when `(t - phase) mod period = 0`, and never with another of the same dealer."""
         return np.hstack([_beats(group) for group in self.gates.plan.populations])
 
     def _mirrored(self, sign: int) -> bool:
         """Whether each real weight is `sign` times the one that runs back. Units differ by population."""
-        groups, weights = self.gates.plan.populations, self._rows
-        back = sparse.csr_array(weights.T)
+        groups, weights = self.gates.plan.populations, self.gates.weights
+        units = [group.net.unit * group.output.unit * (group.cell.high - group.cell.low) for group in groups]
+        if len(set(units)) == 1:
+            return not (weights != (sign * weights).T).sum()
+        weights = sparse.csr_array(weights, dtype=np.int64)
+        back, common = sparse.csr_array(weights.T), common_unit(units)
         if not (np.array_equal(weights.indptr, back.indptr) and np.array_equal(weights.indices, back.indices)):
             return False
-        units = [group.net.unit * group.output.unit * (group.cell.high - group.cell.low) for group in groups]
-        common = common_unit(units)
         whole = [int(unit / common) for unit in units]
         kind = np.int64 if max(whole) * max(magnitude(weights.data), 1) < 2**63 else object
         scales = np.repeat(np.array(whole, kind), [group.size for group in groups])
@@ -150,15 +150,19 @@ class Conditions:
         return np.array_equal(forth, sign * back.data * np.repeat(scales, np.diff(back.indptr)))
 
     def _has_no_loops(self) -> bool:
-        (sources, targets, delays), size = self.gates.wires, self.gates.size
-        if self.diagonal == "negative" or (delays[sources == targets] > 1).any():
+        weights, size = self.gates.weights, self.gates.size
+        joined = np.count_nonzero(stored(weights)) > np.count_nonzero(weights.diagonal())
+        if self.diagonal == "negative" or (self.symmetric and joined):
+            return False
+        sources, targets, delays = self.gates.wires
+        if (delays[sources == targets] > 1).any():
             return False
         backward = sparse.csr_array((np.ones(len(sources)), (targets, sources)), (size, size))
         return bool(csgraph.connected_components(backward, connection="strong")[0] == size)
 
     def _is_unbiased_without_ties(self) -> bool:
         """Whether each PE decides by the sign of a weighted sum of ±1s, which is never zero."""
-        columns = sparse.csc_array(self._rows)
+        columns = sparse.csc_array(self.gates.weights, dtype=np.int64)
         for pe, (start, stop) in enumerate(pairwise(columns.indptr)):
             weights = columns.data[start:stop]
             total, common = int(weights.sum()), math.gcd(*weights.tolist())

@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import neurosim as ns
+from neurosim.fixed.draws import seed_key
 from tests.lab.small_networks import recurrent
 
 
@@ -129,6 +132,26 @@ def test_a_bad_fault_is_refused_and_does_no_damage(fault, message):
     with pytest.raises(ns.InputError, match=message):
         ns.inject(simulator, ns.Dead("o", [0]), fault)
     assert not simulator.state.stuck.any()
+
+
+@pytest.mark.parametrize("damage", ["cut", "dead", "stuck"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"clock": "synchronous", "tie": "low"}, {"clock": "random", "format": "s20/3"}, {"form": "continuous"}],
+)
+def test_each_point_of_a_curve_is_a_run_with_that_fault(damage, options):
+    patterns, fractions = ns.random_patterns(4, 30), [0, 0.15, 0.5, 0.8, 1]
+    probes, memory = patterns * np.where(np.arange(30) % 5, 1, -1), ns.Hopfield("pseudo-inverse", **options)
+    memory.set_params(max_sweeps=200).fit(patterns)
+    curve = ns.recall_against_damage(memory, patterns, probes, damage=damage, fractions=fractions, seed=3)
+    for (trial, column), found in np.ndenumerate(curve.values):
+        faults = {"cut": partial(ns.Cut, "memory->memory"), "dead": partial(ns.Dead, "memory")}
+        fault = faults.get(damage, partial(ns.Stuck, "memory", 1))(fraction=fractions[column])
+        simulator = ns.inject(ns.Simulator(memory.network(probes[trial]), seed_key(3) ^ trial), fault)
+        run = simulator.run(sweeps=200, until="settled")
+        right = (np.sign(run.final["memory"]) * patterns[trial])[~run.after.stuck]
+        expected = np.nan if run.verdict == "unsettled" else right.sum() / max(len(right), 1)
+        assert found == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("damage", ["cut", "dead", "stuck", "flipped-bits"])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,29 +11,16 @@ from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.display import Tabled
 from neurosim.errors import InputError
-from neurosim.fixed.rounding import Mode
-from neurosim.lab.gates import Gates, levels, obstacle
+from neurosim.lab.gates import Gates, Update, levels, obstacle
 from neurosim.lab.landscapes import asynchronous, synchronous
 from neurosim.lab.landscapes.found import Found
-from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.lowering.lower import lower
-from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SAMPLE = "sample the landscape instead, with ns.sample_landscape or --samples"
-
-
-class Update(Mode):
-    SYNCHRONOUS = "synchronous"
-    ASYNCHRONOUS = "asynchronous"
-
-    @classmethod
-    def of(cls, plan: Plan) -> "Update":
-        together = all(group.timing.kind == SYNCHRONOUS for group in plan.populations)
-        return cls.SYNCHRONOUS if together else cls.ASYNCHRONOUS
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +69,6 @@ class Landscape(Tabled, Sequence[Attractor]):
 
     def __len__(self) -> int:
         return len(self.found.basins)
-
-    @overload
-    def __getitem__(self, index: int) -> Attractor: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> list[Attractor]: ...
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):

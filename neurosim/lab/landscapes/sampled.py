@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from neurosim.arrays import Array, number, whole_number
+from neurosim.arrays import Array, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.verdicts import Verdict
 from neurosim.lab.gates import Gates
 from neurosim.lab.intervals import wilson
-from neurosim.lab.landscapes.descents import UNDECIDED, Descents
 from neurosim.lab.starts import Ensemble
+from neurosim.lab.walkers import UNDECIDED, Circuit, Walkers, quick_sweeps
 from neurosim.models.lanes import LANES
 from neurosim.network.network import Network
 from neurosim.progress import progress
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH = 1 << 27  # starts times synapses
-_QUICK_SWEEPS = 128
 
 
 class Orbit(NamedTuple):
@@ -104,20 +103,19 @@ def sample_landscape(
 def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[Orbit | None]:
     """Where the starts end: by the quick kernels if they suit it, and else on the engine."""
     network, gates = ensemble.plan.network, Gates.of(ensemble.plan)
-    descents = None if gates is None else Descents.of(gates)
-    # An engine proves a cycle later than the kernels might, so they stop well short of the limit.
-    quick = _QUICK_SWEEPS if sweeps is None else min(_QUICK_SWEEPS, int(number(sweeps, "sweeps", 0)) // 8)
+    circuit, quick = Circuit.of(gates), quick_sweeps(sweeps)
     met: Counter[Orbit | None] = Counter()
     batch = max(_BATCH // (LANES * ensemble.size + network.synapse_count), 1)
     with progress("sampling", samples) as report:
         for first in range(0, samples, batch):
             trials = np.arange(first, min(first + batch, samples))
             starts = ensemble.random_starts(first, len(trials))
-            ends, periods = starts.copy(), np.full(len(trials), UNDECIDED)
-            if gates is not None and descents is not None:
-                periods = descents.settle(ends, ensemble.keys(trials), quick * round(network.sweep))
+            periods = np.full(len(trials), UNDECIDED)
+            if gates is not None and circuit is not None:
+                walkers = Walkers.of(circuit, starts, ensemble.keys(trials))
+                periods = walkers.settle(quick)
                 for period in set(periods.tolist()) - {UNDECIDED}:
-                    for orbit, count in _laps(gates, ends[periods == period], period):
+                    for orbit, count in _laps(gates, walkers.bits[periods == period], period):
                         met[orbit] += count
             for row in np.flatnonzero(periods == UNDECIDED).tolist():
                 met[_run_out(ensemble, starts[row], first + row, sweeps)] += 1

@@ -60,7 +60,7 @@ def test_outputs_with_no_levels_are_refused():
 
 
 @pytest.mark.parametrize("clock", ["synchronous", "sequential", "shuffled", "random"])
-@pytest.mark.parametrize(("size", "density", "scale"), [(9, 1, 1), (40, 0.05, 10**6)])
+@pytest.mark.parametrize(("size", "density", "scale"), [(9, 1, 1), (40, 0.05, 10**6), (20, 0, 1)])
 def test_the_quick_paths_give_what_the_engine_does(clock, size, density, scale):
     rng = np.random.default_rng(size)
     weights = mirrored(rng, size) + rng.integers(-2, 3, (size, size))
@@ -78,6 +78,7 @@ def test_the_quick_paths_give_what_the_engine_does(clock, size, density, scale):
     quick, slow = (ns.sample_landscape(network(rows), 30, sweeps=200) for rows in (1, 2))
     assert quick.table.equals(slow.table)
     assert [a.states.tolist() for a in quick.attractors] == [a.states.tolist() for a in slow.attractors]
-    for curve in (partial(ns.derrida, distances=[0.2], sweeps=2), partial(ns.damage_spreading, flips=2, warm_up=3)):
+    spreading = (partial(ns.damage_spreading, flips=2, warm_up=2.5, noise=noise) for noise in ("shared", "independent"))
+    for curve in (partial(ns.derrida, distances=[0.2], sweeps=2), partial(ns.derrida, sweeps=0.5), *spreading):
         quick, slow = (curve(network(rows), trials=5) for rows in (1, 2))
         assert quick.values.tolist() == slow.values.tolist()
