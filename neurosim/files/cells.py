@@ -92,7 +92,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves the most cells readable as numbers, and then the most even rows."""
-    splits = {separator: [split(line[:_GLANCE], separator) for line in lines] for separator in _SEPARATORS}
+    glances = [line[:_GLANCE].replace("\n", " ") for line in lines]  # a wrong separator would unquote a line break
+    splits = {separator: [split(line, separator) for line in glances] for separator in _SEPARATORS}
     dividing = [separator for separator, rows in splits.items() if usual_width(rows) > 1]
 
     def merit(separator: str) -> tuple[float, int]:

@@ -34,6 +34,7 @@ SAVED = {
     "row numbers": "".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())).encode(),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()).encode(),
     "a wrapped heading": CLEAN.replace("length", '"length\n(cm)"').encode(),
+    "a later one, wrapped": CLEAN.replace("width", '"width;\ncm"').encode(),
     "typography": CLEAN.replace("-0", "\N{MINUS SIGN}0").replace("é\n5.5", "e\u0301\n5.5").encode(),
     "pasted": f"```\n# a comment\n{CLEAN}```".encode(),
 }
