@@ -77,11 +77,12 @@ def energy(run: Run) -> Array:
     moved = (np.diff(changes.indptr) > 0) | bool(plan.learners)
     rows, step = np.flatnonzero(moved), max(_CHUNK // plan.size, 1)
     couplings, energies = [_coupling(run, link) for link in links], np.empty(len(rows))
+    room = np.empty((min(step, len(rows)), plan.size))
     with progress("summing the energy", len(rows)) as report:
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
-            _add_up(latest, outputs := changes[chunk].toarray())
-            energies[start : start + step] = -outputs @ linear - sum(each(outputs, chunk) for each in couplings)
+            _add_up(changes.indptr, changes.indices, changes.data, chunk, latest, outputs := room[: len(chunk)])
+            energies[start : start + step] = -(outputs @ linear) - sum(each(outputs, chunk) for each in couplings)
             report(start + step)
     return np.asarray(energies[moved.cumsum() - 1])
 
@@ -129,9 +130,11 @@ def _changes(run: Run, groups: list[GroupPlan], low: int | None) -> Any:
         own = chosen[pes]
         ticks, pes, values = ticks[own], (chosen.cumsum(dtype=np.int32) - 1)[pes[own]], values[own].astype(np.int64)
     size, stops = np.count_nonzero(chosen), ticks.searchsorted(run.trace_ticks.astype(ticks.dtype), "right")
-    pes, values = np.r_[np.arange(size, dtype=np.int32), pes], np.r_[run.before.outputs[chosen], values]
+    pes, latest = np.r_[np.arange(size, dtype=np.int32), pes], np.zeros(size)
     scales = np.repeat([_scale(group, low) for group in groups], [group.size for group in groups], axis=0)
-    _differences(pes, values, scales, low or 0, np.zeros(size), changes := np.empty(len(pes)))
+    changes = np.empty(len(pes))
+    for part, outputs in ((slice(size), run.before.outputs[chosen]), (slice(size, None), values)):
+        _differences(pes[part], np.asarray(outputs, np.int64), scales, low or 0, latest, changes[part])
     return sparse.csr_array((changes, pes, np.r_[0, size + stops].astype(np.int32)), (rows, size))
 
 
@@ -153,8 +156,10 @@ def _differences(pes: Array, values: Array, scales: Array, low: int, latest: Arr
 
 
 @kernel
-def _add_up(latest: Array, rows: Array) -> None:
-    """Turn rows of changes into the values after each, starting from `latest` and leaving it up to date."""
-    for row in range(len(rows)):
+def _add_up(starts: Array, pes: Array, changes: Array, rows: Array, latest: Array, outputs: Array) -> None:
+    """The `outputs` after each of these rows of changes, starting from `latest` and leaving it up to date."""
+    for place, row in enumerate(rows):
+        for change in range(starts[row], starts[row + 1]):
+            latest[np.uint32(pes[np.uint32(change)])] += changes[np.uint32(change)]
         for pe in range(len(latest)):
-            rows[row, pe] = latest[pe] = latest[pe] + rows[row, pe]
+            outputs[place, pe] = latest[pe]
