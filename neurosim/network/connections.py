@@ -114,8 +114,7 @@ def _matrix(given: Any, shape: tuple[int, int], what: str) -> Any:
             f"{what} has shape {matrix.shape}; give {shape}, a row for each source and a column for each target{hint}"
         )
     if not sparse.issparse(matrix):
-        sealed = matrix.flags.owndata and not matrix.flags.writeable  # as loading a file makes them
-        return np.array(matrix, order="C", copy=None if sealed else True)
+        return np.array(matrix, order="C")
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers, not {matrix.dtype}")
     if matrix.dtype.kind != "f" and not getattr(matrix, "has_canonical_format", True):
