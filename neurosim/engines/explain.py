@@ -20,7 +20,8 @@ from neurosim.lowering.firing import ARBITER, narrow
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.lowering.store import SEEDED
 from neurosim.network.connections import NET
-from neurosim.network.labels import numbered
+from neurosim.network.labels import labelled, numbered
+from neurosim.network.populations import Group
 
 _COLUMNS = ["connection", "port", "source", "delay", "input", "weight", "product"]
 
@@ -30,7 +31,7 @@ class Explanation(Tabled):
     """One PE in one tick, in real values. Pairs hold the value before the tick and the value after it."""
 
     population: str
-    index: int
+    index: int | str  # its label, if it has one; so too for each `source` in `inputs`
     tick: int
     fired: bool  # if not, the rest is what it had latched, and its output stayed
     inputs: pd.DataFrame  # a row per synapse, with the weight as it was before this tick's learning
@@ -77,14 +78,16 @@ def explain(run: Run, population: Any, index: int | str, tick: int) -> Explanati
     execution.advance(tick)
     after, pe, key = execution.state(), group.first + index, seed_key(run.seed)
 
-    heard = [_heard(link, index, before) for link in run.plan.links if link.target is group]
+    heard = [
+        _heard(link, run.network[link.source.name], index, before) for link in run.plan.links if link.target is group
+    ]
     exact = int(group.bias[index]) + sum(total for _, total in heard)
     net = narrow(group.cell.narrowing, exact, (key, pe, tick, SEEDED), before.tally.tolist())
     bias, net = group.net.real(np.array([group.bias[index], net])).tolist()
     states = np.array([before.states[pe], after.states[pe]])
     return Explanation(
         group.name,
-        index,
+        labelled(description, np.array(index)).item(),
         tick,
         _strikes(group, index, before, key) and not before.stuck[pe],
         pd.concat([rows for rows, _ in heard], ignore_index=True) if heard else pd.DataFrame(columns=_COLUMNS),
@@ -96,7 +99,7 @@ def explain(run: Run, population: Any, index: int | str, tick: int) -> Explanati
     )
 
 
-def _heard(link: Link, index: int, before: State) -> tuple[pd.DataFrame, int]:
+def _heard(link: Link, sender: Group, index: int, before: State) -> tuple[pd.DataFrame, int]:
     """The synapses of one PE in the tick after `before`, and what they add to its net input, exactly."""
     own = slice(*np.searchsorted(link.synapses.targets, [index, index + 1]))
     sources, _, weights, delays = (column[own].astype(np.int64) for column in link.synapses)
@@ -104,7 +107,7 @@ def _heard(link: Link, index: int, before: State) -> tuple[pd.DataFrame, int]:
         weights = before.weights[link.learned][own]
     latched = _outputs_at(before, link.source.first + sources, before.tick + 1 - delays)
     inputs, real = link.source.output.real(latched), link.word.real(weights)
-    columns = link.connection.name, link.connection.port, sources, delays, inputs, real, inputs * real
+    columns = link.connection.name, link.connection.port, labelled(sender, sources), delays, inputs, real, inputs * real
     total = link.scale * sum(map(mul, weights.tolist(), latched.tolist()))
     return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))), total * (link.connection.port == NET)
 

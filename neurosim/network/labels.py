@@ -4,8 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.arrays import Array
 from neurosim.errors import unknown
 from neurosim.network.populations import Group
+
+
+def labelled(group: Group, pes: Array) -> Array:
+    """The labels of some PEs, or their numbers if the group has no labels."""
+    labels = getattr(group, "labels", None)
+    return np.asarray(np.take(labels, pes)) if labels else pes
 
 
 def numbered(group: Group, pes: Any) -> Any:

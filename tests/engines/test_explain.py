@@ -64,3 +64,11 @@ def test_sums_are_exact_and_narrowed_as_in_the_run():
     ]:
         with pytest.raises(ns.InputError, match=message):
             run.explain(*arguments)
+
+
+def test_pes_with_labels_go_by_them():
+    net = ns.Network()
+    net.connect(net.population("genes", 2, initial=[1, 0], labels=["Cln3", "MBF"]), "genes", [[0, 1], [0, -1]])
+    why = ns.simulate(net, 1).explain("genes", 1, 1)
+    assert why.heading.startswith("genes[MBF] fired")
+    assert why.inputs[["source", "product"]].to_numpy().tolist() == [["Cln3", 1], ["MBF", 0]]
