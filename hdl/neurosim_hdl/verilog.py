@@ -23,7 +23,10 @@ _CONNECTION = re.compile(r"\.(\w+)\((.*)\)")
 
 
 class _Gaps:
-    """A platform that puts an instance where a memory belongs. Amaranth would spend a microsecond on each bit."""
+    """A platform that puts an instance where a memory belongs. Amaranth would spend a microsecond on each bit.
+
+    The template that fills the gap has what the cores use: one clock, and no transparent ports.
+    """
 
     def __init__(self) -> None:
         self.memories: list[Memory] = []

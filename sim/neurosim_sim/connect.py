@@ -24,8 +24,11 @@ def connect(bundle: PathLike, port: PathLike, *, load: bool | None = None, simul
     An ART1 core that may hold lessons is not overwritten unless `load=True`.
     """
     opened = Bundle.open(bundle)
+    if fspath(port) == SIMULATOR:
+        line: Port = SimulatedPort.of(opened, simulator)
+    else:
+        line = SerialPort(fspath(port), opened.target.baud, patience(Sizes(opened.design), opened.target))
     with ExitStack() as on_failure:
-        line = _open(opened, fspath(port), simulator)
         on_failure.callback(line.close)
         connection = Connection(opened, line)
         if load is None and connection.learns and connection.used:
@@ -37,12 +40,6 @@ def connect(bundle: PathLike, port: PathLike, *, load: bool | None = None, simul
             connection.load()
         on_failure.pop_all()
     return connection
-
-
-def _open(bundle: Bundle, port: str, simulator: str) -> Port:
-    if port == SIMULATOR:
-        return SimulatedPort.of(bundle, simulator)
-    return SerialPort(port, bundle.target.baud, patience(Sizes(bundle.design), bundle.target))
 
 
 def replay(driver: Driver, steps: Sequence[Step]) -> Playback:

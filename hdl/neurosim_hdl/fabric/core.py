@@ -30,7 +30,7 @@ class Fabric(Core["FabricDesign"]):
 
     def elaborate(self, platform: Any) -> Module:
         m, layout = Module(), self.design.layout
-        asked = layout.request.split(self.request.payload)
+        asked = self.design.request.split(self.request.payload)
         busy, fresh = Signal(name="busy"), Signal(init=1, name="fresh")
         start = named(m, self.request.valid & ~busy, "start")
         machine = self.machine = Machine(m, start, fresh | asked["restart"], self.design.key)

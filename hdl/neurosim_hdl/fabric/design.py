@@ -17,7 +17,7 @@ from neurosim_hdl.fabric.core import Fabric
 from neurosim_hdl.fabric.layout import SHARED, TICK_BITS, Layout
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.reference import Reference, check_length, own_table
-from neurosim_hdl.frames import Frame, Values
+from neurosim_hdl.frames import Field, Frame, Values
 from neurosim_hdl.script import Action, Step
 from neurosim_hdl.stores import Store
 
@@ -65,15 +65,17 @@ class FabricDesign(Design):
 
     @cached_property
     def request(self) -> Frame:
-        return self.layout.request
+        return Frame.of(*(group.outputs for group in self.layout.inputs), Field("restart"))
 
     @cached_property
     def response(self) -> Frame:
-        return self.layout.response
+        return Frame.of(*(layer.outputs for layer in self.layout.layers), Field("tick", 1, TICK_BITS))
 
     @cached_property
     def probes(self) -> dict[str, Frame]:
-        return self.layout.probes
+        probes = {layer.label: Frame.of(*layer.fields.values()) for layer in self.layout.layers}
+        probes |= {wiring.label: wiring.probe for wiring in self.layout.learners}
+        return probes | {SHARED: Frame.of(Field("cycles", 1, 32), Field("draw", 2, 32))}
 
     @property
     def stores(self) -> tuple[Store, ...]:
@@ -85,12 +87,8 @@ class FabricDesign(Design):
         return self._machine.cycles + 2
 
     @property
-    def pes(self) -> int:
-        return sum(layer.plan.size for layer in self.layout.layers)
-
-    @property
     def affordable_ticks(self) -> int:
-        return _EFFORT // (self.worst_cycles * (self.pes + _SHARED_EFFORT))
+        return _EFFORT // (self.worst_cycles * (self.layout.pes + _SHARED_EFFORT))
 
     @property
     def input_bits(self) -> int:
@@ -99,7 +97,7 @@ class FabricDesign(Design):
 
     def describe(self) -> str:
         return (
-            f"A network of {self.pes:,} PEs, with the seed {self.seed}. Each request runs one tick, in "
+            f"A network of {self.layout.pes:,} PEs, with the seed {self.seed}. Each request runs one tick, in "
             f"{self.worst_cycles:,} cycles: it holds the inputs at tick t - 1, and its response holds the "
             f"outputs at tick t, with the low {TICK_BITS} bits of t. A request with `restart` set, or the "
             "first after a reset, is tick 1: states, clocks and learned weights start afresh. The core reads "

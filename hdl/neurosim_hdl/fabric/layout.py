@@ -162,10 +162,6 @@ class Layer(Group):
             extremes["rest"] = (0, plan.cell.refractory)
         return {name: Field.holding(name, plan.size, values) for name, values in extremes.items()}
 
-    @property
-    def probe(self) -> Frame:
-        return Frame.of(*self.fields.values())
-
     def _sum_extremes(self, port: str, bias: Any) -> tuple[Any, Any]:
         low = high = bias
         for wiring in self.on(port):
@@ -189,6 +185,7 @@ class Layout:
         self.groups = list(groups.values())
         self.inputs = [group for group in self.groups if not isinstance(group, Layer)]
         self.layers = [group for group in self.groups if isinstance(group, Layer)]
+        self.pes = sum(layer.plan.size for layer in self.layers)
         self.wirings = [
             Wiring(link, f"c{number}{_slug(link.connection.name)}", groups[link.source.name])
             for number, link in enumerate(plan.links)
@@ -197,20 +194,6 @@ class Layout:
         for layer in self.layers:
             layer.incoming.extend(wiring for wiring in self.wirings if wiring.link.target is layer.plan)
         self._check_sizes()
-
-    @property
-    def request(self) -> Frame:
-        return Frame.of(*(group.outputs for group in self.inputs), Field("restart"))
-
-    @property
-    def response(self) -> Frame:
-        return Frame.of(*(layer.outputs for layer in self.layers), Field("tick", 1, TICK_BITS))
-
-    @property
-    def probes(self) -> dict[str, Frame]:
-        shared = Frame.of(Field("cycles", 1, 32), Field("draw", 2, 32))
-        parts: list[Layer | Wiring] = [*self.layers, *self.learners]
-        return {part.label: part.probe for part in parts} | {SHARED: shared}
 
     def _check_sizes(self) -> None:
         for group in self.groups:

@@ -14,7 +14,6 @@ from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT, PERIOD_BITS
 
 BAUD = 115_200
 _BAUDS = (3_000_000, 1_000_000, 500_000, BAUD, 57_600, 9600, 2400)  # every clock can make one of them
-_DIVIDERS = [1 << power for power in range(7)]
 _USUAL_MHZ = 27  # the default clock is at most this; the serial line is the bottleneck anyway
 _POWER_ON_SECONDS = 20e-6  # an iCE40's block RAMs read as zero for the first 3 µs
 
@@ -31,6 +30,11 @@ class Board:
     loader: Tool
     to_ram: tuple[str, ...] | None  # the loader's arguments, if the board can be loaded in that way
     to_flash: tuple[str, ...]
+
+    @property
+    def clocks(self) -> dict[int, float]:
+        """Each divider of the oscillator, and the MHz that it gives, the fastest first."""
+        return {1 << power: self.oscillator_hz / 1e6 / (1 << power) for power in range(7)}
 
 
 def _on_cable(name: str, title: str, chip: Chip, mhz: int, pins: dict[str, str], cable: str) -> Board:
@@ -84,11 +88,10 @@ class Target:
     def of(cls, board: str, mhz: float | None = None, baud: int | None = None) -> Self:
         """The fastest clock that is not above `mhz`."""
         found = board_named(board)
-        fastest = found.oscillator_hz / 1e6
-        slowest = fastest / _DIVIDERS[-1]
+        fastest, *_, slowest = found.clocks.values()
         if mhz is not None and not (isinstance(mhz, Real) and slowest <= mhz <= fastest):
             raise InputError(f"mhz is {mhz!r}; the {found.title} runs at {slowest:g} to {fastest:g}")
-        divider = next(divider for divider in _DIVIDERS if fastest / divider <= (mhz or _USUAL_MHZ))
+        divider = next(divider for divider, clock in found.clocks.items() if clock <= (mhz or _USUAL_MHZ))
         return cls(found, divider, BAUD if baud is None else whole_number(baud, "baud", 1))
 
     @property
@@ -114,8 +117,3 @@ class Target:
         if not LEAST_CYCLES_PER_BIT <= cycles < 1 << PERIOD_BITS:
             return False
         return 9.5 * abs(cycles * baud / self.hz - 1) + 1 / cycles <= 0.25
-
-    def slower_than(self, mhz: float) -> float | None:
-        """The fastest of the board's clocks that is not above `mhz`."""
-        clocks = (self.board.oscillator_hz / 1e6 / divider for divider in _DIVIDERS)
-        return next((clock for clock in clocks if clock <= mhz), None)

@@ -85,8 +85,7 @@ def _synthesise(run: Implementation, bundle: Bundle, verilog: list[Path]) -> Usa
 
 def missed_timing(target: Target, fmax: float) -> str:
     fixes = ["build with another --seed"] * (fmax > 0.9 * target.mhz)
-    if slower := target.slower_than(fmax):
-        fixes.append(f"export again with --mhz {slower:g}")
+    fixes += [f"export again with --mhz {clock:g}" for clock in target.board.clocks.values() if clock <= fmax][:1]
     shown = math.floor(fmax * 10) / 10
     fix = ", or ".join(fixes) or "use narrower formats"
     return f"misses timing: it runs at up to {shown} MHz, and its clock is {target.mhz:g} MHz; {fix}"

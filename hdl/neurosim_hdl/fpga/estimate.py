@@ -23,7 +23,7 @@ def estimate(design: Design, chip: Chip) -> Usage:
     family = chip.family
     widths = max(frame.width for frame in design.inputs.values()) + design.response.width
     usage = Usage(_WRAPPER_LUTS + widths) + _memory(Sizes(design).buffer, 8, family)
-    if isinstance(design, LayersDesign) and not design.folded:
+    if isinstance(design, LayersDesign) and design.pipelined:
         return sum((_wired_layer(stage, design.form, family) for stage in design.stages), usage)
     for store in design.stores:
         usage += _memory(len(store.values), store.field.width, family, store in design.loadable)

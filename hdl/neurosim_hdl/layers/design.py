@@ -38,12 +38,8 @@ class LayersDesign(Design):
         vars(self).update(layers=tuple(self.layers), readout=Readout(self.readout), form=Form(self.form))
 
     @property
-    def folded(self) -> bool:
-        return self.form is Form.FOLDED
-
-    @property
     def pipelined(self) -> bool:
-        return not self.folded
+        return self.form is not Form.FOLDED
 
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
@@ -53,7 +49,7 @@ class LayersDesign(Design):
         stages = []
         for number, (layer, transfer) in enumerate(zip(self.layers, transfers, strict=True), 1):
             lanes, bounds = len(layer.biases), sum_bounds(layer)
-            if self.folded:  # any weights of these formats may be loaded
+            if not self.pipelined:  # any weights of these formats may be loaded
                 lanes = min(lanes, -(-self.lanes * layer.weights.size // largest))
                 bounds = -layer.sum_reach, layer.sum_reach
             stages.append(Stage(f"layer{number}", layer, transfer, lanes, signed_bits(*bounds)))
@@ -84,11 +80,11 @@ class LayersDesign(Design):
 
     @property
     def loadable(self) -> tuple[Store, ...]:
-        return tuple(store for s in self.stages for store in (s.weights, s.biases)) if self.folded else ()
+        return () if self.pipelined else tuple(store for s in self.stages for store in (s.weights, s.biases))
 
     @property
     def worst_cycles(self) -> int:
-        if self.folded:
+        if not self.pipelined:
             return sum(s.inputs.count * s.groups + s.sums.count + 8 for s in self.stages)
         adders = [4 * (s.inputs.count * s.weights.field.bits).bit_length() for s in self.stages]
         rounds = self.stages[-1].sums.count.bit_length()
@@ -104,14 +100,14 @@ class LayersDesign(Design):
             Readout.SIGNS: "a bit of `y` is 1 if that PE's sum is above zero",
             Readout.VALUES: f"`y` is in {self.layers[-1].output_format}",
         }[self.readout]
-        pace = "Layers work side by side on successive requests" if self.folded else "It takes one every cycle"
+        pace = "It takes one every cycle" if self.pipelined else "Layers work side by side on successive requests"
         return (
             f"Layers of {sizes}, {self.form}: {layers}. `x` is in {self.layers[0].input_format}, "
             f"and {answer}. A request is answered within {self.worst_cycles} cycles. {pace}."
         )
 
     def circuit(self) -> Core[Any]:
-        return FoldedLayers(self) if self.folded else PipelinedLayers(self)
+        return PipelinedLayers(self) if self.pipelined else FoldedLayers(self)
 
     def ask(self, requests: Values) -> list[Step]:
         values: dict[str, Values] = {}
@@ -130,14 +126,14 @@ class LayersDesign(Design):
 
     def scrambled(self, rng: np.random.Generator) -> list[Self]:
         """Random weights; and in a small core the most negative ones, which tie and fill the accumulators."""
-        if not self.folded:
+        if self.pipelined:
             return []
         small = sum(layer.weights.size for layer in self.layers) <= _SMALL
         choices = [[stage.filled(rng, extreme) for stage in self.stages] for extreme in (False, True)[: 1 + small]]
         return [replace(self, layers=tuple(layers)) for layers in choices]
 
     def reloaded(self, other: Design) -> Self:
-        if not self.folded:
+        if self.pipelined:
             return super().reloaded(other)
         kind = self.readout, len(self.layers)
         if not isinstance(other, LayersDesign) or (other.readout, len(other.layers)) != kind:
@@ -152,4 +148,4 @@ class LayersDesign(Design):
 
     def _frame(self, field: Field) -> Frame:
         """The folded form moves one number in a beat; the others move them all."""
-        return Frame.of(replace(field, count=1), beats=field.count) if self.folded else Frame.of(field)
+        return Frame.of(field) if self.pipelined else Frame.of(replace(field, count=1), beats=field.count)

@@ -2,17 +2,32 @@
 
 import re
 from hashlib import sha256
+from typing import Any
+
+from amaranth import ClockSignal, Instance, ResetSignal
+from amaranth.lib.wiring import In
 
 from neurosim_hdl.bundle import SETTINGS, LinkSettings
-from neurosim_hdl.design import Design
+from neurosim_hdl.design import Core, Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
 from neurosim_hdl.records import record_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
-from neurosim_hdl.wrappers.uart import CoreByName, UartWrapper
+from neurosim_hdl.wrappers.uart import UartWrapper
 
 BOARD_TOP, BOARD_VERILOG, VIVADO_SCRIPT = "board", "board/board.v", "board/vivado.tcl"
+
+
+class _CoreByName(Core[Design]):
+    """Stands for the module in a bundle's `rtl` folder, so that what is built is what was verified."""
+
+    def elaborate(self, platform: Any) -> Instance:
+        ports = {"i_clk": ClockSignal(), "i_rst": ResetSignal()}
+        for (name, part), member, value in self.signature.flatten(self):
+            if name not in self.design.probes:
+                ports[f"{'i' if member.flow is In else 'o'}_{name}_{part}"] = value
+        return Instance(self.design.top, **ports)
 
 
 def uart_name(top: str) -> str:
@@ -33,7 +48,7 @@ def fingerprint_of(design: Design, verilog: str) -> int:
 def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[str, str]:
     """Both wrappers of the core whose text is `verilog`; and, for a board, its top module and constraints."""
     settings = LinkSettings(fingerprint_of(design, verilog), *((target.mhz, target.baud) if target else ()))
-    uart = UartWrapper(CoreByName(design), settings.fingerprint)
+    uart = UartWrapper(_CoreByName(design), settings.fingerprint)
     files = {
         f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),
         uart_name(design.top): to_verilog(uart, f"{design.top}_uart"),

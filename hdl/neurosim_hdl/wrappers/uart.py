@@ -2,38 +2,15 @@
 
 from typing import Any
 
-from amaranth import (
-    Cat,
-    ClockDomain,
-    ClockSignal,
-    Const,
-    DomainRenamer,
-    Instance,
-    Module,
-    Mux,
-    ResetSignal,
-    Signal,
-    Value,
-)
+from amaranth import Cat, ClockDomain, ClockSignal, Const, DomainRenamer, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Component, In, Out
 
 from neurosim_hdl.circuits import count_to, delayed, named
-from neurosim_hdl.design import Core, Design
+from neurosim_hdl.design import Core
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, SEQUENCE_BITS, VERSION, Command, Sizes, word_bytes
 from neurosim_hdl.wrappers.line import PERIOD_BITS, Receiver, Transmitter
 from neurosim_hdl.wrappers.packets import Inbox, Outbox
-
-
-class CoreByName(Core[Design]):
-    """Stands for the module in a bundle's `rtl` folder, so that what is built is what was verified."""
-
-    def elaborate(self, platform: Any) -> Instance:
-        ports = {"i_clk": ClockSignal(), "i_rst": ResetSignal()}
-        for (name, part), member, value in self.signature.flatten(self):
-            if name not in self.design.probes:
-                ports[f"{'i' if member.flow is In else 'o'}_{name}_{part}"] = value
-        return Instance(self.design.top, **ports)
 
 
 class UartWrapper(Component):
