@@ -3,7 +3,7 @@
 import io
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from neurosim import __version__
 from neurosim.cli import checkup, hardware, models, networks, precision, solve, sweep
 from neurosim.errors import CheckError, NeurosimError
 
-_COMMANDS = (  # in the order of --help
+_COMMANDS: Sequence[Sequence[Callable[..., None]]] = (  # in the order of --help
     (checkup.demo, checkup.doctor),
     (networks.run, networks.attractors, sweep.sweep),
     (models.train, models.recall, solve.solve),
