@@ -1,10 +1,13 @@
-"""What every estimator shares: its engine, its seed, and the checks on its data."""
+"""What every estimator shares: its engine, its seed, its summary, and the checks on its data."""
 
 import re
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from numbers import Integral
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,16 +18,32 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neurosim.arrays import Array, first_place
 from neurosim.engines.engine import Engine
 from neurosim.errors import InputError, NeurosimError, at
+from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.draws import seed_key
+from neurosim.fixed.format import Fixed
 
 _PRINTED_ARRAY = re.compile(r":?\n(array=)?\[.*\]\.?\n", re.DOTALL)
 
 
-class Model(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Model(BaseEstimator, ABC):
     """The base of the estimators. Each is a dataclass, whose fields are its parameters."""
 
-    engine: str
-    random_state: Any
+    engine: str = "compiled"
+    random_state: Any = 0
+
+    formats_: dict[str, Fixed] = field(init=False)  # empty in a float baseline
+    counters_: dict[str, Counts] = field(init=False)
+    seed_: int = field(init=False)
+
+    def summary(self) -> str:
+        """A few lines: what was learned, each signal's format, and what was lost to it."""
+        check_is_fitted(self)
+        return "\n".join([self._heading(), *describe(self.formats_, self.counters_)])
+
+    @abstractmethod
+    def _heading(self) -> str:
+        """What the summary starts with."""
 
     def _on_simpy(self) -> bool:
         return Engine(self.engine) is Engine.SIMPY
@@ -39,13 +58,23 @@ class Model(BaseEstimator):
             seed_key(self.random_state)
         return int(self.random_state)
 
+    def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:
+        """Add to a signal's losses."""
+        if (overflows or lost) and signal in self.formats_:
+            more = Counts.of(self.formats_[signal], overflows, lost)
+            self.counters_ = self.counters_ | {signal: Counts(*map(add, self.counters_[signal], more))}
+
+    def _forget(self, *attributes: str) -> None:
+        for attribute in attributes:
+            self.__dict__.pop(attribute, None)
+
     @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves the model as it was, if it only rebinds attributes."""
+    def _all_or_nothing(self, failure: type[BaseException] = BaseException) -> Iterator[None]:
+        """A fit that ends in such a `failure` leaves the model as it was, if it only rebinds attributes."""
         before = dict(vars(self))
         try:
             yield
-        except BaseException:
+        except failure:
             self.__dict__ = before
             raise
 

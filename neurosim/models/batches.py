@@ -1,6 +1,6 @@
 """Independent rows of work, cut into slices: for progress, for Ctrl-C and for other cores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -17,7 +17,12 @@ def rows_per_slice(steps_per_row: float) -> int:
     return max(1, int(_STEPS_PER_SLICE // max(steps_per_row, 1)))
 
 
-def threads(n_jobs: Any) -> int:
+def spans(count: int, length: int) -> Iterator[tuple[int, int]]:
+    """`range(count)`, as the starts and stops of pieces of up to `length`."""
+    return ((start, min(start + length, count)) for start in range(0, count, length))
+
+
+def _threads(n_jobs: Any) -> int:
     """The threads that `n_jobs` asks for, as in scikit-learn: None is one, and -1 is every core."""
     if n_jobs is not None and whole_number(n_jobs, "n_jobs") == 0:
         raise InputError("n_jobs is 0; give a number of threads, or -1 for every core")
@@ -26,12 +31,12 @@ def threads(n_jobs: Any) -> int:
 
 def in_slices(description: str, rows: int, most: int, work: Callable[[slice], Any], n_jobs: Any) -> None:
     """Call `work` on slices of at most `most` rows. Each call must write to its own rows only."""
-    workers = threads(n_jobs)
+    workers = _threads(n_jobs)
     length = max(1, min(most, -(-rows // workers)))
     if length == rows:  # a small call would spend most of its time on the pool and the progress bar
         work(slice(0, rows))
         return
-    slices = [slice(start, min(start + length, rows)) for start in range(0, rows, length)]
+    slices = [slice(*span) for span in spans(rows, length)]
     pool = ThreadPoolExecutor(workers)  # its threads start only when they are given work
     try:
         with progress(description, rows) as report:

@@ -101,6 +101,7 @@ def one_row(values: Any, what: str) -> Array:
     return row
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BinaryModel(Model):
     """A model of bits.
 
@@ -109,7 +110,9 @@ class BinaryModel(Model):
     of the range. A model fitted on bits chooses none, and so refuses anything else later.
     """
 
-    binarize: Any
+    binarize: Any = "auto"
+    n_jobs: int | None = None
+
     grey_ = False  # every number is thresholded, and only booleans are bits
     _takes_sparse = True
 

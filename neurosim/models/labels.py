@@ -14,6 +14,8 @@ from neurosim.models.base import finite, one_line_errors
 def checked_labels(y: Any) -> Array:
     """One label for each sample, or a row of two-level targets for each."""
     labels: Array = y.toarray() if hasattr(y, "toarray") else y
+    if labels.dtype.kind == "f":
+        finite(labels, "y")
     with one_line_errors():
         if labels.ndim == 2 and labels.shape[1] == 1:
             labels = column_or_1d(labels, warn=True)
@@ -26,8 +28,13 @@ def checked_labels(y: Any) -> Array:
         levels = set(np.unique(labels).tolist())
         if not (levels <= {0, 1} or levels <= {-1, 1}):
             raise InputError("y has several columns, so it must be 0/1 or -1/+1; or give one column of labels")
-        return finite(labels, "y")
     return labels
+
+
+def require_one_kind(new: Array, held: Array) -> None:
+    """NumPy would join numbers to text by turning them into text."""
+    if isinstance(new[0], str) != (text := isinstance(held[0], str)):
+        raise InputError(f"the labels so far are {'text' if text else 'numbers'}; give a y of the same kind")
 
 
 def real_targets(y: Any, columns: int | None) -> Array:

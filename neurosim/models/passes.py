@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -85,12 +84,6 @@ def _is_unset(value: Any) -> bool:
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def spans(count: int, length: int) -> Iterator[tuple[int, int]]:
-    """`range(count)`, as the starts and stops of pieces of up to `length`."""
-    length = max(length, 1)
-    return ((start, min(start + length, count)) for start in range(0, count, length))
 
 
 def sample_order(count: int, shuffle: bool, key: int, tick: int) -> Array:

@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 from neurosim import limits
 from neurosim.arrays import Array, number, numbers, per_pe, whole_number, whole_numbers
 from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.counters import Counts
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
-from neurosim.models.annealing.energy import BINARY, SPIN, Energy
+from neurosim.models.annealing.energy import BINARY, SPIN, Energy, symmetric_weights
 from neurosim.models.annealing.machine import Machine
-from neurosim.models.annealing.phases import SEEDS_PER_STEP, Learner, learning_places, symmetric_weights
+from neurosim.models.annealing.phases import SEEDS_PER_STEP, Learner, learning_places
 from neurosim.models.annealing.replicas import Annealing, anneal, checked_sweeps, last_states, random_states
 from neurosim.models.annealing.schedules import barriers_of, cooling, temperatures_for
 from neurosim.models.binary import BinaryModel, Bits
@@ -55,10 +55,6 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     sweeps: int = 20
     recall_sweeps: int = 100
     format: Any = None
-    binarize: Any = "auto"
-    engine: str = "compiled"
-    random_state: Any = 0
-    n_jobs: int | None = None
 
     @classmethod
     def from_weights(
@@ -156,13 +152,11 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             raise InputError("every PE is known, so none would fire; leave one out of known")
         return machine.network(temperatures, machine.energy.outputs(start)[0], order)
 
-    def summary(self) -> str:
-        machine = self._machine()
-        heading = (
+    def _heading(self) -> str:
+        return (
             f"Boltzmann machine of {self.n_features_in_:,} visible and {self._n_features_out:,} hidden PEs, "
-            f"with {machine.energy.weights.nnz // 2:,} connections, after {self.n_iter_:,} passes"
+            f"with {self._machine().energy.weights.nnz // 2:,} connections, after {self.n_iter_:,} passes"
         )
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
     @property
     def _n_features_out(self) -> int:
@@ -212,7 +206,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         self.weights_, self.updates_ = learner.values - np.diag(self.bias_), updates
         self.n_iter_ += epochs
         self.history_["difference"] += differences
-        self.counters_ = {signal: learner.counts(before) for signal, before in self.counters_.items()}
+        self._tally("weights", learner.overflows, learner.lost)
         return self
 
     def _descent(self, machine: Machine, high: Array, known: Any) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from neurosim import limits
-from neurosim.arrays import Array
+from neurosim.arrays import Array, magnitude, numbers
 from neurosim.errors import InputError
 
 BINARY, SPIN = 0, -1  # the low level; the high one is 1
@@ -57,3 +57,18 @@ class Energy:
         pairs = np.einsum("ij,ji->i", outputs, self.weights @ outputs.T)
         halved = pairs / 2 if pairs.dtype.kind == "f" else pairs // 2
         return np.asarray(self.offset - halved - outputs @ self.bias)
+
+
+def symmetric_weights(given: Any) -> Any:
+    """A private copy of weights that have an energy: a CSR array if they came sparse."""
+    weights = sparse.csr_array(given, copy=True) if sparse.issparse(given) else np.array(numbers(given, "weights"))
+    if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.shape[0]:
+        raise InputError(f"weights has shape {weights.shape}; give a square matrix")
+    weights = weights.astype(float)
+    peak = magnitude(numbers(weights.data if sparse.issparse(weights) else weights, "weights"))
+    if (skew := abs(weights - weights.T)).max() > 1e-9 * peak:
+        row, column = divmod(int(skew.argmax()), weights.shape[0])
+        raise InputError(f"weights[{row}, {column}] differs from weights[{column}, {row}]; make them symmetric")
+    if len(looped := np.flatnonzero(weights.diagonal())):
+        raise InputError(f"weights[{looped[0]}, {looped[0]}] is not 0; clear the diagonal, and use bias instead")
+    return (weights + weights.T) / 2

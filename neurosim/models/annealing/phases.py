@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurosim.arrays import Array, magnitude, numbers
+from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts
 from neurosim.fixed.draws import NOISE, seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode
@@ -70,11 +69,6 @@ class Learner:
         self._store(self.values[self._upper], self.rate * self._centred(difference, clamped.mean(0)), seed + 3)
         return np.asarray(difference)
 
-    def counts(self, before: Counts) -> Counts:
-        if self.format is None:
-            return before
-        return Counts.of(self.format, before.saturations + before.wraps + self.overflows, before.lost + self.lost)
-
     def _agreement(self, outputs: Array) -> Array:
         """For each place that learns, the mean product of its outputs; or for a bias, the mean output."""
         sums = correlations(outputs, outputs)
@@ -119,18 +113,3 @@ class Learner:
     @cached_property
     def _temperatures(self) -> Array:
         return np.maximum(np.linspace(_HOTTEST, 2 - _HOTTEST, self.sweeps + 1)[1:], 1)
-
-
-def symmetric_weights(given: Any) -> Any:
-    """A private copy of weights that have an energy: a CSR array if they came sparse."""
-    weights = sparse.csr_array(given, copy=True) if sparse.issparse(given) else np.array(numbers(given, "weights"))
-    if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.shape[0]:
-        raise InputError(f"weights has shape {weights.shape}; give a square matrix")
-    weights = weights.astype(float)
-    peak = magnitude(numbers(weights.data if sparse.issparse(weights) else weights, "weights"))
-    if (skew := abs(weights - weights.T)).max() > 1e-9 * peak:
-        row, column = divmod(int(skew.argmax()), weights.shape[0])
-        raise InputError(f"weights[{row}, {column}] differs from weights[{column}, {row}]; make them symmetric")
-    if len(looped := np.flatnonzero(weights.diagonal())):
-        raise InputError(f"weights[{looped[0]}, {looped[0]}] is not 0; clear the diagonal, and use bias instead")
-    return (weights + weights.T) / 2

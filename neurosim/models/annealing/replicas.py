@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from neurosim.lowering.neurons import chance_table, coldness_schedule
 from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.kernel import Course, Replicas, Scratch, advance, advance_alone, toss
 from neurosim.models.annealing.machine import UNITS, Machine
-from neurosim.models.batches import in_slices, rows_per_slice
+from neurosim.models.batches import in_slices, rows_per_slice, spans
 from neurosim.models.lanes import LANES, padded
 from neurosim.network.neurons import Stochastic
 from neurosim.progress import progress
@@ -111,19 +111,13 @@ def last_states(machine: Machine, temperatures: Array, high: Array, seed: int, *
 
 
 def in_stretches(
-    sweeps: int, rows: int, steps: int, work: Callable[[tuple[int, int], tuple[int, int]], None], n_jobs: Any
+    sweeps: int, rows: int, steps: int, work: Callable[[tuple[int, int], slice], None], n_jobs: Any
 ) -> None:
-    """Call `work` with ranges of independent rows and, in order, ranges of sweeps. One of each takes `steps`."""
-    length = rows_per_slice(steps * min(rows, _BLOCKS_AT_ONCE))
+    """Call `work` with ranges of sweeps, in order, and slices of independent rows. One of each takes `steps`."""
     with progress("Annealing", sweeps) as report:
-        for start in range(0, sweeps, length):
-            stretch = start, min(start + length, sweeps)
-
-            def part(own: slice, stretch: tuple[int, int] = stretch) -> None:
-                work((own.start, own.stop), stretch)
-
-            in_slices("Replicas", rows, rows_per_slice(steps * (stretch[1] - start)), part, n_jobs)
-            report(stretch[1])
+        for start, stop in spans(sweeps, rows_per_slice(steps * min(rows, _BLOCKS_AT_ONCE))):
+            in_slices("Replicas", rows, rows_per_slice(steps * (stop - start)), partial(work, (start, stop)), n_jobs)
+            report(stop)
 
 
 def sweep_steps(machine: Machine) -> int:
@@ -158,10 +152,10 @@ def _run(
     # PEs that hear only clamped ones forget every sweep but the last.
     skipped = sweeps if not every and len(order) < energy.size and not machine.links_among(order) else 0
 
-    def work(blocks: tuple[int, int], rest: tuple[int, int]) -> None:
+    def work(rest: tuple[int, int], blocks: slice) -> None:
         scratch, stretch = Scratch.of(wiring), (skipped + rest[0], skipped + rest[1])
         if every or count > _ALONE[wiring.steps.itemsize]:
-            advance(wiring, course, replicas, blocks, stretch, scratch)
+            advance(wiring, course, replicas, (blocks.start, blocks.stop), stretch, scratch)
         else:
             for replica in range(count):
                 advance_alone(wiring, course, replicas.states[0, replica::LANES], replica, stretch, scratch)

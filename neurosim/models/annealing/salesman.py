@@ -121,8 +121,8 @@ class TSP:
         elif self.size > 3:  # fewer cities have only one tour
             course = coldness_schedule(schedule, Fraction(1), format.step, RESOLUTION), logistic(), key, every
 
-            def work(replicas: tuple[int, int], sweeps: tuple[int, int]) -> None:
-                travel(map, course, travellers, replicas, sweeps, np.empty((2, self.size), np.uint32))
+            def work(sweeps: tuple[int, int], rows: slice) -> None:
+                travel(map, course, travellers, (rows.start, rows.stop), sweeps, np.empty((2, self.size), np.uint32))
 
             in_stretches(len(schedule), count, _STEPS_PER_MOVE * self.size, work, n_jobs)
         best = from_first_city(travellers.best[travellers.shortest.argmin()])

@@ -16,7 +16,7 @@ _MOST_DIGITS = 3  # a product of floats costs about four of shorts
 def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
     """The caller sees to it that 64 bits hold them."""
     inputs, weights = np.ascontiguousarray(inputs, np.int64), np.ascontiguousarray(weights, np.int64)
-    rows, (sources, size) = len(inputs), weights.shape
+    rows, sources = len(inputs), len(weights)
     if inputs.shape[1:] != (sources,):
         raise InputError(f"the inputs have shape {inputs.shape}; give rows of {sources}")
     if rows > _FEW:
@@ -28,9 +28,7 @@ def exact_sums(inputs: Array, weights: Array, biases: Array) -> Array:
             return _sum_by_digits(shorts, weights, biases, range(0, length, bits))[:rows]
         if 2 * bound < EXACT_IN_FLOAT:
             return np.asarray(np.add(inputs @ weights.astype(float), biases, dtype=np.int64, casting="unsafe"))
-    sums = np.empty((rows, size), np.int64)
-    _sum_in_64_bits(inputs, weights, biases, sums)
-    return sums
+    return np.asarray(np.einsum("ij,jk->ik", inputs, weights) + biases)  # quicker than `@` for integers
 
 
 def _sum_by_digits(shorts: Array, weights: Array, biases: Array, shifts: range) -> Array:
@@ -42,17 +40,6 @@ def _sum_by_digits(shorts: Array, weights: Array, biases: Array, shifts: range) 
         _pair(weights, shift, -1 if shift == shifts[-1] else (1 << shifts.step) - 1, pairs)
         _multiply(shorts.view(np.int32), pairs.view(np.int32).reshape(-1), shift, starts, len(biases), sums)
     return sums[:-LANES].reshape(len(shorts), -1)
-
-
-@kernel
-def _sum_in_64_bits(inputs: Array, weights: Array, biases: Array, sums: Array) -> None:
-    for row in range(len(sums)):
-        for pe in range(len(biases)):
-            sums[row, pe] = biases[pe]
-        for source in range(len(weights)):
-            value = inputs[row, source]
-            for pe in range(len(biases) if value else 0):
-                sums[row, pe] += value * weights[source, pe]
 
 
 @kernel

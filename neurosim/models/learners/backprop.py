@@ -65,7 +65,7 @@ class Multilayer(FeedForward):
         sizes, seed = layer_sizes(samples.shape[1], self._hidden(outputs), outputs), self._new_seed()
         automatic = "tanh" if min(sizes[1:-1], default=0) < _FEW else "relu"
         transfer, curve = transfer_of(automatic if is_auto(self.activation) else self.activation)
-        if transfer is Transfer.STEP or isinstance(curve, Step):
+        if isinstance(curve, Step):
             raise InputError("the step activation has no slope to learn by; use 'sigmoid' or 'tanh'")
         transfers, scale = [transfer] * (len(sizes) - 2) + [self._last], Scale(self.scale)
         survey = Survey.of(samples).trimmed(samples, scale)

@@ -1,25 +1,20 @@
 """Estimators whose recall is a chain of layers."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from operator import add
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
-from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts, describe
-from neurosim.fixed.format import Fixed
 from neurosim.models.base import Model, finite
+from neurosim.models.batches import rows_per_slice, spans
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import Scaling, warn_of_clipping
 from neurosim.models.chains.layers import Signals, nearest
 from neurosim.models.chains.network import chain_network
-from neurosim.models.learners.descent.pes import LearnerOnPEs, recall_on_pes
-from neurosim.models.passes import spans
+from neurosim.models.learners.descent.pes import recall_on_pes
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
@@ -28,7 +23,7 @@ _LEAST_ROWS = 512  # each slice prepares the weights anew
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Chained(Model, ABC):
+class Chained(Model):
     """The parameters that every feed-forward model has. docs/feed-forward.md explains them."""
 
     epochs: Any = "auto"
@@ -37,15 +32,10 @@ class Chained(Model, ABC):
     format: Any = None
     formats: Any = None
     rounding: str | None = None
-    engine: str = "compiled"
-    random_state: Any = 0
 
     chain_: Chain[Any] = field(init=False)
-    formats_: dict[str, Fixed] = field(init=False)  # empty in the float baseline
-    counters_: dict[str, Counts] = field(init=False)
     history_: dict[str, list[float]] = field(init=False)
     samples_seen_: int = field(init=False)
-    seed_: int = field(init=False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "chain_")
@@ -55,7 +45,6 @@ class Chained(Model, ABC):
         return len(self.history_["error"])
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._forget("chain_")
         return self._fit(X, y, None, whole=True)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -82,12 +71,10 @@ class Chained(Model, ABC):
         inputs = self.stored_inputs(x if np.ndim(x) > 1 else [x])
         return chain_network(self.chain_, inputs)
 
-    def summary(self) -> str:
-        """A few lines: how learning went, each signal's format, and what was lost to it."""
-        check_is_fitted(self)
-        signals = describe(self.formats_, self.counters_) or ["  every signal is float64"]
+    def _heading(self) -> str:
         passes = "1 pass" if self.n_iter_ == 1 else f"{self.n_iter_:,} passes"
-        return "\n".join([f"{type(self).__name__} {self._headline(passes)}", *signals])
+        baseline = "" if self.formats_ else "\n  every signal is float64"
+        return f"{type(self).__name__} {self._headline(passes)}{baseline}"
 
     @abstractmethod
     def _headline(self, passes: str) -> str:
@@ -98,23 +85,14 @@ class Chained(Model, ABC):
         """Make all the passes of a `whole` fit, or else one. A `fresh` model has no chain yet."""
 
     def _fit(self, X: Any, y: Any, classes: Any, whole: bool) -> Self:
-        fresh = not self.__sklearn_is_fitted__()
-        try:
-            self._learn(X, y, classes, fresh, whole)
-        except InputError:
-            if fresh:
-                self._forget("chain_")  # or it would predict from its starting weights
-            raise
+        with self._all_or_nothing(Exception):  # Ctrl-C keeps what was learned
+            if whole:
+                self._forget("chain_")
+            self._learn(X, y, classes, not self.__sklearn_is_fitted__(), whole)
         return self
 
-    def _forget(self, attribute: str) -> None:
-        self.__dict__.pop(attribute, None)
-
-    def _tally(self, signal: str, overflows: int, lost: int = 0) -> None:
-        """Add to a signal's losses."""
-        if (overflows or lost) and signal in self.formats_:
-            more = Counts.of(self.formats_[signal], overflows, lost)
-            self.counters_[signal] = Counts(*map(add, self.counters_[signal], more))
+    def _samples_per_slice(self, synapses: int) -> int:
+        return rows_per_slice(synapses * (1000 if self._on_simpy() else 2))
 
     def _padded_inputs(self, samples: Array, scaling: Scaling, word: type) -> Array:
         """Finite samples as stored inputs to learn from, in rows that are padded to lanes."""
@@ -132,8 +110,7 @@ class Chained(Model, ABC):
         """The chain's readout, or what `read` makes of the stored inputs and the last signals, a slice at a time."""
         chain, on_pes, vetted = chain or self.chain_, self._on_simpy(), False
         scaling, format, sizes = chain.input_scaling, chain.layers[0].input_format, chain.sizes
-        rows = max(_IN_CACHE // max(sizes), _LEAST_ROWS)
-        rows = LearnerOnPEs.synapses_per_slice // chain.synapses if on_pes else rows
+        rows = self._samples_per_slice(chain.synapses) if on_pes else max(_IN_CACHE // max(sizes), _LEAST_ROWS)
         overflows, valued = np.zeros(len(sizes), np.int64), chain.readout is Readout.VALUES
         with progress("Recalling", len(samples)) as report:
             for start, stop in spans(len(samples), rows):

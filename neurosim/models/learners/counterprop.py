@@ -95,6 +95,9 @@ class Counterpropagation(Competitive):
         return real_targets(y, None if fresh else len(self.target_scaling_.gain))
 
     def _learn(self, X: Any, y: Any, classes: Any, fresh: bool, whole: bool) -> None:
+        rate = 0.0 if self.outstar_rate == "falling" else number(self.outstar_rate, "outstar_rate", 2**-24)
+        if rate > 1:
+            raise InputError(f"outstar_rate is {rate}, which overshoots the target; give at most 1")
         samples, y = self._examples(X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output)
         if fresh:
             self._forget("classes_")
@@ -113,7 +116,7 @@ class Counterpropagation(Competitive):
         if fresh:
             self._start_both(view.apply(shown), taught)
         self._organise(shown, view, whole)
-        self._teach_outstars(self._recall(shown, chain=self._alignment.chain(view, self.raw_weights_)), taught)
+        self._teach_outstars(self._recall(shown, chain=self._alignment.chain(view, self.raw_weights_)), taught, rate)
         self.chain_ = self._alignment.chain(scaling, self.raw_weights_[self.lessons_ > 0, : samples.shape[1]])
 
     def _start_both(self, shown: Array, taught: Array) -> None:
@@ -125,10 +128,7 @@ class Counterpropagation(Competitive):
         self.lessons_ = np.zeros_like(self.wins_)
         self.raw_outstars_ = np.zeros((len(self.wins_), taught.shape[1]), self.raw_weights_.dtype)
 
-    def _teach_outstars(self, winners: Array, taught: Array) -> None:
-        rate = 0.0 if self.outstar_rate == "falling" else number(self.outstar_rate, "outstar_rate", 2**-24)
-        if rate > 1:
-            raise InputError(f"outstar_rate is {rate}, which overshoots the target; give at most 1")
+    def _teach_outstars(self, winners: Array, taught: Array, rate: float) -> None:
         gain, how, clipped = float(rate), None, 0
         if format := self.formats_.get("outstars"):
             gain = round(rate * 2**OUTSTAR_GAIN_FRACTION)

@@ -16,6 +16,7 @@ from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
+from neurosim.models.batches import spans
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import warn_of_clipping
 from neurosim.models.chains.layers import Dense, Transfer, with_synapses
@@ -25,7 +26,7 @@ from neurosim.models.learners.descent.compiled import CompiledLearner
 from neurosim.models.learners.descent.pes import LearnerOnPEs
 from neurosim.models.learners.descent.plan import SIGNALS, Rule, lower
 from neurosim.models.learners.descent.steps import Examples
-from neurosim.models.passes import Measure, Stop, sample_order, spans
+from neurosim.models.passes import Measure, Stop, sample_order
 from neurosim.progress import progress
 
 
@@ -76,8 +77,7 @@ class FeedForward(Chained):
 
     def _adopt(self, chain: Chain[Any], formats: dict[str, Fixed], seed: int) -> None:
         """Begin with `chain`. `formats` are those of the signals that only learning has."""
-        for about_an_import in "baseline_", "softmax_":
-            self._forget(about_an_import)
+        self._forget("baseline_", "softmax_")  # those of an imported model
         self.formats_ = signal_formats(chain, formats)
         self.counters_ = {signal: Counts() for signal in self.formats_}
         self.chain_, self.momenta_, self.history_, self.seed_ = chain, [], {"error": []}, seed
@@ -132,7 +132,7 @@ class FeedForward(Chained):
         """Learn each sample once, in slices. Yields the number done."""
         count = len(examples.inputs)
         order = sample_order(count, self.shuffle, examples.key, self.samples_seen_)
-        for start, end in spans(count, learner.synapses_per_slice // self.chain_.synapses):
+        for start, end in spans(count, self._samples_per_slice(self.chain_.synapses)):
             learner.learn(order, self.samples_seen_, start, end)
             yield end
         self.samples_seen_ += count
@@ -148,7 +148,6 @@ class FeedForward(Chained):
 
     def _keep(self, learner: Any) -> None:
         if not all(np.isfinite(array).all() for array in learner.synapses):
-            del self.chain_
             raise InputError("learning diverged, and the weights are no longer finite; lower the rate") from None
         number = np.int64 if self.formats_ else float
         synapses = [np.array(array, number, order="C") for array in learner.synapses]

@@ -21,7 +21,6 @@ from neurosim.network.activations import Activation, Linear, ReLU, Sigmoid, Step
 SIGNAL_NAMES = ("inputs", "weights", "biases", "nets", "activations", "errors", "updates")
 _BUILT_IN = {ReLU(): Transfer.RELU, Tanh(): Transfer.TANH, Sigmoid(): Transfer.SIGMOID, Linear(): Transfer.LINEAR}
 _BUILT_IN |= {Step(): Transfer.STEP}
-_NAMED = {str(transfer): transfer for transfer in _BUILT_IN.values()} | {"logistic": Transfer.SIGMOID}
 _TABLE_BITS = {Transfer.SIGMOID: 10, Transfer.TANH: 10, Transfer.TABLE: 12}
 # How far the default formats of a layer's table argument and of its output reach.
 _NET_REACH = {Transfer.SIGMOID: 8, Transfer.TANH: 4, Transfer.TABLE: 32}
@@ -30,9 +29,7 @@ _OUTPUT_REACH = {Transfer.SIGMOID: 2, Transfer.TANH: 2, Transfer.RELU: 32, Trans
 
 def transfer_of(given: Any) -> tuple[Transfer, Callable[[Any], Any]]:
     """How a layer computes the activation that `given` names or is, and its curve."""
-    if isinstance(given, str) and (named := _NAMED.get(given.lower())):
-        return named, named
-    curve = activation(given)
+    curve = activation("sigmoid" if given == "logistic" else given)  # scikit-learn's name for it
     return _BUILT_IN.get(curve, Transfer.TABLE) if isinstance(curve, Activation) else Transfer.TABLE, curve
 
 

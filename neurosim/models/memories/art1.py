@@ -9,13 +9,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim import limits
 from neurosim.arrays import Array, whole_number
 from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts, describe
+from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.models.binary import BinaryModel
 from neurosim.models.memories.art1_learning import Learned, Learning, exact_vigilance, slow_learning, top_down_format
@@ -50,10 +49,6 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
     format: Any = None
     max_categories: int | None = None
     epochs: int | None = None
-    binarize: Any = "auto"
-    engine: str = "compiled"
-    random_state: Any = 0
-    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of `X` in order. `labels_` are those of the last pass."""
@@ -102,14 +97,12 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
             return Search(int(high.sum()), self._criteria(), [])
         return search(Simulator(self.network(high)), self._criteria())
 
-    def summary(self) -> str:
-        check_is_fitted(self)
-        heading = (
+    def _heading(self) -> str:
+        return (
             f"ART1 at vigilance {self.vigilance_}: {len(self.templates_):,} categories of "
             f"{self.n_features_in_:,} bits, {'stable' if self.converged_ else 'still changing'} in pass "
             f"{self.n_iter_:,}, which left {np.count_nonzero(self.labels_ == NO_CATEGORY):,} rows without one"
         )
-        return "\n".join([heading, *describe(self.formats_, self.counters_)])
 
     @property
     def top_down_(self) -> Array:
@@ -130,7 +123,7 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
         self.templates_: Array = np.zeros((0, size), np.uint8)
         self.raw_top_down_: Array | None = None
         self.formats_ = {"choice": Fixed.of(False, fraction, fraction, "floor")}
-        self.counters_: dict[str, Counts] = {}
+        self.counters_ = {}
         self.history_: dict[str, list[int]] = {"categories": []}
         if self.format is not None or self.rate != 1:
             self.formats_["top-down"] = top_down_format(self.format)

@@ -15,11 +15,11 @@ from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.jit import kernel
 from neurosim.lowering.store import require_fit
+from neurosim.models.batches import spans
 from neurosim.models.binary import one_row
 from neurosim.models.labels import real_targets
 from neurosim.models.memories.row_store import Rows, RowStore
 from neurosim.models.memories.storage import Storage
-from neurosim.models.passes import spans
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, optional_format
 
@@ -41,8 +41,6 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
     storage: str = "pseudo-inverse"
     _: KW_ONLY
     format: Any = None
-    engine: str = "compiled"
-    random_state: Any = 0
 
     def predict(self, X: Any) -> Array:
         keys = self._samples(X)

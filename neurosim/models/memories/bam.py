@@ -13,8 +13,8 @@ from neurosim.errors import InputError, at
 from neurosim.fixed.rounding import Mode
 from neurosim.models.base import finite, one_line_errors
 from neurosim.models.binary import Bits, one_row, read_bits, signs
-from neurosim.models.memories.bam_forms import Layer, adapted, competing_layers, joined, prototypes
-from neurosim.models.memories.label_codes import code_words, encode, read_labels, require_one_kind
+from neurosim.models.labels import checked_labels, require_one_kind
+from neurosim.models.memories.bam_forms import Layer, adapted, code_words, competing_layers, encode, joined, prototypes
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
 from neurosim.models.memories.row_store import Rows
@@ -47,15 +47,7 @@ class BAM(Memory):
 
     form: str = "discrete"
     _: KW_ONLY
-    format: Any = None
-    max_sweeps: int = 1000
-    gain: float = 8.0
-    tau: float = 2.0
     rate: float = 0.03125
-    binarize: Any = "auto"
-    engine: str = "compiled"
-    random_state: Any = 0
-    n_jobs: int | None = None
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store more pairs. Without `y`, the adaptive form learns each row with what that row recalls."""
@@ -143,7 +135,7 @@ class BAM(Memory):
         if rows not in (None, targets.shape[0]):
             raise InputError(f"X has {rows:,} rows and y has {targets.shape[0]:,}; give one y for each")
         if targets.ndim == 1:
-            return read_labels(targets)
+            return checked_labels(targets)
         threshold = None if self.binarize is None or is_auto(self.binarize) else number(self.binarize, "binarize")
         values = finite(targets if targets.dtype.kind in "biuf" else targets.astype(object), "y")
         bits = read_bits(values, threshold, "y")
@@ -196,9 +188,9 @@ class BAM(Memory):
             self.stable_ = np.equal((left @ weights).argmax(axis=1), right.argmax(axis=1))
         else:
             self.stable_ = np.minimum((left @ weights * right).min(1), (right @ weights.T * left).min(1)) >= 0
-        self._sweeps(), self._analogue(1.0)  # refused now, not at recall
 
     def _review(self, counts: list[int]) -> str | None:
+        self._sweeps(), self._analogue(1.0)
         self._record(counts)
         if self.stable_.all() or self._adapts or self.competitive_:
             return None

@@ -1,16 +1,18 @@
-"""The networks of the BAM's forms, and the weights of those that do not use Hebb's sums."""
+"""What the BAM's forms differ in: their networks, their code words for labels, and weights other than Hebb's sums."""
 
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from neurosim import limits
 from neurosim.arrays import Array, narrowest_integer, number
 from neurosim.engines.simulator import simulate
-from neurosim.errors import InputError
+from neurosim.errors import InputError, unknown
 from neurosim.fixed.format import Fixed
+from neurosim.models.binary import signs
 from neurosim.models.memories.memory import STATE_BITS
 from neurosim.models.memories.storage import correlations
 from neurosim.models.memories.weight_formats import Stored
@@ -20,6 +22,7 @@ from neurosim.network.neurons import Leaky, Threshold, optional_format
 from neurosim.network.rules import GeneralDelta
 from neurosim.network.topologies import one_to_one
 
+LABELS = limits.Limit(4096, "different labels", "give rows of bits instead")
 _CONTEST = 16  # time constants that the competitive layer is given before x hears the result
 _INHIBITION = -2  # past -1, so that two PEs cannot both stay on
 
@@ -58,6 +61,21 @@ def competing_layers(tau: float, peak: float, count: int) -> list[Layer]:
         Layer(Threshold(0, (-1, 1), "hold"), period=_CONTEST * math.ceil(slowness)),
         Layer(rivals, (0, 2 * peak), 1, peak, _INHIBITION * (1 - np.eye(count, dtype=np.int8))),
     ]
+
+
+def code_words(count: int, one_high: bool) -> Array:
+    """A row for each label. Orthogonal words do not disturb each other; `one_high` ones can compete."""
+    LABELS.check(count)
+    if one_high:
+        return signs(np.eye(count, dtype=bool))
+    return np.asarray(hadamard(1 << (count - 1).bit_length(), np.int8)[:count])
+
+
+def encode(labels: Array, classes: Array, one_high: bool) -> Array:
+    """The word of each label. `classes` is sorted."""
+    if (strange := ~np.isin(labels, classes)).any():
+        raise unknown("label", labels[strange].tolist()[0], classes.tolist())
+    return np.asarray(code_words(len(classes), one_high)[np.searchsorted(classes, labels)])
 
 
 def prototypes(left: Array, right: Array) -> Array:

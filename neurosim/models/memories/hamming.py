@@ -1,6 +1,6 @@
 """The Hamming network (Lippmann, 1987)."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,10 @@ from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
-from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.models.base import one_line_errors
 from neurosim.models.binary import BinaryModel, signs
-from neurosim.models.memories.label_codes import read_labels, require_one_kind
+from neurosim.models.labels import checked_labels, require_one_kind
 from neurosim.models.memories.packed import nearest
 from neurosim.models.memories.row_store import Rows, RowStore
 from neurosim.models.memories.storage import correlations
@@ -31,10 +30,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, RowStore, BinaryModel):
     Without `y`, a row's label is its number.
     """
 
-    _: KW_ONLY
-    binarize: Any = "auto"
-    engine: str = "compiled"
-    n_jobs: int | None = None
+    random_state: Any = field(default=None, init=False)  # no parameter: it draws nothing
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Store more rows. New labels may come at any time, so `classes` is not needed."""
@@ -93,7 +89,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, RowStore, BinaryModel):
         self.patterns_, self.targets_ = rows
         self.classes_ = np.unique(self.targets_)
         self.formats_ = {"matches": Fixed.of(False, self.n_features_in_.bit_length(), 0)}
-        self.counters_: dict[str, Counts] = {}
+        self.counters_ = {}
 
     def _nearest(self, high: Array) -> Array:
         if self._on_simpy():
@@ -110,4 +106,4 @@ def _labels(y: Any, first: int, count: int) -> Array:
         labels = np.asarray(y) if listed else column_or_1d(y, warn=True)
     if len(labels) != count:
         raise InputError(f"X has {count:,} rows and y has {len(labels):,}; give one label for each")
-    return read_labels(labels)
+    return checked_labels(labels)

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,17 +36,17 @@ _MOST_POINTS = 2000  # in a descent
 _DECIDE_STABILITY = {"storage", "format", "clip", "tie", "form", "rate"}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Memory(RowStore, BinaryModel):
     """A memory whose recall is a network left to settle."""
 
-    max_sweeps: int
-    gain: float
-    tau: float
-    n_jobs: int | None
-    raw_weights_: Array
-    formats_: dict[str, Fixed]
-    seed_: int
-    stable_: Array
+    format: Any = None
+    max_sweeps: int = 1000
+    gain: float = 8.0
+    tau: float = 2.0
+
+    raw_weights_: Array = field(init=False)
+    stable_: Array = field(init=False)
 
     @property
     def weights_(self) -> Array:
@@ -57,7 +58,7 @@ class Memory(RowStore, BinaryModel):
 
         Within a backlog nobody counted the stable ones. They stand as None, in a file too, until this is read.
         """
-        rows, twin = [getattr(self, name) for name in self._columns], self._twin()
+        rows, twin = [getattr(self, name) for name in self._columns], copy(self)
         history: dict[str, list[Any]] = vars(self)["history_"]
         for call, count in enumerate(history["patterns"]):
             if history["stable"][call] is None:

@@ -4,25 +4,28 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at
-from neurosim.fixed.counters import describe
 from neurosim.models.base import Model
 
 Rows: TypeAlias = Sequence[Array]  # the patterns, and their targets if there are any
 _OUTDATED = {"patterns_", "targets_", "classes_", "raw_weights_", "scale_", "formats_", "counters_", "stable_"}
 
 
-class _Backlog(NamedTuple):
-    model: "RowStore"  # as it was before these batches
-    batches: list[Rows]
-    counts: list[int]  # of all rows, before the batches and after each
+@dataclass
+class _Backlog:
+    """A run of calls of `partial_fit`."""
+
+    model: "RowStore"  # a copy, with all that has been stored
+    batches: list[Rows]  # checked, and not yet stored
+    rows: int  # in the two together
 
 
 class RowStore(Model):
@@ -33,40 +36,32 @@ class RowStore(Model):
 
     patterns_: Array
     _columns: ClassVar[tuple[str, ...]] = ("patterns_", "targets_")
+    _backlog: _Backlog | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of `X`, in place of any before."""
         with self._all_or_nothing():
             self._forget("_backlog", "history_", *_OUTDATED)
             rows = self._rows(X, y, 0)
-            if hasattr(self, "random_state"):
+            if "random_state" in vars(self):
                 self.seed_ = self._new_seed()
             self._add([rows])
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store more rows. The model is the one that `fit` on all the rows so far would give."""
-        if backlog := vars(self).get("_backlog"):
-            rows = backlog.model._rows(X, y, backlog.counts[-1])
+        if backlog := self._backlog:
+            rows = backlog.model._rows(X, y, backlog.rows)
+            self._forget(*_OUTDATED)
             backlog.batches.append([column.copy() for column in rows])
-            backlog.counts.append(backlog.counts[-1] + len(rows[0]))
-            if len(backlog.batches) == 1:
-                self._forget(*_OUTDATED)
+            backlog.rows += len(rows[0])
             return self
         if self.__sklearn_is_fitted__():
             self._add([self._rows(X, y, len(self.patterns_))])
         else:
             self.fit(X, y)
-        self._backlog = _Backlog(self._twin(), [], [len(self.patterns_)])
+        self._backlog = _Backlog(copy(self), [], len(self.patterns_))
         return self
-
-    def summary(self) -> str:
-        check_is_fitted(self)
-        return "\n".join([self._heading(), *describe(self.formats_, self.counters_)])
-
-    @abstractmethod
-    def _heading(self) -> str:
-        """The first line of the summary."""
 
     @abstractmethod
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
@@ -77,7 +72,7 @@ class RowStore(Model):
         """Keep these as all the rows, and work out the other fitted attributes."""
 
     def _review(self, counts: list[int]) -> str | None:
-        """Called when storing is done, with the rows that were held after each batch. Returns any warning."""
+        """After storing, refuse what recall would, and return any warning. `counts` are the rows after each batch."""
         return None
 
     def _add(self, batches: list[Rows]) -> None:
@@ -90,31 +85,22 @@ class RowStore(Model):
                 warnings.warn(complaint, stacklevel=3)
 
     def _catch_up(self) -> None:
-        """It works on a twin, so that threads which get here together, or Ctrl-C, can lose nothing."""
-        if (backlog := vars(self).get("_backlog")) is None:
+        """Store the backlog in a copy and take that over: no other thread, nor Ctrl-C, finds the work half done."""
+        if not (backlog := self._backlog):
             return
-        if not backlog.batches:
-            return self._forget("_backlog")
-        model = backlog.model._twin()
+        model, refusal = copy(backlog.model), None
         try:
-            with at("an earlier partial_fit was not stored"):
+            if backlog.batches:
                 model._add(backlog.batches)
-        except InputError:
+        except InputError as error:
+            refusal = error
             for batch in backlog.batches:  # lose only the calls that would have been refused
                 with suppress(InputError):
                     model._add([batch])
-            super().__setattr__("__dict__", vars(model))
-            raise
-        super().__setattr__("__dict__", vars(model))
-
-    def _twin(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
-        return twin
-
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            self.__dict__.pop(name, None)
+        self.__dict__.update(vars(model), _backlog=None)
+        if refusal:
+            with at("an earlier partial_fit was not stored"):
+                raise refusal
 
     def __getattr__(self, name: str) -> Any:
         if name in _OUTDATED:

@@ -1,6 +1,7 @@
 """What every feed-forward estimator owes its users."""
 
 import json
+import pickle
 import re
 
 import numpy as np
@@ -149,6 +150,25 @@ def test_mismatched_shapes(model):
 def test_bad_parameters_are_named(model, message):
     with pytest.raises(InputError, match=re.escape(message)):
         model.fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("verb", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    ("model", "mistake"),
+    [
+        (BackpropRegressor(epochs=2, format="float"), {"rate": 1e6}),
+        (Perceptron(epochs=2), {"rate": -1}),
+        (Kohonen(3, epochs=2), {"rate": 2}),
+        (Counterprop(3, epochs=2), {"outstar_rate": 2}),
+    ],
+)
+def test_a_refused_fit_leaves_the_model_as_it_was(model, mistake, verb):
+    model = clone(model).fit(X, Y).set_params(**mistake)
+    before = pickle.dumps(model)
+    with pytest.raises(InputError):
+        getattr(model, verb)(X, Y)
+    assert pickle.dumps(model) == before
 
 
 @pytest.mark.parametrize("model", [Backprop(hidden=(20_000, 20_000)), Kohonen((10**4, 10**4))])

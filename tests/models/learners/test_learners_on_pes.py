@@ -13,8 +13,6 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Overflow, Rounding
 from neurosim.models.learners.backprop import Backprop, BackpropRegressor
 from neurosim.models.learners.counterprop import Counterprop, CounterpropClassifier
-from neurosim.models.learners.descent.compiled import CompiledLearner
-from neurosim.models.learners.descent.pes import LearnerOnPEs
 from neurosim.models.learners.kohonen import Kohonen
 from neurosim.models.learners.perceptron import Perceptron
 from neurosim.models.learners.statistical import Statistical
@@ -102,8 +100,7 @@ def test_kohonen_and_grossberg_layers(kind, shape, features, format, rounding, e
 def test_slices_may_cut_a_batch(monkeypatch):
     model, (X, y) = Backprop(3, batch=4, momentum=0.5, rounding="stochastic", epochs=2), problem(1)
     whole = clone(model).fit(X, y)
-    for learner in CompiledLearner, LearnerOnPEs:
-        monkeypatch.setattr(learner, "synapses_per_slice", 60)
+    monkeypatch.setattr(Backprop, "_samples_per_slice", lambda self, synapses: 3)
     assert_array_equal(twins(model, X, y)[0].coefs_[0], whole.coefs_[0])
 
 

@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def reloaded(model, path):
 )
 def test_a_stream_ends_as_one_fit_does(model, y, way, tmp_path):
     stream, whole = way(streamed(model, y), tmp_path / "model"), clone(model).fit(X, y)
-    for name in vars(whole).keys() - {"history_", "_sums"}:
+    for name in vars(whole).keys() - {"history_"}:
         np.testing.assert_equal(getattr(stream, name), getattr(whole, name), name)
     if hasattr(whole, "history_"):
         stable = [clone(model).fit(X[:count], y[:count]).stable_.sum() for count in range(1, 15)]
@@ -58,6 +59,75 @@ def test_a_stream_is_stored_twice_however_long_it_is(model, y, monkeypatch):
     monkeypatch.setattr(type(model), "_store", lambda self, rows: (counts.append(len(rows[0])), store(self, rows)))
     copy.deepcopy(streamed(model, y)).predict(X)
     assert counts == [1, 14]
+
+
+CHANGES = {
+    ns.Hopfield: {"storage": ["hebb", "storkey", "clipped"], "format": [None, "s2/0", "u8/0"], "tie": ["hold", "low"]},
+    ns.BAM: {"format": [None, "s3/0", "u8/0"], "rate": [0.5, 0.1], "n_jobs": [None, 2]},
+    ns.HammingNetwork: {"n_jobs": [None, 2]},
+    ns.LinearAssociator: {"storage": ["hebb", "pseudo-inverse", "storkey"]},
+}
+
+
+class Refitted:
+    """The oracle: it fits afresh on all its rows after each batch."""
+
+    def __init__(self, model, y):
+        self.model, self.y, self.rows, self.stable = clone(model), y, [], {}
+
+    def partial_fit(self, rows):
+        self.model = clone(self.model).fit(X[self.rows + rows], self.y[self.rows + rows])
+        self.rows += rows
+        self.stable[len(self.rows)] = np.sum(getattr(self.model, "stable_", 0))
+
+
+@quietly
+@pytest.mark.parametrize(("model", "y"), CASES, ids=lambda case: str(case)[:30])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 6))])
+def test_any_sequence_of_calls_equals_storing_at_once(model, y, seed, tmp_path):
+    rng, oracle, model = np.random.default_rng(seed), Refitted(model, y), clone(model).partial_fit(X[:2], y[:2])
+    oracle.partial_fit([0, 1])
+    copies = {
+        "copy": copy.copy,
+        "deepcopy": copy.deepcopy,
+        "pickle": lambda model: pickle.loads(pickle.dumps(model)),
+        "save": lambda model: reloaded(model, tmp_path / "model"),
+    }
+    for call in [*rng.choice([*["store"] * 8, "refused", "set", "set", "recall", "read", *copies], 40), "read"]:
+        rows = rng.integers(len(X), size=rng.integers(1, 3)).tolist()
+        if call == "store":
+            try:
+                oracle.partial_fit(rows)
+            except ns.InputError:
+                with pytest.raises(ns.InputError):
+                    model.partial_fit(X[rows], y[rows])
+            else:
+                model.partial_fit(X[rows], y[rows])
+        elif call == "refused":
+            with pytest.raises(ns.InputError):
+                model.partial_fit(X[rows] * np.nan if rng.random() < 0.5 else X[rows, 1:], y[rows])
+        elif call == "set":
+            name = str(rng.choice([*CHANGES[type(model)]]))
+            change = {name: (values := CHANGES[type(model)][name])[rng.integers(len(values))]}
+            model.set_params(**change), oracle.model.set_params(**change)
+        elif call == "recall":
+            np.testing.assert_equal(model.predict(-X[rows]), oracle.model.predict(-X[rows]))
+        elif call == "read":
+            for name in vars(oracle.model).keys() - {"history_"}:
+                np.testing.assert_equal(getattr(model, name), getattr(oracle.model, name), name)
+            if hasattr(oracle.model, "history_"):
+                assert model.history_ == {"patterns": [*oracle.stable], "stable": [*oracle.stable.values()]}
+        else:
+            original, model = model, copies[call](model)
+            with suppress(ns.InputError):  # nothing that the original learns may reach its copy
+                original.partial_fit(X[rows], y[rows]).partial_fit(X[rows], y[rows]).predict(X[:1])
+
+
+@quietly
+@pytest.mark.parametrize("mistake", [{"max_sweeps": 0}, {"clock": "sequel"}])
+def test_a_mistake_in_a_parameter_of_recall_does_not_block_a_streams_history(mistake):
+    memory = streamed(ns.Hopfield(), LABELS).set_params(**mistake).set_params(storage="storkey")
+    assert memory.history_ == streamed(ns.Hopfield(), LABELS).history_
 
 
 @quietly

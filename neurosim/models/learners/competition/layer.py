@@ -28,7 +28,6 @@ from neurosim.models.passes import is_auto, sample_order, uniform
 from neurosim.progress import progress
 
 _SAMPLES_PER_UNIT, _LEAST_EPOCHS = 200, 10  # what `epochs="auto"` aims for
-_SYNAPSES_PER_SLICE = {compete: 10**8, compete_on_pes: 2 * 10**5}
 
 
 class Start(Mode):
@@ -159,7 +158,7 @@ class Competitive(Chained):
         """Learn each aligned input once, in rounds. Yields the number done."""
         engine, alignment, share = compete_on_pes if self._on_simpy() else compete, self._alignment, self._share()
         order, error = sample_order(len(inputs), self.shuffle, layer.key, self.samples_seen_), 0.0
-        longest = _SYNAPSES_PER_SLICE[engine] // self.raw_weights_.size
+        longest = self._samples_per_slice(self.raw_weights_.size)
         for start, stop in schedule.rounds(self.samples_seen_, len(inputs), longest):
             tick, shown = self.samples_seen_, inputs.take(order[start:stop], axis=0)
             if schedule.disturbs(tick):

@@ -35,7 +35,7 @@ class Schedule(NamedTuple):
         start = 0
         while start < count:
             to_next = self.stage_length - (tick + start) % self.stage_length if tick + start < self.horizon else count
-            yield start, (start := min(start + min(to_next, max(longest, 1)), count))
+            yield start, (start := min(start + min(to_next, longest), count))
 
     def gains(self, tick: int, grid: tuple[int, int]) -> Array:
         """The rate of a unit, by its distances in rows and in columns from the winner."""

@@ -12,8 +12,6 @@ from neurosim.models.learners.descent.steps import Examples
 class CompiledLearner:
     """Learns in the kernel. `synapses` and `momenta` hold each layer's weights and then its biases."""
 
-    synapses_per_slice = 10**8
-
     def __init__(self, plan: Plan, synapses: list[Array], momenta: list[Array], examples: Examples) -> None:
         rounders = [layer.rounders for layer in plan.layers]
         self.rounders = np.array(rounders, np.int64) if rounders[0][0] else None

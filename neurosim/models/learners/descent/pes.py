@@ -134,8 +134,6 @@ class ErrorPE(LayerPE):
 class LearnerOnPEs:
     """`CompiledLearner`'s twin on the SimPy engine."""
 
-    synapses_per_slice = 2 * 10**5
-
     def __init__(self, plan: Plan, synapses: list[Array], momenta: list[Array], examples: Examples) -> None:
         self._plan, self._examples = plan, examples
         # For each layer: [weight, gradient or momentum][source, then the bias][PE].
