@@ -13,8 +13,9 @@ from neurosim.models.chains.calibration import Calibration
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.features import HEADROOM, Scaling
 from neurosim.models.chains.layers import FloatDense, Transfer
+from neurosim.models.chains.word_lengths import widths_for
 from neurosim.models.learners.backprop import Backprop, BackpropRegressor
-from neurosim.models.learners.rechained import rechained, widths_for
+from neurosim.models.learners.rechained import rechained
 
 AGREEMENT = 0.99
 _SAFE_AGREEMENT = 0.998  # on the calibration samples, so that others reach AGREEMENT

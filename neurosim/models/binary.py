@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.arrays import Array, first_place, number, numbers
+from neurosim.arrays import Array, first_place, narrowest_integer, number, numbers
 from neurosim.errors import InputError
 from neurosim.models.base import Model
 from neurosim.models.passes import is_auto
+
+_EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Bits:
 
 def signs(high: Array) -> Array:
     return high.view(np.int8) * np.int8(2) - np.int8(1)
+
+
+def correlations(left: Array, right: Array) -> Array:
+    """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
+    exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
+    floats: Array = left.astype(exact)
+    sums: Array = floats.T @ (floats if right is left else right.astype(exact))  # BLAS does half the work for a square
+    return sums.astype(narrowest_integer(len(left)))
 
 
 def as_bits(values: Array, low: int = 0) -> Bits | None:

@@ -11,8 +11,8 @@ from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.chains.calibration import signal_sizes
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.layers import Dense
+from neurosim.models.chains.word_lengths import family
 from neurosim.models.learners.feedforward import FeedForward
-from neurosim.models.learners.rechained import family
 from neurosim.models.memories.art1 import ART1
 
 

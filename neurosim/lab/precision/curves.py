@@ -18,8 +18,8 @@ from neurosim.lab.precision.quality import Exam, checked_data, is_taught, sample
 from neurosim.lab.precision.readings import added
 from neurosim.lab.sweeps.summary import summarize
 from neurosim.lab.sweeps.sweep import FailedTrialWarning, axis, sweep
+from neurosim.models.chains.word_lengths import family, widths_for
 from neurosim.models.learners.chained import Chained
-from neurosim.models.learners.rechained import family, widths_for
 from neurosim.models.memories.art1 import ART1
 
 _HOLDOUT = 0.3

@@ -21,10 +21,11 @@ from neurosim.lab.precision.quality import Exam, checked_data, sampled
 from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.chains.calibration import Calibration, Widths
 from neurosim.models.chains.layers import nearest
+from neurosim.models.chains.word_lengths import widths_for
 from neurosim.models.learners.competition.layer import Competitive
 from neurosim.models.learners.competition.nearest import Alignment
 from neurosim.models.learners.feedforward import FeedForward
-from neurosim.models.learners.rechained import baseline_of, rechained, widths_for
+from neurosim.models.learners.rechained import baseline_of, rechained
 from neurosim.models.memories.art1 import ART1
 
 HEADROOM = 1.25  # and more, by rounding up to a power of two

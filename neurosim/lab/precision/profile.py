@@ -17,10 +17,11 @@ from neurosim.lab.precision.readings import Difference, Profile, added, reading,
 from neurosim.models.chains.calibration import signal_sizes
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.layers import Dense, FloatDense, Signals, holding
+from neurosim.models.chains.word_lengths import family
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.feedforward import FeedForward
 from neurosim.models.learners.kohonen import Kohonen
-from neurosim.models.learners.rechained import baseline_of, family
+from neurosim.models.learners.rechained import baseline_of
 from neurosim.models.memories.memory import Memory
 from neurosim.network.network import Network
 

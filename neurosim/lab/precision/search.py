@@ -11,9 +11,8 @@ from neurosim.lab.precision.judge import Judge
 from neurosim.lab.precision.narrow import Narrower, narrower_for, require_narrowable
 from neurosim.lab.precision.quality import Exam, checked_data
 from neurosim.lab.sweeps.digest import Walk
-from neurosim.models.chains.word_lengths import DEFAULT_BITS
+from neurosim.models.chains.word_lengths import DEFAULT_BITS, widths_for
 from neurosim.models.learners.feedforward import FeedForward
-from neurosim.models.learners.rechained import widths_for
 from neurosim.progress import progress
 
 Design = dict[str, int]  # the width of each signal

@@ -19,8 +19,8 @@ from neurosim.fixed.rounding import Mode
 from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.machine import Machine
 from neurosim.models.annealing.replicas import last_states, random_states
+from neurosim.models.binary import correlations
 from neurosim.models.lanes import padded
-from neurosim.models.memories.storage import correlations
 from neurosim.models.passes import uniform
 
 SEEDS_PER_STEP = 4

@@ -1,4 +1,4 @@
-"""The format of each signal of a learner, from its `format`, `formats` and `rounding` parameters."""
+"""The word length of each signal, from what the user gave: for a new learner, and for a chain that is rounded."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -56,6 +56,30 @@ class WordLengths:
         return self.chosen[name]
 
 
-def _checked_bits(given: Any, what: str) -> int:
-    limits.WORD_BITS.check(bits := whole_number(given, what, 2))
+def widths_for(signals: Iterable[str], given: Any) -> dict[str, int | Fixed]:
+    """`given` is the bits of every signal, or maps "weights", "weights2" or "all" to bits or to a format."""
+    signals = list(signals)
+    if not isinstance(given, Mapping):
+        given = {} if given is None else {"all" if isinstance(given, Integral) else "weights": given}
+    known = dict.fromkeys(["all", *map(family, signals), *signals])
+    widths: dict[str, int | Fixed] = {}
+    for name, width in given.items():
+        if name not in known:
+            raise unknown("signal", name, known)
+        with at(name):
+            format = optional_format(width) if isinstance(width, str | Fixed | Mapping) else None
+            widths[name] = format or _checked_bits(width, "the width", least=1)
+    rest = widths.get("all", DEFAULT_BITS)
+    if isinstance(rest, int):  # each bit of a table's argument doubles the table
+        widths.setdefault("nets", min(rest, max(rest - 6, 10), 16))
+    return {signal: widths.get(signal, widths.get(family(signal), rest)) for signal in signals}
+
+
+def family(signal: str) -> str:
+    """`weights2` is among the `weights`."""
+    return signal.rstrip("0123456789")
+
+
+def _checked_bits(given: Any, what: str, least: int = 2) -> int:
+    limits.WORD_BITS.check(bits := whole_number(given, what, least))
     return bits

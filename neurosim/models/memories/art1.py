@@ -16,12 +16,11 @@ from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
-from neurosim.models.binary import BinaryModel
+from neurosim.models.binary import BinaryModel, correlations
 from neurosim.models.memories.art1_learning import Learned, Learning, exact_vigilance, slow_learning, top_down_format
 from neurosim.models.memories.art1_network import Search, art1_network, search
 from neurosim.models.memories.packed import labelled, pack, unpack
 from neurosim.models.memories.resonance import NO_CATEGORY, Criteria, choice_bits, classify
-from neurosim.models.memories.storage import correlations
 from neurosim.network.network import Network
 from neurosim.progress import progress
 

@@ -12,14 +12,13 @@ from neurosim.arrays import Array, number
 from neurosim.errors import InputError, at
 from neurosim.fixed.rounding import Mode
 from neurosim.models.base import finite, one_line_errors
-from neurosim.models.binary import Bits, one_row, read_bits, signs
+from neurosim.models.binary import Bits, correlations, one_row, read_bits, signs
 from neurosim.models.labels import checked_labels, require_one_kind
 from neurosim.models.memories.bam_forms import Layer, adapted, code_words, competing_layers, encode, joined, prototypes
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
 from neurosim.models.memories.row_store import Rows
 from neurosim.models.memories.settle import fields_of, settle_in_layers
-from neurosim.models.memories.storage import correlations
 from neurosim.models.memories.weight_formats import Stored, store
 from neurosim.models.passes import is_auto
 from neurosim.network.network import Network

@@ -12,9 +12,8 @@ from neurosim.arrays import Array, narrowest_integer, number
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, unknown
 from neurosim.fixed.format import Fixed
-from neurosim.models.binary import signs
+from neurosim.models.binary import correlations, signs
 from neurosim.models.memories.memory import STATE_BITS
-from neurosim.models.memories.storage import correlations
 from neurosim.models.memories.weight_formats import Stored
 from neurosim.network.clocks import Periodic
 from neurosim.network.network import Network

@@ -13,11 +13,10 @@ from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.models.base import one_line_errors
-from neurosim.models.binary import BinaryModel, signs
+from neurosim.models.binary import BinaryModel, correlations, signs
 from neurosim.models.labels import checked_labels, require_one_kind
 from neurosim.models.memories.packed import nearest
 from neurosim.models.memories.row_store import Rows, RowStore
-from neurosim.models.memories.storage import correlations
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
 

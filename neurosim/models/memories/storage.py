@@ -11,8 +11,8 @@ from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.jit import kernel
 from neurosim.models.batches import in_slices, rows_per_slice
+from neurosim.models.binary import correlations
 
-_EXACT_IN_FLOAT32 = 2**24
 _DIVERGED = 2**32  # a weight that works is of the order of 1, or less
 _BEST_CLIP = 0.35  # times the root of the size: where clipped storage remembers about the most patterns
 _DECIMALS = 12  # what lies below is the noise of the linear algebra, which scaling must not magnify
@@ -56,14 +56,6 @@ def _clipped(patterns: Array, clip: int | None) -> Array:
 
 def _in_turn(patterns: Array, add: Callable[[slice], None]) -> None:
     in_slices("Storing", len(patterns), rows_per_slice(4 * patterns.shape[1] ** 2), add, n_jobs=1)
-
-
-def correlations(left: Array, right: Array) -> Array:
-    """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
-    exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
-    floats: Array = left.astype(exact)
-    sums: Array = floats.T @ (floats if right is left else right.astype(exact))  # BLAS does half the work for a square
-    return sums.astype(narrowest_integer(len(left)))
 
 
 @kernel
