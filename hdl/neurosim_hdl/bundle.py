@@ -1,26 +1,37 @@
 """A bundle: a folder with a core's Verilog, its benches, and the model that it came from."""
 
+import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 
 from neurosim.errors import InputError, at
-from neurosim.files.reading import PathLike
+from neurosim.files.reading import PathLike, parsing, read_text, reading
 from neurosim.files.saved import load
 from neurosim.files.whole import replacing
 from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
-from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.source import Source
 
 MANIFEST, MODEL, SETTINGS = "bundle.json", "model.npz", "wrappers/link.json"
 VERSION = 1
+
+Record = TypeVar("Record")
+
+
+def read_record(path: Path, kind: type[Record], what: str, fix: str) -> Record:
+    with reading(path), parsing(what, fix):
+        return msgspec.json.decode(read_text(path), type=kind)
+
+
+def record_text(record: object) -> str:
+    return json.dumps(msgspec.to_builtins(record), indent=2) + "\n"
 
 
 class _Versioned(msgspec.Struct):

@@ -7,14 +7,13 @@ from typing import Any
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
 from neurosim.files.saved import save
-from neurosim_hdl.bundle import MODEL, VERSION, Bundle, Manifest, replaceable, write_bundle
+from neurosim_hdl.bundle import MODEL, VERSION, Bundle, Manifest, record_text, replaceable, write_bundle
 from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.fit import fitting_options
 from neurosim_hdl.host.protocol import Sizes
-from neurosim_hdl.records import record_text
-from neurosim_hdl.scratch import scratch_folder
+from neurosim_hdl.outside import scratch_folder
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog

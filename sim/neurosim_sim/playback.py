@@ -1,19 +1,16 @@
 """Plays vectors into Verilog, and brings back what came out."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from neurosim.errors import CheckError
 from neurosim.files.reading import PathLike
 from neurosim_hdl.design import Design
-from neurosim_hdl.scratch import keep, scratch_folder
+from neurosim_hdl.outside import keep, scratch_folder, waiting
 from neurosim_hdl.script import Step, bench_job, script_text
-from neurosim_hdl.waiting import waiting
 from neurosim_sim.runner import WAVES, complaint, run_module
-
-_BENCH = "neurosim_sim.bench"
 
 
 @dataclass(frozen=True)
@@ -32,23 +29,17 @@ def play(
     *,
     simulator: str = "icarus",
     stalls: bool = True,
-    inside: bool = True,
-    memories: bool = True,
-    defines: Sequence[str] = (),
+    only: Collection[str] | None = None,
     vcd: PathLike | None = None,
 ) -> Playback:
-    """Run the bench on the module `design.top` in `sources`.
-
-    `inside=False` watches the responses alone. `memories=False` is for a netlist, which renames them.
-    """
-    job = bench_job(design.top, design.inputs, design.outputs if inside else ["response"])
-    job["stalls"] = stalls
-    job["memories"] = {store.name: len(store.values) for store in design.stores if inside and memories}
+    """Run the bench on `design.top` in `sources`. It watches all outputs and memories, or `only` some outputs."""
+    job = bench_job(design.top, design.inputs, only or design.outputs) | {"stalls": stalls}
+    job["memories"] = {} if only else {store.name: len(store.values) for store in design.stores}
     with scratch_folder() as scratch:
         (scratch / "job.json").write_text(json.dumps(job), encoding="ascii")
         (scratch / job["vectors"]).write_text(script_text(steps), encoding="ascii")
         with waiting("Simulating the Verilog", lambda: float((scratch / "progress").read_bytes())):
-            run_module(_BENCH, sources, design.top, scratch, simulator=simulator, defines=defines, waves=bool(vcd))
+            run_module("neurosim_sim.bench", sources, design.top, scratch, simulator=simulator, waves=bool(vcd))
         if vcd and (scratch / WAVES).exists():
             keep(scratch / WAVES, vcd)
         if not (scratch / "record.json").exists():

@@ -6,7 +6,7 @@ from typing import Any
 from neurosim.arrays import Array
 from neurosim_hdl.choose import source_of
 from neurosim_hdl.design import Core
-from neurosim_hdl.scratch import scratch_folder
+from neurosim_hdl.outside import scratch_folder
 from neurosim_hdl.script import Step
 from neurosim_hdl.verilog import to_verilog
 from neurosim_sim.compare import compare
@@ -31,6 +31,6 @@ def checked_run(core: Core[Any], steps: Sequence[Step]) -> Playback:
     design = core.design
     with scratch_folder() as scratch:
         (verilog := scratch / "core.v").write_text(to_verilog(core, design.top), encoding="utf-8")
-        playback = play(design, steps, [verilog], stalls=False, inside=False)
+        playback = play(design, steps, [verilog], stalls=False, only=["response"])
     Verification(design.top, compare(design, steps, playback)).require()
     return playback

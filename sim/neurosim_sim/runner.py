@@ -9,10 +9,10 @@ from typing import Any
 
 from cocotb_tools.runner import Icarus, Runner, Verilator
 
-from neurosim.errors import CheckError, MissingToolError
+from neurosim.errors import CheckError
 from neurosim.files.reading import reading
 from neurosim.fixed.rounding import Mode
-from neurosim_hdl.fpga.tools import find_program
+from neurosim_hdl.fpga.tools import ICARUS, VERILATOR
 
 LOG, WAVES = "simulation.log", "dump.vcd"
 
@@ -22,11 +22,7 @@ class Simulator(Mode):
     VERILATOR = "verilator"
 
 
-_PROGRAMS = {Simulator.ICARUS: "iverilog", Simulator.VERILATOR: "verilator"}
-_ARGUMENTS = {
-    Simulator.ICARUS: ["-g2005"],
-    Simulator.VERILATOR: ["-Wno-fatal", "-Wno-lint", "-Wno-style", "-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=8192"],
-}
+_VERILATOR_ARGUMENTS = ("-Wno-fatal", "-Wno-lint", "-Wno-style", "-CFLAGS", "-DVL_VALUE_STRING_MAX_WORDS=8192")
 
 
 class _IcarusWithVcd(Icarus):
@@ -35,25 +31,16 @@ class _IcarusWithVcd(Icarus):
 
 
 def run_module(
-    module: str,
-    sources: Sequence[Path],
-    top: str,
-    scratch: Path,
-    *,
-    simulator: str = "icarus",
-    defines: Sequence[str] = (),
-    waves: bool = False,
-) -> Path:
-    """Run the cocotb tests of `module`, working in `scratch`. Returns the path of cocotb's results.
+    module: str, sources: Sequence[Path], top: str, scratch: Path, *, simulator: str = "icarus", waves: bool = False
+) -> None:
+    """Run the cocotb tests of `module`, working in `scratch`.
 
     A test that fails raises nothing here, and a simulator that dies leaves no results: the caller must judge.
     """
-    kind = Simulator(simulator)
-    if not find_program(program := _PROGRAMS[kind]):
-        raise MissingToolError(
-            f"{program} is not on the PATH; install it, as with `conda install -c conda-forge {program}`"
-        )
-    runner: Runner = _IcarusWithVcd() if kind is Simulator.ICARUS else Verilator()
+    icarus = Simulator(simulator) is Simulator.ICARUS
+    tool, arguments = (ICARUS, ["-g2005"]) if icarus else (VERILATOR, list(_VERILATOR_ARGUMENTS))
+    tool.command()
+    runner: Runner = _IcarusWithVcd() if icarus else Verilator()
     runner.log.disabled = True
     # Icarus and make both stumble over what a user's folder may be called, so they get copies.
     copies = [scratch / f"source{number}" / path.name for number, path in enumerate(sources)]
@@ -61,36 +48,33 @@ def run_module(
         copy.parent.mkdir(exist_ok=True)
         with reading(path):
             shutil.copyfile(path, copy)
-    arguments, files = list(_ARGUMENTS[kind]), copies
-    if waves and kind is Simulator.ICARUS:
+    if waves and icarus:
         dump = f'module neurosim_dump; initial begin $dumpfile("{WAVES}"); $dumpvars(0, {top}); end endmodule\n'
         (scratch / "dump.v").write_text(dump, encoding="ascii")
-        arguments, files = [*arguments, "-s", "neurosim_dump"], [*files, scratch / "dump.v"]
-    traced = waves and kind is Simulator.VERILATOR
+        arguments += ["-s", "neurosim_dump"]
+        copies.append(scratch / "dump.v")
+    traced = waves and not icarus
     try:
         runner.build(
-            sources=files,
+            sources=copies,
             hdl_toplevel=top,
             build_dir=scratch,
             build_args=arguments,
-            defines=dict.fromkeys(defines, 1),
             timescale=("1ns", "1ps"),
             waves=traced,
             log_file=scratch / LOG,
         )
     except RuntimeError:
-        raise CheckError(f"{program} cannot build the Verilog: {complaint(scratch)}") from None
-    results = scratch / "results.xml"
+        raise CheckError(f"{tool.name} cannot build the Verilog: {complaint(scratch)}") from None
     with suppress(RuntimeError, SystemExit):  # cocotb's ways of saying that the simulator or a test failed
         runner.test(
             module,
             top,
-            results_xml=str(results),
+            results_xml=str(scratch / "results.xml"),
             waves=traced,
             log_file=scratch / LOG,
             extra_env={"COCOTB_REWRITE_ASSERTION_FILES": "", "COCOTB_ANSI_OUTPUT": "0"},
         )
-    return results
 
 
 def complaint(scratch: Path) -> str:

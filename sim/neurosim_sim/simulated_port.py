@@ -12,11 +12,11 @@ from typing import Self
 
 from neurosim.errors import CheckError
 from neurosim_hdl.bundle import Bundle
-from neurosim_hdl.scratch import scratch_folder
+from neurosim_hdl.outside import scratch_folder
 from neurosim_hdl.wrappers.files import uart_name
 from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT
 from neurosim_sim.runner import complaint, run_module
-from neurosim_sim.uart_bench import COUNT_BYTES, JOB
+from neurosim_sim.uart_bench import JOB
 
 SIMULATOR = "simulator"
 
@@ -39,7 +39,6 @@ class SimulatedPort:
         cycles_per_bit: float = LEAST_CYCLES_PER_BIT,
         power_on_cycles: int | None = None,
         simulator: str = "icarus",
-        defines: Sequence[str] = (),
     ) -> None:
         self._unsent, self._ending = bytearray(), Future[BaseException]()
         key, accepted = secrets.token_bytes(), Event()
@@ -50,8 +49,7 @@ class SimulatedPort:
             try:
                 with scratch_folder() as scratch:
                     (scratch / JOB).write_text(json.dumps(job | {"address": address}), encoding="utf-8")
-                    bench = "neurosim_sim.uart_bench"
-                    run_module(bench, sources, top, scratch, simulator=simulator, defines=defines)
+                    run_module("neurosim_sim.uart_bench", sources, top, scratch, simulator=simulator)
                     raise CheckError(f"the simulation stopped: {complaint(scratch)}")
             except Exception as error:
                 self._ending.set_result(error)
@@ -76,7 +74,7 @@ class SimulatedPort:
 
     def read_packet(self, most: int) -> bytes:
         with suppress(OSError):  # if the simulation has died, the next line says why
-            self._bench.send_bytes(most.to_bytes(COUNT_BYTES, "little") + self._unsent)
+            self._bench.send((self._unsent, most))
         self._unsent.clear()
         return self._receive()
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
-from cocotb.triggers import First, Timer
+from cocotb.triggers import Timer
 from cocotbext.uart import UartSink, UartSource
 
 from neurosim_hdl.host.protocol import END
@@ -20,7 +20,6 @@ from neurosim_hdl.script import FROZEN_SECONDS
 
 PERIOD_NS = 10
 JOB = "port.json"
-COUNT_BYTES = 4  # a message from the host is the most bytes to read, and then the bytes to write
 _NAP_CYCLES = 1000
 
 
@@ -37,8 +36,7 @@ class Pins:
         while len(line) < most and END not in line[-1:] and quiet < self.patience:
             if self.sink.empty():
                 faulthandler.dump_traceback_later(FROZEN_SECONDS, exit=True)
-                self.sink.sync.clear()
-                await First(self.sink.sync.wait(), Timer(_NAP_CYCLES * PERIOD_NS, "ns"))
+                await self.sink.wait(_NAP_CYCLES * PERIOD_NS, "ns")
                 quiet = quiet + _NAP_CYCLES if self.source.idle() and not self.sink.active else 0
             if not self.sink.empty():
                 line, quiet = line + self.sink.read_nowait(1), 0
@@ -61,7 +59,6 @@ async def serve_a_host(dut: Any) -> None:
     with Client(job["address"], authkey=bytes.fromhex(job["key"])) as host, suppress(EOFError, OSError):
         host.send_bytes(b"ready")
         while True:
-            message = host.recv_bytes()
-            if octets := message[COUNT_BYTES:]:
-                pins.source.write_nowait(octets)
-            host.send_bytes(await pins.read_packet(int.from_bytes(message[:COUNT_BYTES], "little")))
+            octets, most = host.recv()
+            pins.source.write_nowait(octets)
+            host.send_bytes(await pins.read_packet(most))

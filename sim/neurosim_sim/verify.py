@@ -16,7 +16,7 @@ from neurosim_hdl.design import EXHAUSTIVE_BITS
 from neurosim_hdl.script import Action, Step
 from neurosim_sim.compare import Check, Difference, compare
 from neurosim_sim.connect import connect, replay
-from neurosim_sim.netlist import DEFINES, netlist_of
+from neurosim_sim.netlist import netlist_of
 from neurosim_sim.playback import Playback, play
 
 _EXAMPLE_CYCLES = 20_000  # spent on made-up data, when none is given
@@ -163,10 +163,8 @@ def verify(
             with connect(opened, port, load=False, simulator=simulator) as driver:
                 playback = replay(driver, trial.steps)
         elif netlist:
-            with netlist_of(verilog, opened.top, constants=design.pipelined) as gates:
-                playback = play(
-                    design, trial.steps, gates, simulator=simulator, memories=False, defines=DEFINES, vcd=vcd
-                )
+            with netlist_of(verilog, opened.top, constants=design.pipelined) as gates:  # its memories are renamed
+                playback = play(design, trial.steps, gates, simulator=simulator, only=design.outputs, vcd=vcd)
         else:
             playback = play(design, trial.steps, verilog, simulator=simulator, vcd=vcd)
         result = trial.judge(playback)

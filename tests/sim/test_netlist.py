@@ -9,7 +9,7 @@ from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.report import sources_of
 from neurosim_hdl.host.driver import Connection
 from neurosim_hdl.wrappers.files import BOARD_TOP
-from neurosim_sim.netlist import DEFINES, netlist_of
+from neurosim_sim.netlist import netlist_of
 from neurosim_sim.simulated_port import SimulatedPort
 from tests.hdl.fpga.small_models import memory, threshold_network
 
@@ -57,6 +57,6 @@ def test_the_netlist_of_a_whole_board_answers_on_its_pins(tmp_path):
     cues = np.random.default_rng(0).integers(0, 2, (6, 9))
     bundle, target = ns.export(model, tmp_path, board="icebreaker", baud=3_000_000), Target.of("icebreaker")
     with netlist_of(sources_of(bundle)[:-1], BOARD_TOP, constants=False) as gates:
-        port = SimulatedPort(gates, BOARD_TOP, 500, power_on_cycles=2**target.power_on_bits + 9, defines=DEFINES)
+        port = SimulatedPort(gates, BOARD_TOP, 500, power_on_cycles=2**target.power_on_bits + 9)
         with Connection(bundle, port) as board:
             assert board.recall(cues).tolist() == model.recall(cues).tolist()

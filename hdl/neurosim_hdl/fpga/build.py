@@ -18,7 +18,7 @@ from neurosim_hdl.fpga.flow import ROUTING_MINUTES, Implementation
 from neurosim_hdl.fpga.pace import pace_of
 from neurosim_hdl.fpga.report import FOLDER, Report, bitstream_of, digests_of, sources_of
 from neurosim_hdl.host.protocol import Sizes
-from neurosim_hdl.scratch import keep, scratch_folder
+from neurosim_hdl.outside import keep, scratch_folder
 from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT
 
 _CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size

@@ -7,7 +7,7 @@ from neurosim.errors import CheckError, InputError
 from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga.report import Report, bitstream_of, sources_of
-from neurosim_hdl.scratch import scratch_folder
+from neurosim_hdl.outside import scratch_folder
 from neurosim_hdl.wrappers.files import VIVADO_SCRIPT
 
 _MINUTES = 10

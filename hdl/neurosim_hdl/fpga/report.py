@@ -7,10 +7,9 @@ from typing import Any, Self
 import msgspec
 
 from neurosim.files.whole import replacing
-from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.bundle import Bundle, read_record, record_text
 from neurosim_hdl.fpga.boards import board_named
 from neurosim_hdl.fpga.chips import Usage
-from neurosim_hdl.records import read_record, record_text
 from neurosim_hdl.wrappers.files import BOARD_VERILOG, constraints_name, uart_name
 
 FOLDER = "build"

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.errors import InputError, unknown
+from neurosim.errors import InputError
+from neurosim.network.neurons import Tie
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Field, Frame, Values, signed_bits
 from neurosim_hdl.hopfield.core import HopfieldCore
@@ -38,11 +39,9 @@ class HopfieldDesign(Design):
     x_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.tie not in _TIES:
-            raise unknown("tie", self.tie, _TIES)
         if self.weights.diagonal().any():
             raise InputError("a PE has a weight to itself; this core needs a zero diagonal")
-        vars(self).update(lanes=min(self.lanes, self.size), weight_bits=max(self.weight_bits, 2))
+        vars(self).update(tie=Tie(self.tie), lanes=min(self.lanes, self.size), weight_bits=max(self.weight_bits, 2))
         Field("weights", self.lanes, self.weight_bits, signed=True).require(self.weights)
 
     @classmethod

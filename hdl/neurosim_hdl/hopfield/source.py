@@ -10,7 +10,6 @@ from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.network.clocks import Clock, Sequential
-from neurosim.network.neurons import Tie
 from neurosim.network.plain import described
 from neurosim_hdl.design import Design
 from neurosim_hdl.frames import Values, signed_bits
@@ -63,7 +62,7 @@ class HopfieldSource(_Associative):
 
     def design(self, options: Mapping[str, Any]) -> Design:
         model = self.model
-        return HopfieldDesign(*self._checked(options, model.n_features_in_), Tie(model.tie), int(model.max_sweeps))
+        return HopfieldDesign(*self._checked(options, model.n_features_in_), model.tie, int(model.max_sweeps))
 
     def encode(self, X: Any) -> Values:
         return {"cue": self.model.bits(X).high}

@@ -7,11 +7,10 @@ from typing import Any
 from amaranth import ClockSignal, Instance, ResetSignal
 from amaranth.lib.wiring import In
 
-from neurosim_hdl.bundle import SETTINGS, LinkSettings
+from neurosim_hdl.bundle import SETTINGS, LinkSettings, record_text
 from neurosim_hdl.design import Core, Design
 from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
-from neurosim_hdl.records import record_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.uart import UartWrapper

@@ -193,7 +193,7 @@ def test_program_names_a_loader_that_fails_or_is_absent(bundle, loaders):
     with pytest.raises(ns.CheckError, match=r"No FTDI device.*is the iCEBreaker plugged in"):
         ns.program(bundle)
     (loaders / "iceprog").unlink()
-    with pytest.raises(ns.MissingToolError, match=r"iceprog is needed .* fpga-icestorm"):
+    with pytest.raises(ns.MissingToolError, match=r"iceprog is not on the PATH; .* fpga-icestorm.* needed for"):
         ns.program(bundle)
 
 

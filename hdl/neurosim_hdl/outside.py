@@ -1,10 +1,27 @@
-"""Progress for work that another process does."""
+"""Work that another process does: a folder for it, its progress, and the files that it leaves."""
 
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Event, Thread
 
+from neurosim.files.reading import PathLike
+from neurosim.files.whole import replacing
 from neurosim.progress import progress
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="neurosim-") as name:
+        yield Path(name)
+
+
+def keep(made: Path, path: PathLike) -> None:
+    """Copy a file out of a scratch folder."""
+    with replacing(path) as draft:
+        shutil.copyfile(made, draft)
 
 
 @contextmanager
