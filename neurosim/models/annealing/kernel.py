@@ -206,6 +206,26 @@ def _broadcast_alone(wiring: Wiring, pe: int, change: int, drives: Array) -> Non
         drives[wiring.targets[synapse]] += change * wiring.steps[synapse]
 
 
+@scalar
+def _sweep_alone(wiring: Wiring, course: Course, coldness: Any, states: Array, scratch: Scratch) -> None:
+    drives, draws, bins = scratch.drives, scratch.draws, scratch.bins
+    cap = min(coldness[0], wiring.peak)
+    if cap <= _COUNTED:  # each draw gives way to the least drive, counted from -cap, that takes its PE high
+        _fill_bins(coldness, course.logistic, wiring.peak, bins)
+        for at in range(0, len(course.order), LANES):
+            store(draws, at, like(draws, _highest_low(like(bins, load(draws, at)), bins, cap) + (cap + 1)))
+    for turn in range(len(course.order)):
+        pe = u32(course.order[turn])
+        if cap <= _COUNTED:
+            high = draws[turn] <= min(max(drives[pe], -cap), cap) + cap
+        else:
+            high = draws[turn] < chance_of_high(drives[pe], coldness, course.logistic)
+        change = int(high) - states[pe]
+        if change:
+            states[pe] = high
+            _broadcast_alone(wiring, pe, change, drives)
+
+
 @kernel
 def advance_alone(
     wiring: Wiring, course: Course, states: Array, replica: int, sweeps: tuple[int, int], scratch: Scratch
@@ -217,13 +237,6 @@ def advance_alone(
     for pe in range(len(states)):
         _broadcast_alone(wiring, pe, states[pe], drives)
     for sweep in range(max(sweeps[0], 1), sweeps[1]):
-        for turn in range(free):  # apart from the firing, so that it vectorises
-            scratch.draws[turn] = draw16(course.key, NOISE, turn, (sweep - 1) * free + turn + 1, index)
-        coldness = _coldness(course, sweep)
         for turn in range(free):
-            pe = u32(course.order[turn])
-            high = scratch.draws[turn] < chance_of_high(drives[pe], coldness, course.logistic)
-            change = int(high) - states[pe]
-            if change:
-                states[pe] = high
-                _broadcast_alone(wiring, pe, change, drives)
+            scratch.draws[turn] = draw16(course.key, NOISE, turn, (sweep - 1) * free + turn + 1, index)
+        _sweep_alone(wiring, course, _coldness(course, sweep), states, scratch)

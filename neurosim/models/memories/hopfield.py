@@ -1,7 +1,7 @@
 """The Hopfield memory: discrete (1982), continuous (1984) and statistical."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
 from neurosim.models.memories.row_store import Rows
 from neurosim.models.memories.settle import FIXED_POINT, VERDICT, deal_turns, no_outcomes, settle_layer
-from neurosim.models.memories.storage import Storage, rule_weights
+from neurosim.models.memories.storage import Storage, Sums, rule_weights
 from neurosim.models.memories.weight_formats import store
 from neurosim.network.clocks import Clock, Sweeps
 from neurosim.network.network import Network
@@ -59,6 +59,7 @@ class Hopfield(TransformerMixin, Memory):
 
     _takes_sparse = False  # scikit-learn would then want one number a row from `predict`
     _columns = ("patterns_",)
+    _sums: Sums | None = field(default=None, init=False)  # for a rule to go on from; never saved
 
     def settle(self, X: Any) -> Recall:
         """Recall each row of `X`, with its verdict."""
@@ -103,13 +104,15 @@ class Hopfield(TransformerMixin, Memory):
         )
 
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
+        if not held:
+            self._sums = None
         return [self._bits(X, reset=not held).high]
 
     def _store(self, rows: Rows) -> None:
         (self.patterns_,) = rows
         limits.SYNAPSES.check(self.n_features_in_**2)
         clip = None if self.clip is None else whole_number(self.clip, "clip", 1)
-        exact = rule_weights(Storage(self.storage), clip, signs(self.patterns_))
+        exact, self._sums = rule_weights(Storage(self.storage), clip, self.patterns_, self._sums)
         self._hold(store(exact, self.format, self.seed_, symmetric=True), 0)
         self.stable_ = self._stable(signs(self.patterns_))
 

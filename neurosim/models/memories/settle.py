@@ -56,6 +56,20 @@ def _add_row(nets: Array, row: Array, change: int) -> None:
 
 
 @scalar
+def _add_rows(fields: Fields, count: int) -> None:
+    """Four rows to a pass, since storing the sums costs more than adding to them."""
+    weights, nets, changes, senders = fields
+    for first in range(0, count - 3, 4):
+        a, b, c, d = senders[first], senders[first + 1], senders[first + 2], senders[first + 3]
+        row_a, row_b, row_c, row_d = weights[a], weights[b], weights[c], weights[d]
+        by_a, by_b, by_c, by_d = changes[a], changes[b], changes[c], changes[d]
+        for pe in range(len(nets)):
+            nets[pe] += by_a * row_a[pe] + by_b * row_b[pe] + by_c * row_c[pe] + by_d * row_d[pe]
+    for last in range(count & ~3, count):
+        _add_row(nets, weights[senders[last]], changes[senders[last]])
+
+
+@scalar
 def _hear(fields: Fields, state: Array) -> None:
     """Bring the fields up to `state`. It costs a row for each difference from the last state heard."""
     heard, senders, count = fields.heard, fields.senders, 0
@@ -64,8 +78,7 @@ def _hear(fields: Fields, state: Array) -> None:
     for pe in range(len(state)):
         senders[count] = pe
         count += heard[pe] != 0
-    for sender in senders[:count]:
-        _add_row(fields.nets, fields.weights[sender], heard[sender])
+    _add_rows(fields, count)
     for pe in range(len(state)):
         heard[pe] = state[pe]
 
@@ -124,13 +137,35 @@ def _fire_all(nets: Array, state: Array, tie: Tiebreak, tick: int, outcome: Arra
         outcome[FLIPS] += flips
 
 
+@scalar
+def _copy(source: Fields, target: Fields) -> None:
+    for pe in range(len(source.nets)):
+        target.nets[pe], target.heard[pe] = source.nets[pe], source.heard[pe]
+
+
+@scalar
+def _distance(first: Array, second: Array) -> int:
+    count = 0
+    for pe in range(len(first)):
+        count += first[pe] != second[pe]
+    return count
+
+
 @kernel
-def _settle_together(fields: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array) -> None:
-    """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last."""
+def _settle_together(
+    fields: Fields, last: Fields, earlier: Array, ticks: int, tie: Tiebreak, states: Array, outcomes: Array
+) -> None:
+    """Every PE at every tick. Symmetric weights allow no period but 2: `earlier` is the state before last.
+
+    `last` keeps the fields of the answer before, to which one tick often brings a probe nearer than to itself.
+    """
     heard = fields.heard
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
+        _copy(fields, last)
         for tick in range(1, ticks + 2):
+            if tick == 2 and _distance(state, last.heard) < outcome[FLIPS]:
+                _copy(last, fields)
             _hear(fields, state)
             if not _unstable(fields.nets, state, tie):
                 outcome[VERDICT] = FIXED_POINT
@@ -155,7 +190,7 @@ def settle_layer(
     """A layer that hears itself. Without `orders`, all its PEs fire together."""
     fields = fields_of(weights, net)
     if orders is None:
-        _settle_together(fields, states[0].copy(), sweeps, _TIEBREAKS[tie], states, outcomes)
+        _settle_together(fields, fields_of(weights, net), states[0].copy(), sweeps, _TIEBREAKS[tie], states, outcomes)
     else:
         _settle_in_turn(fields, orders, sweeps, _TIEBREAKS[tie], states, outcomes)
 

@@ -1,7 +1,7 @@
 """The rules that turn rows of -1/+1 into the weights of a memory, before any rounding."""
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -11,7 +11,7 @@ from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.jit import kernel
 from neurosim.models.batches import in_slices, rows_per_slice
-from neurosim.models.binary import correlations
+from neurosim.models.binary import correlations, signs
 
 _DIVERGED = 2**32  # a weight that works is of the order of 1, or less
 _BEST_CLIP = 0.35  # times the root of the size: where clipped storage remembers about the most patterns
@@ -25,37 +25,50 @@ class Storage(Mode):
     CLIPPED = "clipped"
 
 
-def rule_weights(storage: Storage, clip: int | None, patterns: Array) -> Array:
-    """The weights for `patterns`, with a zero diagonal."""
+class Sums(NamedTuple):
+    """Where a rule that learns a pattern at a time has got to."""
+
+    rule: tuple[Storage, int | None]  # with its clip
+    patterns: int  # how many it has learned
+    weights: Array
+
+
+def rule_weights(
+    storage: Storage, clip: int | None, patterns: Array, earlier: Sums | None
+) -> tuple[Array, Sums | None]:
+    """The weights for the booleans `patterns`, with a zero diagonal; and what to give as `earlier` when more follow."""
+    sums = None
     if storage is Storage.HEBB:
-        weights = correlations(patterns, patterns)
+        weights = correlations(rows := signs(patterns), rows)
     elif storage is Storage.PSEUDO_INVERSE:
-        basis = scipy.linalg.orth(patterns.T.astype(np.float64))  # the patterns need not be independent
+        basis = scipy.linalg.orth(signs(patterns).T.astype(np.float64))  # the patterns need not be independent
         weights = (basis @ basis.T).round(_DECIMALS)
     else:
-        weights = _storkey(patterns) if storage is Storage.STORKEY else _clipped(patterns, clip)
+        sums = _one_by_one(storage, clip, patterns, earlier)
+        whole = storage is Storage.CLIPPED
+        weights = sums.weights.astype(narrowest_integer(len(patterns))) if whole else sums.weights.round(_DECIMALS)
     np.fill_diagonal(weights, 0)
-    return weights
+    return weights, sums
 
 
-def _storkey(patterns: Array) -> Array:
-    count, size = patterns.shape
-    weights = np.zeros((size, size))
-    _in_turn(patterns, lambda rows: _add_storkey(weights, patterns[rows].astype(np.float64), np.empty(size)))
-    if not np.abs(weights).max() < _DIVERGED:
+def _one_by_one(storage: Storage, clip: int | None, patterns: Array, earlier: Sums | None) -> Sums:
+    (count, size), storkey = patterns.shape, storage is Storage.STORKEY
+    if earlier is not None and earlier.rule == (storage, clip) and earlier.patterns <= count:
+        weights, new = earlier.weights.copy(), signs(patterns[earlier.patterns :])
+    else:
+        weights, new = np.zeros((size, size), float if storkey else np.int32), signs(patterns)
+    limit = min(clip or max(1, round(_BEST_CLIP * math.sqrt(size))), count)
+
+    def add(rows: slice) -> None:
+        if storkey:
+            _add_storkey(weights, new[rows].astype(np.float64), np.empty(size))
+        else:
+            _add_clipped(weights, new[rows], limit)
+
+    in_slices("Storing", len(new), rows_per_slice(4 * size**2), add, n_jobs=1)
+    if storkey and not np.abs(weights).max() < _DIVERGED:
         raise InputError(f"Storkey's rule diverges on {count:,} patterns of {size} bits; store fewer")
-    return weights.round(_DECIMALS)
-
-
-def _clipped(patterns: Array, clip: int | None) -> Array:
-    count, size = patterns.shape
-    weights, limit = np.zeros((size, size), np.int32), min(clip or max(1, round(_BEST_CLIP * math.sqrt(size))), count)
-    _in_turn(patterns, lambda rows: _add_clipped(weights, patterns[rows], limit))
-    return weights.astype(narrowest_integer(count))
-
-
-def _in_turn(patterns: Array, add: Callable[[slice], None]) -> None:
-    in_slices("Storing", len(patterns), rows_per_slice(4 * patterns.shape[1] ** 2), add, n_jobs=1)
+    return Sums((storage, clip), count, weights)
 
 
 @kernel

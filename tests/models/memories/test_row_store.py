@@ -45,7 +45,7 @@ def reloaded(model, path):
 )
 def test_a_stream_ends_as_one_fit_does(model, y, way, tmp_path):
     stream, whole = way(streamed(model, y), tmp_path / "model"), clone(model).fit(X, y)
-    for name in vars(whole).keys() - {"history_"}:
+    for name in vars(whole).keys() - {"history_", "_sums"}:
         np.testing.assert_equal(getattr(stream, name), getattr(whole, name), name)
     if hasattr(whole, "history_"):
         stable = [clone(model).fit(X[:count], y[:count]).stable_.sum() for count in range(1, 15)]
@@ -113,7 +113,7 @@ def test_any_sequence_of_calls_equals_storing_at_once(model, y, seed, tmp_path):
         elif call == "recall":
             np.testing.assert_equal(model.predict(-X[rows]), oracle.model.predict(-X[rows]))
         elif call == "read":
-            for name in vars(oracle.model).keys() - {"history_"}:
+            for name in vars(oracle.model).keys() - {"history_", "_sums"}:
                 np.testing.assert_equal(getattr(model, name), getattr(oracle.model, name), name)
             if hasattr(oracle.model, "history_"):
                 assert model.history_ == {"patterns": [*oracle.stable], "stable": [*oracle.stable.values()]}
