@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
+from neurosim.arrays import Array, magnitude
 from neurosim.engines.state import State
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SYNCHRONOUS
@@ -66,7 +66,7 @@ class Gates:
                 links.append(link)
                 gain = link.scale * (source.cell.high - source.cell.low)
                 blocks.append((places[source.name], places[link.target.name], matrix, gain))
-            cut[places[link.target.name]] -= link.scale * _product(resting[source.pes], matrix)
+            cut[places[link.target.name]] -= link.scale * product(resting[source.pes], matrix)
         peak = max(magnitude(cut), *(2 * group.net.peak + 1 for group in plan.populations))
         grip = np.concatenate([group.grip for group in plan.populations]).astype(bool)
         return cls(plan, links, _assembled(blocks, len(cut), np.int16 if peak < 2**15 else np.int64), grip, cut, peak)
@@ -100,21 +100,10 @@ class Gates:
             parts.append(np.array(rows, np.int32).compress(weights != 0, axis=1))
         return np.hstack(parts)
 
-    def sums(self, bits: Array) -> Array:
-        weights, cut = self._quickest
-        return np.asarray(bits.astype(cut.dtype) @ weights)
-
     def step(self, bits: Array) -> Array:
         """The state after each row of `bits`, if all PEs fire together."""
-        sums, cut = self.sums(bits), self._quickest[1]
+        sums, cut = product(bits, self.weights), self.cut.astype(self.weights.dtype)
         return np.asarray(goes_high(sums, cut, self.grip, bits) if self.grip.any() else sums > cut)
-
-    @cached_property
-    def _quickest(self) -> tuple[Any, Array]:
-        if not self.is_dense:
-            return self.weights.tocsc(), self.cut.astype(self.weights.dtype)
-        kind = np.float32 if self.peak < 2**24 else np.float64 if self.peak < EXACT_IN_FLOAT else np.int64
-        return self.weights.astype(kind), self.cut.astype(kind)
 
     @cached_property
     def dense(self) -> Array:
@@ -127,6 +116,11 @@ class Gates:
         common = np.maximum(np.gcd.reduce(self.dense - np.diag(self.grip)), 1)
         mirror = self.dense.sum(axis=0) - 1 - self.cut
         return all(np.array_equal((self.cut - own) // common, (mirror - own) // common) for own in (0, self.grip))
+
+
+def product(rows: Array, matrix: Any) -> Array:
+    """`rows @ matrix`. NumPy's own product of integers walks down the columns, and is slow."""
+    return np.asarray(rows @ matrix if sparse.issparse(matrix) else np.einsum("...i,ij->...j", rows, matrix))
 
 
 def subset_sums(rows: Array) -> Array:
@@ -159,11 +153,6 @@ def _resting_outputs(plan: Plan) -> Array:
     for group in plan.populations:
         outputs[group.pes] = group.cell.low
     return outputs
-
-
-def _product(outputs: Array, matrix: Any) -> Array:
-    """NumPy's own product of integers walks down the columns, and is slow."""
-    return np.asarray(outputs @ matrix if sparse.issparse(matrix) else np.einsum("i,ij->j", outputs, matrix))
 
 
 def _assembled(blocks: list[tuple[slice, slice, Any, int]], size: int, kind: Any) -> Any:

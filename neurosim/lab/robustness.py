@@ -15,9 +15,9 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
 from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject, stored_places
-from neurosim.lab.gates import Gates
+from neurosim.lab.gates import Gates, product
 from neurosim.lab.starts import choose
-from neurosim.lab.walkers import Circuit, Walkers, quick_sweeps
+from neurosim.lab.walkers import Walker, quick_sweeps
 from neurosim.lowering.lower import lower
 from neurosim.models.memories.hopfield import Hopfield
 from neurosim.network.network import Network
@@ -69,10 +69,10 @@ def recall_against_damage(
         for trial, row in enumerate(overlaps):
             cue, pattern = cues[trial % len(cues)], wanted[trial % len(cues)]
             keys = np.array([seed_key(key ^ trial)])
-            for column, (circuit, victims) in enumerate(_circuits(gates, kind, amounts, int(keys[0]))):
-                walkers = Walkers.of(circuit, np.where(victims, kind is Damage.STUCK, cue)[None], keys)
-                if walkers.settle(quick)[0] == 1:
-                    row[column] = _overlap(2 * walkers.bits[0] - 1, pattern, victims)
+            for column, (walker, victims) in enumerate(_damaged(gates, kind, amounts, int(keys[0]))):
+                (end,), (period,) = walker.settle(np.where(victims, kind is Damage.STUCK, cue)[None], keys, quick)
+                if period == 1:
+                    row[column] = _overlap(2 * end - 1, pattern, victims)
             if len(left := np.flatnonzero(np.isnan(row))):
                 intact = Simulator(memory.network(cue), key ^ trial)
                 row[left] = [_run_out(intact, kind, amount, pattern, memory.max_sweeps) for amount in amounts[left]]
@@ -80,9 +80,9 @@ def recall_against_damage(
     return Curve("damage", "overlap", amounts, overlaps, least=-1)
 
 
-def _circuits(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> Iterator[tuple[Circuit, Array]]:
+def _damaged(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> Iterator[tuple[Walker, Array]]:
     """The memory after each amount of damage, and the PEs that no longer work; nothing if no kernel suits it."""
-    if gates is None or kind is Damage.FLIPPED_BITS or (intact := Circuit.of(gates)) is None:
+    if gates is None or kind is Damage.FLIPPED_BITS or (intact := Walker.of(gates)) is None:
         return
     if kind is Damage.CUT:
         (link,) = gates.links
@@ -90,13 +90,13 @@ def _circuits(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> It
         for cut in _chosen(amounts, len(places), key):
             thinned = replace(link, weights=link.weights.copy())
             thinned.weights.reshape(-1)[places] = link.synapses.weights * ~cut
-            circuit: Any = Circuit.of(Gates.of(replace(gates.plan, links=[thinned])))
-            yield circuit, np.zeros(gates.size, bool)
+            walker: Any = Walker.of(Gates.of(replace(gates.plan, links=[thinned])))
+            yield walker, np.zeros(gates.size, bool)
         return
     victims = _chosen(amounts, gates.size, key)
     cuts, ends = np.tile(intact.cut, (len(amounts), 1)), np.iinfo(intact.cut.dtype)
     if kind is Damage.DEAD:  # it counts as low, and its output of 0 lies half way to high
-        cuts -= gates.sums(victims).astype(cuts.dtype) // 2
+        cuts -= product(victims.astype(cuts.dtype), gates.weights) // 2
     cuts[victims] = ends.max if kind is Damage.DEAD else ends.min
     yield from ((intact._replace(cut=cut), broken) for cut, broken in zip(cuts, victims, strict=True))
 

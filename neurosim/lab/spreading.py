@@ -1,8 +1,7 @@
 """How a small difference between two copies of a network grows or heals."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,14 @@ from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
 from neurosim.lab.gates import Gates, Update
 from neurosim.lab.starts import Ensemble, choose
-from neurosim.lab.walkers import Circuit, Walkers
+from neurosim.lab.walkers import Walker
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
 _BATCH = 1 << 19  # outputs at a time
+
+Advance = Callable[[Array, Array, int, int], Array]  # as `Walker.advance`
 
 
 class Noise(Mode):
@@ -49,18 +50,19 @@ def damage_spreading(
     ticks, lead = (Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up")))
     every, trials = Sweeps(1).ticks(sweep), whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // every + 1))
-    launch, distances = _launcher(ensemble), np.empty((trials, ticks // every + 1))
-    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if launch is None else trials):
+    advance, distances = _quick_advance(ensemble), np.empty((trials, ticks // every + 1))
+    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if advance is None else trials):
         flipped = choose(flips, ensemble.size, ensemble.key, batch)[:, 0]
-        if launch is None:
+        if advance is None:
             distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0], shared, lead, ticks)
             continue
         keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)  # one run may serve every twin
-        own = launch(np.tile(ensemble.bits(ensemble.initial), (len(keys), 1)), keys)
-        twins = launch(own.advance(0, lead) ^ flipped, ensemble.keys(batch, twin=int(not shared)))
+        own = advance(np.tile(ensemble.bits(ensemble.initial), (len(keys), 1)), keys, 0, lead)
+        twins, twin_keys = own ^ flipped, ensemble.keys(batch, twin=int(not shared))
         for column, stop in enumerate(range(lead, lead + ticks + 1, every)):
-            span = max(stop - every, lead), stop
-            distances[batch, column] = _distance(own.advance(*span), twins.advance(*span))
+            start = max(stop - every, lead)
+            own, twins = advance(own, keys, start, stop), advance(twins, twin_keys, start, stop)
+            distances[batch, column] = _distance(own, twins)
     return Curve("sweeps", "distance", np.arange(0, ticks + 1, every) / sweep, distances)
 
 
@@ -75,16 +77,15 @@ def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trial
     counts = np.unique(np.rint(shares(distances, "distances") * ensemble.size).astype(int))
     limits.SAMPLES.check(trials * len(counts))
     ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
-    launch, after = _launcher(ensemble), np.empty((trials, len(counts)))
-    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if launch is None else trials):
+    advance, after = _quick_advance(ensemble), np.empty((trials, len(counts)))
+    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if advance is None else trials):
         flipped = choose(np.r_[0, counts], ensemble.size, ensemble.key, batch)
         starts = (ensemble.random_starts(int(batch[0]), len(batch))[:, None] ^ flipped).reshape(-1, ensemble.size)
-        if launch is None:
+        if advance is None:
             runs = (ensemble.start(bits, ensemble.seed(int(batch[0]))).run(ticks, record=False) for bits in starts)
             ends = np.array([[ensemble.bits(run.after) for run in runs]])
         else:
-            walkers = launch(starts, ensemble.keys(batch).repeat(len(counts) + 1))
-            ends = walkers.advance(0, ticks).reshape(flipped.shape)
+            ends = advance(starts, ensemble.keys(batch).repeat(len(counts) + 1), 0, ticks).reshape(flipped.shape)
         after[batch] = _distance(ends[:, 1:], ends[:, :1])
     return Curve("distance before", "distance after", counts / ensemble.size, after)
 
@@ -98,26 +99,20 @@ def _batches(trials: int, outputs: int, description: str, most: int) -> Iterator
             report(first + step)
 
 
-@dataclass
-class _Abreast:
-    """Runs of a sparse synchronous network. One product takes them all through a tick, sooner than events would."""
-
-    gates: Gates
-    bits: Array
-
-    def advance(self, start: int, stop: int) -> Array:
-        for _ in range(start, stop):
-            self.bits = self.gates.step(self.bits)
-        return self.bits
-
-
-def _launcher(ensemble: Ensemble) -> Callable[[Array, Array], Walkers | _Abreast] | None:
-    """What makes runs side by side from their starts and keys; None if only an engine can run the network."""
-    if (gates := Gates.of(ensemble.plan)) is None or (circuit := Circuit.of(gates)) is None:
+def _quick_advance(ensemble: Ensemble) -> Advance | None:
+    """None if only an engine can run the network."""
+    if (gates := Gates.of(ensemble.plan)) is None or (walker := Walker.of(gates)) is None:
         return None
     if gates.is_dense or Update.of(ensemble.plan) is Update.ASYNCHRONOUS:
-        return partial(Walkers.of, circuit)
-    return lambda starts, keys: _Abreast(gates, starts)
+        return walker.advance
+
+    def abreast(bits: Array, keys: Array, start: int, stop: int) -> Array:
+        """One sparse product takes all the runs through a tick, sooner than events would."""
+        for _ in range(start, stop):
+            bits = gates.step(bits)
+        return bits
+
+    return abreast
 
 
 def _distance(left: Array, right: Array) -> Array:

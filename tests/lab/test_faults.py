@@ -102,7 +102,8 @@ def test_fractions_are_exact_nested_and_pinned():
 def test_pes_may_be_named_by_their_labels():
     run = struck(recurrent(ns.ring(3), labels=["AVAL", "AVAR", "RIM"]), 0, ns.Dead("o", ["RIM", "AVAL"])).run(1)
     assert run.after.stuck.tolist() == [True, False, True]
-    assert run.explain("o", "AVAR", 1).index == 1
+    assert run.explain("o", "AVAR", 1).heading == run.explain("o", 1, 1).heading
+    assert run.explain("o", 1, 1).index == "AVAR"
     with pytest.raises(ns.InputError, match=r"unknown label 'RIML'; .*RIM"):
         run.explain("o", "RIML", 1)
 

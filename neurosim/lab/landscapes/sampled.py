@@ -14,15 +14,14 @@ from neurosim.engines.verdicts import Verdict
 from neurosim.lab.gates import Gates
 from neurosim.lab.intervals import wilson
 from neurosim.lab.starts import Ensemble
-from neurosim.lab.walkers import UNDECIDED, Circuit, Walkers, quick_sweeps
-from neurosim.models.lanes import LANES
+from neurosim.lab.walkers import UNDECIDED, Walker, quick_sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BATCH = 1 << 27  # starts times synapses
+_BATCH = 1 << 27  # starts times synapses, where a PE costs as much as 16 of those
 
 
 class Orbit(NamedTuple):
@@ -102,20 +101,18 @@ def sample_landscape(
 
 def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[Orbit | None]:
     """Where the starts end: by the quick kernels if they suit it, and else on the engine."""
-    network, gates = ensemble.plan.network, Gates.of(ensemble.plan)
-    circuit, quick = Circuit.of(gates), quick_sweeps(sweeps)
+    walker, quick = Walker.of(Gates.of(ensemble.plan)), quick_sweeps(sweeps)
     met: Counter[Orbit | None] = Counter()
-    batch = max(_BATCH // (LANES * ensemble.size + network.synapse_count), 1)
+    batch = max(_BATCH // (16 * ensemble.size + ensemble.plan.network.synapse_count), 1)
     with progress("sampling", samples) as report:
         for first in range(0, samples, batch):
             trials = np.arange(first, min(first + batch, samples))
             starts = ensemble.random_starts(first, len(trials))
             periods = np.full(len(trials), UNDECIDED)
-            if gates is not None and circuit is not None:
-                walkers = Walkers.of(circuit, starts, ensemble.keys(trials))
-                periods = walkers.settle(quick)
+            if walker is not None:
+                ends, periods = walker.settle(starts, ensemble.keys(trials), quick)
                 for period in set(periods.tolist()) - {UNDECIDED}:
-                    for orbit, count in _laps(gates, walkers.bits[periods == period], period):
+                    for orbit, count in _laps(walker, ends[periods == period], period):
                         met[orbit] += count
             for row in np.flatnonzero(periods == UNDECIDED).tolist():
                 met[_run_out(ensemble, starts[row], first + row, sweeps)] += 1
@@ -124,12 +121,12 @@ def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[O
     return met
 
 
-def _laps(gates: Gates, ends: Array, period: int) -> Iterator[tuple[Orbit, int]]:
+def _laps(walker: Walker, ends: Array, period: int) -> Iterator[tuple[Orbit, int]]:
     """The orbit through each distinct row of `ends`, and how many rows are like it."""
     counts = Counter(_packed(ends))
-    bits, steps = _unpacked(list(counts), gates.size), [list(counts)]
+    bits, steps = _unpacked(list(counts), ends.shape[1]), [list(counts)]
     for _ in range(period - 1):
-        steps.append(_packed(bits := gates.step(bits)))
+        steps.append(_packed(bits := walker.advance(bits, np.zeros(len(bits), int), 0, 1)))
     for lap, count in zip(zip(*steps, strict=True), counts.values(), strict=True):
         turn = lap.index(min(lap))  # no state comes twice
         yield Orbit(b"".join(lap[turn:] + lap[:turn]), (1,) * period), count
