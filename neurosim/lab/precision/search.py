@@ -10,7 +10,7 @@ from neurosim.lab.precision.bits import memory_bits, stored_values, weight_bits
 from neurosim.lab.precision.judge import Judge
 from neurosim.lab.precision.narrow import Narrower, narrower_for, require_narrowable
 from neurosim.lab.precision.quality import Exam, checked_data
-from neurosim.lab.sweeps.digest import Walk
+from neurosim.lab.sweeps.digest import digest
 from neurosim.models.chains.word_lengths import DEFAULT_BITS, widths_for
 from neurosim.models.learners.feedforward import FeedForward
 from neurosim.progress import progress
@@ -123,7 +123,7 @@ def _formats(model: Any) -> dict[str, str]:
 
 def _fingerprint(model: Any) -> str:
     weights = [*model.coefs_, *model.intercepts_] if isinstance(model, FeedForward) else stored_values(model).values()
-    return Walk((_formats(model), [array.astype(float) for array in weights])).hash.hexdigest()[:16]
+    return digest((_formats(model), [array.astype(float) for array in weights]))
 
 
 def _figures(model: Any, exam: Exam) -> dict[str, Any]:

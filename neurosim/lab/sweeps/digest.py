@@ -30,9 +30,17 @@ def versions() -> dict[str, str]:
     return ours | {name: metadata.version(name) for name in _LIBRARIES}
 
 
-def digest(study: object) -> str:
-    """Covers data, the user's own code with all that it refers to, and the versions of everything else."""
-    return Walk((study, versions(), _our_source())).hash.hexdigest()[:16]
+def study_digest(study: object) -> str:
+    return digest((study, versions(), _our_source()))
+
+
+def digest(root: object) -> str:
+    """Covers data, the user's own code with all that it refers to, and the versions of other code."""
+    hasher = hashlib.sha256()
+    for note in _notes(root):
+        data = note.encode(errors="backslashreplace") if isinstance(note, str) else note
+        hasher.update(b"%d:" % len(data) + data)
+    return hasher.hexdigest()[:16]
 
 
 @cache
@@ -41,95 +49,84 @@ def _our_source() -> list[bytes]:
     return [path.read_bytes() for folder in our_folders() for path in sorted(Path(folder).rglob("*.py"))]
 
 
-class Walk:
-    """Visits everything that an object refers to. `modules` are those of the user's that it met."""
-
-    def __init__(self, root: object) -> None:
-        self.hash = hashlib.sha256()
-        self.modules: set[ModuleType] = set()
-        self._met: dict[int, tuple[int, object]] = {}  # each is kept, so that no other takes its id
-        pending = [root]
-        while pending:
-            pending += self._visit(pending.pop())
-
-    def _note(self, text: str | bytes) -> None:
-        data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
-        self.hash.update(b"%d:" % len(data) + data)
-
-    def _visit(self, thing: Any) -> list[Any]:
-        """Note `thing`, and return what it refers to."""
-        if type(thing) in _ATOMS:
-            self._note(repr(thing))
+def _notes(root: object) -> Iterator[str | bytes]:
+    """A note of everything that `root` refers to."""
+    met: dict[int, tuple[int, object]] = {}  # each is kept, so that no other takes its id
+    pending = [root]
+    while pending:
+        if type(thing := pending.pop()) in _ATOMS:
+            yield repr(thing)
         elif isinstance(thing, bytes | bytearray):
-            self._note(bytes(thing))
-        elif id(thing) in self._met:
-            self._note(f"again {self._met[id(thing)][0]}")
+            yield bytes(thing)
+        elif id(thing) in met:
+            yield f"again {met[id(thing)][0]}"
         else:
             if not isinstance(thing, tuple | frozenset | CodeType):  # Python shares these as it pleases
-                self._met[id(thing)] = len(self._met), thing
-            parts = list(self._parts(thing))
-            self._note(f"{type(thing).__name__} of {len(parts)}")
-            return parts
-        return []
+                met[id(thing)] = len(met), thing
+            pending += (parts := list(_parts(thing)))
+            yield f"{type(thing).__name__} of {len(parts)}"
 
-    def _parts(self, thing: Any) -> Any:
-        if type(thing) in (list, tuple):
-            return thing
-        if isinstance(thing, set | frozenset):
-            return sorted(thing, key=repr)
-        if type(thing) in (dict, type(type.__dict__)):
-            return [part for pair in thing.items() for part in pair]
-        if type(thing) is np.ndarray:
-            return str(thing.dtype), thing.shape, thing.tolist() if thing.dtype.hasobject else thing.tobytes()
-        if isinstance(thing, pd.DataFrame):
-            return np.asarray(thing.index), [(name, np.asarray(column)) for name, column in thing.items()]
-        if isinstance(thing, CodeType):  # without its file and lines, which change when a cell is run again
-            arguments = thing.co_argcount, thing.co_kwonlyargcount, thing.co_varnames
-            return thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable, arguments
-        if isinstance(thing, ModuleType):
-            return self._module(thing)
-        if isinstance(thing, FunctionType):
-            return self._function(thing)
-        if isinstance(thing, type):
-            return self._class(thing)
-        return _state(thing)
 
-    def _is_users(self, name: str | None) -> bool:
-        module = sys.modules.get(name or "")
-        if module is None or name == "__main__":
-            return name not in sys.builtin_module_names
-        if own := is_users_module(module):
-            self.modules.add(module)
-        return own
+def _parts(thing: Any) -> Any:
+    if type(thing) in (list, tuple):
+        return thing
+    if isinstance(thing, set | frozenset):
+        return sorted(thing, key=repr)
+    if type(thing) in (dict, type(type.__dict__)):
+        return [part for pair in thing.items() for part in pair]
+    if type(thing) is np.ndarray:
+        return str(thing.dtype), thing.shape, thing.tolist() if thing.dtype.hasobject else thing.tobytes()
+    if isinstance(thing, pd.DataFrame):
+        return np.asarray(thing.index), [(name, np.asarray(column)) for name, column in thing.items()]
+    if isinstance(thing, CodeType):  # without its file and lines, which change when a cell is run again
+        arguments = thing.co_argcount, thing.co_kwonlyargcount, thing.co_varnames
+        return thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable, arguments
+    if isinstance(thing, ModuleType):
+        return _module(thing)
+    if isinstance(thing, FunctionType):
+        return _function(thing)
+    if isinstance(thing, type):
+        return _class(thing)
+    return _state(thing)
 
-    def _module(self, module: ModuleType) -> Any:
-        if not self._is_users(module.__name__):
-            return module.__name__, _version(module.__name__)
-        return [(name, value) for name, value in vars(module).items() if not name.startswith("__")]
 
-    def _function(self, function: FunctionType) -> Iterator[Any]:
-        yield function.__qualname__
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # not yet assigned
-                yield cell.cell_contents
-        if not self._is_users(function.__globals__.get("__name__")):
-            yield function.__module__, _version(function.__module__)
-            return
-        yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
-        steps = list(_instructions(function.__code__))
-        for place, step in enumerate(steps):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
-                yield function.__globals__[step.argval]
-            elif step.opname == "IMPORT_NAME":  # the two steps before it give the dots, and the names to take
-                with suppress(ImportError):
-                    dots, names = (earlier.argval for earlier in steps[place - 2 : place])
-                    yield __import__(step.argval, function.__globals__, None, names, dots)
+def _is_users(name: str | None) -> bool:
+    module = sys.modules.get(name or "")
+    if module is None or name == "__main__":
+        return name not in sys.builtin_module_names
+    return is_users_module(module)
 
-    def _class(self, kind: type) -> Any:
-        if not self._is_users(kind.__module__):
-            return kind.__module__, kind.__qualname__, _version(kind.__module__)
-        members = [pair for pair in vars(kind).items() if pair[0] not in _BOOKKEEPING]
-        return kind.__qualname__, kind.__bases__, members
+
+def _module(module: ModuleType) -> Any:
+    if not _is_users(module.__name__):
+        return module.__name__, _version(module.__name__)
+    return [(name, value) for name, value in vars(module).items() if not name.startswith("__")]
+
+
+def _function(function: FunctionType) -> Iterator[Any]:
+    yield function.__qualname__
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            yield cell.cell_contents
+    if not _is_users(function.__globals__.get("__name__")):
+        yield function.__module__, _version(function.__module__)
+        return
+    yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
+    steps = list(_instructions(function.__code__))
+    for place, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
+            yield function.__globals__[step.argval]
+        elif step.opname == "IMPORT_NAME":  # the two steps before it give the dots, and the names to take
+            with suppress(ImportError):
+                dots, names = (earlier.argval for earlier in steps[place - 2 : place])
+                yield __import__(step.argval, function.__globals__, None, names, dots)
+
+
+def _class(kind: type) -> Any:
+    if not _is_users(kind.__module__):
+        return kind.__module__, kind.__qualname__, _version(kind.__module__)
+    members = [pair for pair in vars(kind).items() if pair[0] not in _BOOKKEEPING]
+    return kind.__qualname__, kind.__bases__, members
 
 
 def is_users_module(module: ModuleType) -> bool:

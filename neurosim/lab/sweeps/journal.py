@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from neurosim.errors import InputError
 from neurosim.files.whole import replacing
@@ -17,45 +17,35 @@ class Journal:
     """The file in `folder` that belongs to this study. Those of other studies are left as they are."""
 
     def __init__(self, folder: str | os.PathLike[str], study: dict[str, Any]) -> None:
-        self._files: dict[str, str | None] = {}
         for edition in count(1):
             self.path = Path(folder, study["digest"] + f"-{edition}" * (edition > 1) + ".jsonl")
-            with self._writing():
+            with self._refusing():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
                 lines = list(_lines(self.path)) if self.path.exists() else []
-            self._files = {path: seen for line in lines for path, seen in line.get("files", {}).items()}
-            read = {pair for line in lines for pair in line.get("files", {}).items()}
-            if all(file_digest(path) == seen for path, seen in read):
+            self._files = {pair for line in lines for pair in line.get("files", {}).items()}
+            if all(file_digest(path) == seen for path, seen in self._files):
                 break
         # A trial that failed is tried again: the cause may have been the machine.
         self.finished = {line["trial"]: Outcome(line["results"]) for line in lines if line.get("failure", True) is None}
         self._seeds = study["seeds"]
         if not lines:
-            with self._writing():
-                self.path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.path) as draft:
                 draft.write_text(json.dumps(study, default=_shown, skipkeys=True), encoding="ascii")
 
-    def __enter__(self) -> Self:
-        with self._writing():
-            self._file = self.path.open("ab", buffering=0)
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._file.close()
-
     def add(self, batch: Batch) -> None:
         lines: list[dict[str, Any]] = []
-        if news := dict(batch.files.items() - self._files.items()):
-            lines.append({"files": news})
+        if news := batch.files.items() - self._files:
+            lines.append({"files": dict(news)})
             self._files |= news
         for number, outcome in batch.outcomes.items():
             point, turn = divmod(number, len(self._seeds))
             lines.append({"trial": number, "point": point, "seed": self._seeds[turn], **outcome._asdict()})
-        with self._writing():  # each line begins with its break, so that one cut short spoils no other
-            self._file.write("".join("\n" + json.dumps(line) for line in lines).encode())
+        # Each line begins with its break, so that one cut short spoils no other.
+        with self._refusing(), self.path.open("ab") as file:
+            file.write("".join("\n" + json.dumps(line) for line in lines).encode())
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _refusing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

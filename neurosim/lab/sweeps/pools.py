@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from pickle import PicklingError
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -20,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from neurosim.arrays import whole_number
 from neurosim.errors import InputError, MissingToolError
-from neurosim.lab.sweeps.digest import Walk, is_users_module
+from neurosim.lab.sweeps.digest import is_users_module
 from neurosim.lab.sweeps.trials import Batch, Outcome, Trials
 from neurosim.lab.sweeps.worker import attach, stamp, work
 
@@ -138,9 +139,13 @@ def _warm_lane(setting: object) -> _Lane:
 
 def _setting() -> object:
     """What a new process would inherit or import. A worker that began under another is not used again."""
-    sources = [Path(module.__file__ or "") for module in list(sys.modules.values()) if is_users_module(module)]
+    sources = [Path(module.__file__ or "") for module in _users_modules()]
     edited = max((source.stat().st_mtime_ns for source in sources if source.exists()), default=0)
     return Path.cwd(), list(sys.path), dict(os.environ), edited
+
+
+def _users_modules() -> list[ModuleType]:
+    return [module for name, module in list(sys.modules.items()) if is_users_module(module) and module.__name__ == name]
 
 
 def _on_cluster(trials: Trials, numbers: list[int], address: str) -> Batches:
@@ -166,9 +171,8 @@ def _on_cluster(trials: Trials, numbers: list[int], address: str) -> Batches:
 
 def _packed(trials: Trials) -> tuple[str, bytes]:
     """The trials, with the user's own code as it is now, so that a worker need not be able to import it."""
-    modules = Walk((trials.function, trials.points)).modules
     with ExitStack() as stack:
-        for module in modules:
+        for module in _users_modules():
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)

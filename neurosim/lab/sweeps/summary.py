@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 
 from neurosim.errors import InputError, unknown
 from neurosim.lab.intervals import student, wilson
-from neurosim.lab.sweeps.digest import Walk
+from neurosim.lab.sweeps.digest import digest
 from neurosim.lab.sweeps.trials import FAILURE, SEED
 
 _MOST_KINDS = 12  # text with more values than this is no category
@@ -54,7 +54,7 @@ def _labels(column: "pd.Series[Any]") -> "pd.Series[Any]":
     if column.dtype != object:
         return column
     values = {id(value): value for value in column if not (np.isscalar(value) or value is None)}
-    labels = {key: Walk(value).hash.hexdigest() for key, value in values.items()}
+    labels = {key: digest(value) for key, value in values.items()}
     return column.map(lambda value: labels.get(id(value), value))
 
 

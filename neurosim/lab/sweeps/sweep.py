@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import closing
 from itertools import chain, product
 from numbers import Real
 from typing import Any
@@ -14,7 +14,7 @@ import pandas as pd
 
 from neurosim.arrays import whole_number, whole_numbers
 from neurosim.errors import InputError, at
-from neurosim.lab.sweeps.digest import digest, versions
+from neurosim.lab.sweeps.digest import study_digest, versions
 from neurosim.lab.sweeps.journal import Journal
 from neurosim.lab.sweeps.pools import run_trials
 from neurosim.lab.sweeps.trials import FAILURE, SEED, Outcome, Trials
@@ -48,16 +48,14 @@ def sweep(
     points = _points(grid, len(chosen))
     trials = Trials(function, points, chosen, _takes_seed(function, points, chosen), store is not None)
     about: dict[str, Any] = {"versions": versions(), "seeds": chosen}
-    with ExitStack() as stack:
-        outcomes: dict[int, Outcome] = {}
-        if store is not None:
-            about["digest"] = digest((function, points, chosen))
-            journal = stack.enter_context(Journal(store, about | {"points": points}))
-            outcomes = journal.finished
-            about |= {"journal": str(journal.path), "resumed": len(outcomes)}
-        waiting = [number for number in range(len(trials)) if number not in outcomes]
-        batches = stack.enter_context(closing(run_trials(trials, waiting, jobs, cluster)))
-        report = stack.enter_context(progress("sweeping", len(trials)))
+    outcomes: dict[int, Outcome] = {}
+    if store is not None:
+        about["digest"] = study_digest((function, points, chosen))
+        journal = Journal(store, about | {"points": points})
+        outcomes = journal.finished
+        about |= {"journal": str(journal.path), "resumed": len(outcomes)}
+    waiting = [number for number in range(len(trials)) if number not in outcomes]
+    with closing(run_trials(trials, waiting, jobs, cluster)) as batches, progress("sweeping", len(trials)) as report:
         for batch in batches if waiting else ():
             outcomes.update(batch.outcomes)
             if store is not None:

@@ -10,9 +10,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
@@ -47,24 +47,35 @@ class Trials:
     seeds: list[int]
     seeded: bool  # whether the function takes a seed
     watch_files: bool
+    _digests: dict[tuple[Any, ...], str | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.points) * len(self.seeds)
 
     def run(self, numbers: list[int]) -> Batch:
         """Run the first of these trials, and as many more as fit in a slice of time."""
-        started, outcomes = time.perf_counter(), {}
-        opened = _OPENED.paths = {} if self.watch_files and _listening() else None
+        started, outcomes, outer = time.perf_counter(), {}, _OPENED.paths  # a trial may run a sweep of its own
+        opened = _OPENED.paths = {} if outer is None and self.watch_files and _listening() else outer
         try:
             for number in numbers:
                 outcomes[number] = self._outcome(number)
                 if time.perf_counter() - started > _SLICE_SECONDS:
                     break
         finally:
-            _OPENED.paths = None
+            _OPENED.paths = outer
         read = [path for path, written in (opened or {}).items() if not written and is_users(path)]
-        files = {path: file_digest(path) for path in read if not path.endswith(_CACHES)}
+        files = {path: self._digest(path) for path in read if not path.endswith(_CACHES)}
         return Batch(outcomes, time.perf_counter() - started, files)
+
+    def _digest(self, path: str) -> str | None:
+        """A file's times can miss a quick edit, so they spare reading it again only within one sweep."""
+        try:
+            status = Path(path).stat()
+        except OSError:
+            return None
+        if (version := (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)) not in self._digests:
+            self._digests[version] = file_digest(path)
+        return self._digests[version]
 
     def _outcome(self, number: int) -> Outcome:
         place, turn = divmod(number, len(self.seeds))
@@ -89,7 +100,7 @@ def plain(value: Any) -> Any:
     if hasattr(value, "_asdict"):
         return plain(value._asdict())
     if is_dataclass(value) and not hasattr(value, "get_params"):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        return {part.name: plain(getattr(value, part.name)) for part in fields(value)}
     if isinstance(value, Mapping) or type(value).__name__ == "Series":
         return {str(name): plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -110,15 +121,9 @@ def file_digest(path: str) -> str | None:
     """None if there is no such file."""
     with suppress(OSError):
         if Path(path).is_file():
-            status = Path(path).stat()
-            return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
     return None
-
-
-@lru_cache(maxsize=1024)
-def _file_digest(path: str, *version: int) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def our_folders() -> list[str]:

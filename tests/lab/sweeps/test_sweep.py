@@ -147,13 +147,34 @@ def test_a_study_may_refer_to_a_large_tangle_of_objects(tmp_path):
     assert [run(0), run(1), run(0)] == [0, 0, 1]
 
 
-def test_a_changed_file_that_a_trial_read_is_a_changed_study(tmp_path):
+def stat_without_times(path, **options):
+    """As on a disk whose clock is too coarse to tell two writes apart."""
+    return os.stat_result(tuple(os.stat(path, **options)))  # noqa: PTH116
+
+
+@pytest.mark.parametrize("stat", [Path.stat, stat_without_times])
+def test_a_changed_file_that_a_trial_read_is_a_changed_study(tmp_path, monkeypatch, stat):
+    monkeypatch.setattr(Path, "stat", stat)
+
     def run(text):
         (tmp_path / "gain").write_text(text)
         table = sweep(lambda x: x * int((tmp_path / "gain").read_text()), {"x": [2]}, jobs=1, store=tmp_path)
         return table["value"][0], table.attrs["resumed"]
 
     assert [run("3"), run("3"), run("4"), run("4"), run("3")] == [(6, 0), (6, 1), (8, 0), (8, 1), (6, 1)]
+
+
+def test_a_file_is_seen_in_a_trial_that_runs_a_sweep_of_its_own(tmp_path):
+    def trial():
+        inner = sweep(lambda: int((tmp_path / "within").read_text()), {}, jobs=1)
+        return inner["value"][0] + int((tmp_path / "after").read_text())
+
+    def run(within, after):
+        (tmp_path / "within").write_text(within)
+        (tmp_path / "after").write_text(after)
+        return sweep(trial, {}, jobs=1, store=tmp_path)["value"][0]
+
+    assert [run("1", "10"), run("2", "10"), run("2", "20")] == [11, 12, 22]
 
 
 @pytest.mark.parametrize("line", ["from kit import gains", "from . import gains"])
