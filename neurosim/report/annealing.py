@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
 from neurosim.models.annealing.boltzmann import Boltzmann
@@ -56,7 +55,6 @@ def plot_tour(answer: Tour) -> Figure:
 
 def plot_boltzmann(model: Boltzmann) -> Figure:
     """The weights, beside the difference between the two phases in each pass."""
-    check_is_fitted(model)
     differences, shown = model.history_["difference"], model.weights_[:_MOST_PES, :_MOST_PES]
     weights = shown.toarray() if sparse.issparse(shown) else shown
     figure = new_figure(10 if differences else 5.5, 4.2)

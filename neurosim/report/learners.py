@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError
@@ -21,7 +20,6 @@ _PIXELS = 200  # along each side of a map of decisions
 
 def plot_feed_forward(model: FeedForward, X: Any = None, y: Any = None) -> Figure:
     """The error by pass and each layer's weights; or, given samples of two features, the classes' regions."""
-    check_is_fitted(model)
     columns = 1 + (len(model.coefs_) if X is None else 1)
     figure = new_figure(3.6 * columns, 3.4)
     curve, *panels = figure.subplots(1, columns)
@@ -36,7 +34,6 @@ def plot_feed_forward(model: FeedForward, X: Any = None, y: Any = None) -> Figur
 
 def plot_map(model: Competitive, X: Any = None) -> Figure:
     """The error by pass, each unit's wins, and how the units lie: as a mesh if there are two features."""
-    check_is_fitted(model)
     figure = new_figure(11, 3.4)
     curve, wins, layout = figure.subplots(1, 3)
     _errors(curve, model.history_["error"], "squared distance a scaled sample")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError
@@ -24,7 +23,6 @@ _GOOD, _BAD = "tab:blue", "tab:red"
 
 def plot_memory(memory: Hopfield | BAM, shape: Any = None) -> Figure:
     """The weights, and the newest stored patterns. `shape` is the rows and columns of one pattern."""
-    check_is_fitted(memory)
     shown = np.arange(len(memory.patterns_))[-_MOST_TILES:]
     titles = [f"{row}" if memory.stable_[row] else f"{row}: unstable" for row in shown]
     figure = new_figure(11, 4.2)
@@ -37,7 +35,6 @@ def plot_memory(memory: Hopfield | BAM, shape: Any = None) -> Figure:
 
 def plot_templates(model: ART1 | HammingNetwork, shape: Any = None) -> Figure:
     """ART1's top-down weights, or the rows that a Hamming network stores."""
-    check_is_fitted(model)
     rows = model.top_down_ if isinstance(model, ART1) else model.patterns_
     if not len(rows):
         raise InputError("there is no category to draw; fit rows that are not all zero")
@@ -50,7 +47,6 @@ def plot_templates(model: ART1 | HammingNetwork, shape: Any = None) -> Figure:
 
 
 def plot_associator(memory: LinearAssociator) -> Figure:
-    check_is_fitted(memory)
     draw_weights((figure := new_figure(6, 4.5)).subplots(), memory.weights_)
     figure.suptitle(memory.summary().splitlines()[0])
     return figure

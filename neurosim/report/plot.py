@@ -42,5 +42,9 @@ def plot(thing: Any, path: PathLike | None = None, **options: Any) -> Figure:
         if kind.__module__.startswith("neurosim") and kind.__name__ in _PICTURES:
             draw = resolve_name(f"neurosim.report.{_PICTURES[kind.__name__]}")
             require_keys(options, (), list(signature(draw).parameters)[1:])
+            if hasattr(thing, "fit"):
+                from sklearn.utils.validation import check_is_fitted
+
+                check_is_fitted(thing)
             return save_figure(draw(thing, **options), path)
     raise InputError(f"there is no picture of a {type(thing).__name__}; give a run, a fitted model or a result")

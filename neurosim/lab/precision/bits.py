@@ -31,13 +31,13 @@ def stored_values(model: Any) -> dict[str, Array]:
 def memory_bits(model: Any) -> dict[str, int]:
     """The bits that recall keeps for each signal: in a memory, in a table or in registers."""
     if isinstance(model, FeedForward):
-        return chain_bits(model.chain_)
+        return _chain_bits(model.chain_)
     sizes = {"inputs": model.n_features_in_} if "inputs" in model.formats_ else {}
     sizes |= {name: values.size for name, values in stored_values(model).items()}
     return {name: size * (model.formats_[name].bits if name in model.formats_ else 1) for name, size in sizes.items()}
 
 
-def chain_bits(chain: Chain[Dense]) -> dict[str, int]:
+def _chain_bits(chain: Chain[Dense]) -> dict[str, int]:
     bits = {}
     for signal, size in signal_sizes(chain).items():
         layer = chain.layers[int(signal.removeprefix(kind := family(signal)) or 1) - 1]

@@ -104,7 +104,7 @@ def _recall(model: Any, data: Data, signal: str | None, rounding: str, bits: int
     if signal is None:
         return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
     narrower = narrower_for(model, seen.questions, rounding, 0, seed)
-    return {"quality": narrower.marks(widths_for(narrower.sizes, {signal: bits}), unseen).mean()}
+    return {"quality": unseen.marks(narrower.model(widths_for(narrower.sizes, {signal: bits}))).mean()}
 
 
 def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:

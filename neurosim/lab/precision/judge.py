@@ -8,11 +8,11 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import LimitError
-from neurosim.lab.precision.bits import chain_bits, memory_bits
+from neurosim.lab.precision.bits import memory_bits
 from neurosim.lab.precision.narrow import Layers, Narrower
 from neurosim.lab.precision.quality import Exam, Measure
+from neurosim.models.chains.calibration import Rounded
 from neurosim.models.chains.chain import Chain, Readout
-from neurosim.models.chains.layers import Signals
 
 _SAFETY = 1.645  # standard errors: one-sided 95%
 _NEAREST = 0.05  # the share of samples whose margins tell how crowded the decision boundary is
@@ -55,31 +55,26 @@ class Judge:
         return self.findings[key]
 
     def _examine(self, widths: dict[str, int]) -> Finding:
-        flips = 0.0
-        if isinstance(self.narrower, Layers):
-            chain, rounded = self.narrower.calibration.chain(widths)
-            marks, bits = self.exam.marked(self.narrower.original.answers(chain.read(rounded.last))), chain_bits(chain)
-            if chain.readout is not Readout.VALUES:
-                flips = self._expected_flips(chain, rounded.last)
-        else:
-            narrowed = self.narrower.model(widths)
-            marks, bits = self.exam.marks(narrowed), memory_bits(narrowed)
-        losses = (self.marks - marks)[self.tuned :]
-        drop, variance = losses.mean(), max(losses.var(), flips)
+        narrowed, flips = self.narrower.model(widths), 0.0
+        losses = (self.marks - self.exam.marks(narrowed))[self.tuned :]
+        drop = losses.mean()
         if isinstance(self.narrower, Layers):  # it can beat its own baseline only by luck
-            drop = max(drop, 0)
+            drop, flips = max(drop, 0), self._expected_flips(*self.narrower.calibration.chain(widths))
+        variance = max(losses.var(), flips)
         passes = drop <= self.max_drop and drop + _SAFETY * math.sqrt(variance * self._chance) <= self._allowance
-        return Finding(bool(passes), sum(bits.values()), flips or float(np.mean(losses**2)))
+        return Finding(bool(passes), sum(memory_bits(narrowed).values()), flips or float(np.mean(losses**2)))
 
-    def _expected_flips(self, chain: Chain[Any], last: Signals) -> float:
+    def _expected_flips(self, chain: Chain[Any], rounded: Rounded) -> float:
         """The share of new samples whose answer would change.
 
         A count of changed answers is too coarse, and too low on samples that the model was trained on, which
         it keeps clear of the boundary. So the nearest margins are taken to be spread evenly down to zero.
         """
+        if chain.readout is Readout.VALUES:
+            return 0.0
         before = self._ideal.sums
         margins = _margins(before, before, chain.readout)
-        after = last.sums * 2.0 ** -chain.layers[-1].sum_fraction
+        after = rounded.last.sums * 2.0 ** -chain.layers[-1].sum_fraction
         moves = np.abs(_margins(after, before, chain.readout) - margins)[self.tuned :]
         near = margins[self.tuned :] <= np.quantile(margins[self.tuned :], 5 * _NEAREST)
         crowding = _NEAREST / max(np.quantile(margins, _NEAREST), margins.mean() / 1000, 1e-300)

@@ -17,7 +17,7 @@ from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounding
 from neurosim.lab.precision.bits import stored_values
-from neurosim.lab.precision.quality import Exam, checked_data, sampled
+from neurosim.lab.precision.quality import checked_data, sampled
 from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.chains.calibration import Calibration, Widths
 from neurosim.models.chains.layers import nearest
@@ -52,9 +52,6 @@ class Narrower(ABC):
     def model(self, widths: Widths) -> Any:
         """A copy of the original in these widths."""
 
-    def marks(self, widths: Widths, exam: Exam) -> Array:
-        return exam.marks(self.model(widths))
-
 
 def narrower_for(model: Any, samples: Array, rounding: str, tuning: int, seed: int) -> Narrower:
     if isinstance(model, FeedForward):
@@ -84,11 +81,6 @@ class Layers(Narrower):
     def model(self, widths: Widths) -> Any:
         chain, rounded = self.calibration.chain(widths)
         return rechained(self.original, chain, self.calibration.baseline, rounded.counters)
-
-    def marks(self, widths: Widths, exam: Exam) -> Array:
-        """The chain is enough, and far quicker to make than a model."""
-        chain, _ = self.calibration.chain(widths)
-        return exam.marked(self.original.answers(chain(exam.questions)))
 
 
 class Units(Narrower):
