@@ -14,7 +14,7 @@ from neurosim.jit import kernel, scalar
 from neurosim.lab.gates import Gates, Update
 from neurosim.lowering.clocks import SYNCHRONOUS, TIMED, turn
 from neurosim.lowering.firing import goes_high
-from neurosim.models.memories.settle import Fields, _add_row, _hear
+from neurosim.models.memories.settle import Fields, add_row, hear
 
 UNDECIDED = 0  # in place of a period
 _QUICK_SWEEPS = 128
@@ -133,7 +133,7 @@ def _is_at_rest(walker: Walker, bits: Array) -> bool:
 def _catch_up(walker: Walker, bits: Array) -> None:
     """Bring the sums up to `bits`."""
     if len(walker.fields.weights):
-        _hear(walker.fields, bits)
+        hear(walker.fields, bits)
         return
     for pe in range(len(bits)):
         if bits[pe] != walker.fields.heard[pe]:
@@ -146,7 +146,7 @@ def _send(walker: Walker, pe: int, bit: int) -> None:
     (full, sums, heard, _), (starts, targets, weights) = walker.fields, walker.rows
     heard[pe], sign = bit, np.int8(2 * bit - 1)
     if len(full):
-        _add_row(sums, full[pe], sign)
+        add_row(sums, full[pe], sign)
     else:
         for synapse in range(starts[pe], starts[pe + 1]):
             sums[targets[u32(synapse)]] += sign * weights[u32(synapse)]

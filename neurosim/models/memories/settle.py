@@ -3,7 +3,7 @@
 Each takes a batch of `states`, which it changes in place, and fills a row of `outcomes` for each.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def fields_of(weights: Array, net: Fixed) -> Fields:
 
 
 @scalar
-def _add_row(nets: Array, row: Array, change: int) -> None:
+def add_row(nets: Array, row: Array, change: Any) -> None:
     for pe in range(len(nets)):
         nets[pe] += change * row[pe]
 
@@ -66,11 +66,11 @@ def _add_rows(fields: Fields, count: int) -> None:
         for pe in range(len(nets)):
             nets[pe] += by_a * row_a[pe] + by_b * row_b[pe] + by_c * row_c[pe] + by_d * row_d[pe]
     for last in range(count & ~3, count):
-        _add_row(nets, weights[senders[last]], changes[senders[last]])
+        add_row(nets, weights[senders[last]], changes[senders[last]])
 
 
 @scalar
-def _hear(fields: Fields, state: Array) -> None:
+def hear(fields: Fields, state: Array) -> None:
     """Bring the fields up to `state`. It costs a row for each difference from the last state heard."""
     heard, senders, count = fields.heard, fields.senders, 0
     for pe in range(len(state)):
@@ -110,7 +110,7 @@ def _settle_in_turn(fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, s
     weights, nets, heard, _ = fields
     for row in range(len(states)):
         state, outcome = states[row], outcomes[row]
-        _hear(fields, state)
+        hear(fields, state)
         for sweep in range(sweeps + 1):
             if not _unstable(nets, state, tie):
                 outcome[VERDICT] = FIXED_POINT
@@ -120,7 +120,7 @@ def _settle_in_turn(fields: Fields, orders: Array, sweeps: int, tie: Tiebreak, s
                 pe = order[place]
                 if _would_flip(nets[pe], state[pe], tie):
                     heard[pe] = state[pe] = -state[pe]
-                    _add_row(nets, weights[pe], np.int8(2 * state[pe]))  # type: ignore[arg-type]
+                    add_row(nets, weights[pe], np.int8(2 * state[pe]))
                     outcome[LAST_FLIP] = sweep * len(order) + place + 1
                     outcome[FLIPS] += 1
 
@@ -166,7 +166,7 @@ def _settle_together(
         for tick in range(1, ticks + 2):
             if tick == 2 and _distance(state, last.heard) < outcome[FLIPS]:
                 _copy(last, fields)
-            _hear(fields, state)
+            hear(fields, state)
             if not _unstable(fields.nets, state, tie):
                 outcome[VERDICT] = FIXED_POINT
                 break
@@ -201,12 +201,12 @@ def settle_in_layers(forward: Fields, back: Fields, sweeps: int, states: Array, 
     size = len(back.nets)
     for row in range(len(states)):
         given, other, outcome = states[row, :size], states[row, size:], outcomes[row]
-        _hear(forward, given)
+        hear(forward, given)
         for sweep in range(sweeps):
             _fire_all(forward.nets, other, HOLD, 2 * sweep + 1, outcome)
-            _hear(back, other)
+            hear(back, other)
             _fire_all(back.nets, given, HOLD, 2 * sweep + 2, outcome)
-            _hear(forward, given)
+            hear(forward, given)
             if not _unstable(forward.nets, other, HOLD):
                 outcome[VERDICT] = FIXED_POINT
                 break
