@@ -45,8 +45,9 @@ def fitting_options(source: Source, given: Options, board: Board) -> Options:
 def advice(source: Source, options: Options, board: Board) -> str:
     """What to change when the core with these options does not fit."""
     choices = [(choice, source.design(choice)) for choice in _shrinking(source, options)]
+    as_it_is = estimate(choices[0][1], board.chip)  # lanes past the number of PEs change nothing
     for smaller, design in choices[1:]:
-        if _comfortable(estimate(design, board.chip), board):
+        if (usage := estimate(design, board.chip)) != as_it_is and _comfortable(usage, board):
             changes = [f"--{name} {smaller[name]}" for name in ("form", "lanes") if name in smaller]
             return f"export with {' '.join(changes)}"
     narrower = "use narrower formats (`neurosim precision` finds them) or fewer PEs"

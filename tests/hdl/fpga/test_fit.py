@@ -4,7 +4,7 @@ import pytest
 import neurosim as ns
 from neurosim_hdl.choose import source_of
 from neurosim_hdl.fpga.boards import BOARDS
-from neurosim_hdl.fpga.fit import fitting_options
+from neurosim_hdl.fpga.fit import advice, fitting_options
 from tests.hdl.fpga.small_models import memory, threshold_network
 
 
@@ -53,6 +53,11 @@ def test_a_core_that_cannot_fit_is_refused_with_advice(thing, given, message, tm
     with pytest.raises(ns.InputError, match=message):
         ns.export(thing(), tmp_path / "bundle", board="icebreaker", **given)
     assert not (tmp_path / "bundle").exists()
+
+
+def test_the_advice_is_for_another_circuit():
+    source = source_of(memory(16))  # 64, 32 and 16 lanes are all one circuit
+    assert advice(source, source.options({}), BOARDS["icebreaker"]) == "export with --lanes 8"
 
 
 def stochastic(size):
