@@ -12,13 +12,23 @@ from typing import Self
 
 from neurosim.errors import CheckError
 from neurosim_hdl.bundle import Bundle
+from neurosim_hdl.design import Design
+from neurosim_hdl.host.protocol import Command, Sizes
 from neurosim_hdl.outside import scratch_folder
+from neurosim_hdl.script import Action, Step
 from neurosim_hdl.wrappers.files import uart_name
 from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT
 from neurosim_sim.runner import complaint, run_module
 from neurosim_sim.uart_bench import JOB
 
 SIMULATOR = "simulator"
+
+
+def cycles_on_pins(design: Design, step: Step) -> int:
+    """Roughly what a step takes, with each bit on the line simulated."""
+    if step.action is Action.LOAD:
+        return len(step.words) * Sizes(design).line_bits(Command.LOAD) * LEAST_CYCLES_PER_BIT
+    return step.cycles + Sizes(design).line_bits(Command.ASK) * LEAST_CYCLES_PER_BIT
 
 
 class SimulatedPort:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, Self
 from xml.etree import ElementTree
 
@@ -18,10 +19,12 @@ from neurosim_sim.compare import Check, Difference, compare
 from neurosim_sim.connect import connect, replay
 from neurosim_sim.netlist import netlist_of
 from neurosim_sim.playback import Playback, play
+from neurosim_sim.simulated_port import SIMULATOR, cycles_on_pins
 
 _EXAMPLE_CYCLES = 20_000  # spent on made-up data, when none is given
 _EXHAUSTIVE_CYCLES = 300_000  # past this, an exhaustive check must be asked for
 _SLOW_EXHAUSTIVE_BITS = 8  # likewise, for a netlist or over a serial line
+_PIN_CYCLES = 300_000  # past this, simulated pins get only the first of the vectors
 
 
 @dataclass(frozen=True)
@@ -95,13 +98,19 @@ class Trial:
     data: Any
     answers: Array  # the model's own, for `data`
     exhaustive: bool
+    abridged: bool
 
     @classmethod
-    def of(cls, bundle: Bundle, data: Any = None, exhaustive: bool | None = None, slow: bool = False) -> Self:
-        """A netlist or a serial line is `slow`, and gets fewer steps."""
+    def of(
+        cls, bundle: Bundle, data: Any = None, exhaustive: bool | None = None, slow: bool = False, pins: bool = False
+    ) -> Self:
+        """A netlist or a serial line is `slow`, and gets fewer steps. Simulated `pins` may get fewer still."""
         design, source = bundle.design, bundle.source
         steps = design.script()
-        typical = int(np.median([step.cycles for step in steps if step.action is Action.ASK])) + 1
+        cycles = np.array([cycles_on_pins(design, step) if pins else step.cycles for step in steps])
+        typical = int(np.median(cycles[[step.action is Action.ASK for step in steps]])) + 1
+        if abridged := pins and not exhaustive and bool(cycles.sum() > _PIN_CYCLES):
+            steps = list(takewhile(lambda step: step.action is Action.ASK, steps[: _PIN_CYCLES // typical + 1]))
         if exhaustive is None:
             pace = design.request.beats if design.pipelined else typical
             most_bits = _SLOW_EXHAUSTIVE_BITS if slow else EXHAUSTIVE_BITS
@@ -114,7 +123,7 @@ class Trial:
             requests, answers = source.encode(data), source.recall(data)
         steps += [] if slow else design.long_runs()
         steps += design.every_request() if exhaustive else []
-        return cls(bundle, steps + design.ask(requests), data, answers, exhaustive)
+        return cls(bundle, steps + design.ask(requests), data, answers, exhaustive, abridged)
 
     def judge(self, playback: Playback) -> Verification:
         result = Verification(self.bundle.top, compare(self.bundle.design, self.steps, playback), self.exhaustive)
@@ -157,7 +166,7 @@ def verify(
         raise InputError("a check through a port has no netlist and no waveform; ask for those separately")
     opened = Bundle.open(bundle)
     design, verilog = opened.design, opened.verilog
-    trial = Trial.of(opened, data, exhaustive, slow=netlist or port is not None)
+    trial = Trial.of(opened, data, exhaustive, slow=netlist or port is not None, pins=str(port) == SIMULATOR)
     try:
         if port is not None:
             with connect(opened, port, load=False, simulator=simulator) as driver:
@@ -170,7 +179,8 @@ def verify(
         result = trial.judge(playback)
     except CheckError as error:
         result = Verification(opened.top, (), breakdown=str(error))
-    result = replace(result, where="as an iCE40 netlist" * netlist if port is None else f"on {port}")
+    where = "as an iCE40 netlist" * netlist if port is None else f"on {port}"
+    result = replace(result, where=where + " (first vectors only)" * trial.abridged)
     if junit:
         result.write_junit(junit)
     return result.require()

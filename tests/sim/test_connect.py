@@ -14,7 +14,9 @@ import neurosim as ns
 from neurosim.cli.app import main
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.host import serial_port
+from neurosim_hdl.script import Action
 from neurosim_sim.simulated_port import SimulatedPort
+from neurosim_sim.verify import Trial
 from tests.hdl.fpga.small_models import memory
 
 CUES = np.random.default_rng(3).integers(0, 2, (5, 9))
@@ -104,6 +106,19 @@ def test_verify_finds_a_board_that_answers_wrongly(bundle, tmp_path):
     verilog.write_text("module hopfield(;")
     with pytest.raises(ns.CheckError, match="cannot build the Verilog"):
         ns.connect(copy, "simulator")
+
+
+def test_simulated_pins_get_all_the_vectors_of_a_small_core_and_the_first_of_a_large_one(bundle, tmp_path):
+    script = bundle.design.script()
+    assert Trial.of(bundle, pins=True).steps[: len(script)] == script
+    large = ns.export(memory(64), tmp_path)  # its three loads alone would take half a million cycles
+    assert {step.action for step in Trial.of(large, pins=True).steps} == {Action.ASK}
+    assert "on simulator (first vectors only) matches the model" in str(ns.verify(large, port="simulator"))
+
+    (verilog,) = large.verilog
+    verilog.write_text(verilog.read_text().replace("-8'sd", "8'sd"))
+    with pytest.raises(ns.CheckError, match=r"FAILED at .* response\.s"):
+        ns.verify(large, port="simulator")
 
 
 def test_new_weights_need_no_new_bitstream_and_a_new_circuit_does(bundle, tmp_path):

@@ -62,9 +62,13 @@ class Sizes:
         """How many such packets a host may send ahead of their replies."""
         return min(WINDOW, self.buffer // packet_bytes(self.commands[command]))
 
+    def line_bits(self, command: Command) -> int:
+        """The longer of a packet and its reply, on the line: ten bits a byte, with no escapes."""
+        return 10 * (packet_bytes(max(self.commands[command], self.replies[command])) + 1)
+
     def per_second(self, baud: int) -> float:
-        """The most requests that the line can carry: ten bits a byte, with no escapes."""
-        return baud / 10 / (packet_bytes(max(self.commands[Command.ASK], self.replies[Command.ASK])) + 1)
+        """The most requests that the line can carry."""
+        return baud / self.line_bits(Command.ASK)
 
 
 def header(command: Command, sequence: int) -> int:
