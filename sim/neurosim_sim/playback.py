@@ -33,7 +33,8 @@ def play(
     vcd: PathLike | None = None,
 ) -> Playback:
     """Run the bench on `design.top` in `sources`. It watches all outputs and memories, or `only` some outputs."""
-    job = bench_job(design.top, design.inputs, only or design.outputs) | {"stalls": stalls}
+    job = bench_job(design.top, design.inputs, only or design.outputs)
+    job["stalls"] = stalls
     job["memories"] = {} if only else {store.name: len(store.values) for store in design.stores}
     with scratch_folder() as scratch:
         (scratch / "job.json").write_text(json.dumps(job), encoding="ascii")
