@@ -11,10 +11,6 @@ from neurosim import __version__
 from neurosim.cli.common import AsJson, Seed, report
 from neurosim.errors import CheckError
 
-_SIMULATORS = {
-    "iverilog": ("checks Verilog", "install iverilog with conda or apt, or icarus-verilog with Homebrew"),
-    "verilator": ("checks it faster", "install verilator 5.036 or later, with conda or Homebrew"),
-}
 _EXTRAS = {
     "cluster": ("distributed", "sweeps on a Dask cluster"),
     "dimod": ("dimod", "ns.AnnealingSampler"),
@@ -42,10 +38,9 @@ def demo(
 
 def doctor(as_json: AsJson = False) -> None:
     """Say which outside tools are here, and how to get the rest."""
-    from neurosim_hdl.fpga.tools import TOOLS, find_program
+    from neurosim_hdl.fpga.tools import ICARUS, TOOLS, VERILATOR
 
-    tools = [(name, bool(find_program(name)), use, fix) for name, (use, fix) in _SIMULATORS.items()]
-    tools += [(tool.name, bool(tool.present), tool.purpose, tool.fix) for tool in TOOLS]
+    tools = [(tool.name, bool(tool.present), tool.purpose, tool.fix) for tool in (ICARUS, VERILATOR, *TOOLS)]
     for extra, (module, purpose) in _EXTRAS.items():
         fix = f'pip install ".[{extra}]" in a clone of neurosim'
         tools.append((f"the {extra} extra", find_spec(module) is not None, purpose, fix))

@@ -89,6 +89,7 @@ def verify(
         "checked": result.checked,
         "mismatches": result.mismatches,
         "exhaustive": result.exhaustive,
+        "where": result.where,
         "first": result.first and asdict(result.first),
     }
     if result or as_json:
