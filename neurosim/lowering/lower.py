@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -176,9 +176,9 @@ def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:
     return rhythm
 
 
-def _steady_from(groups: Mapping[str, Any]) -> int:
+def _steady_from(groups: Mapping[str, GroupPlan]) -> int:
     ends = [group.last for group in groups.values() if isinstance(group, InputPlan)]
     ends += [
         (len(group.schedule) - 1) * group.cell.hold for group in groups.values() if isinstance(group, PopulationPlan)
     ]
-    return max([0, *ends])
+    return max(ends, default=0)

@@ -6,7 +6,6 @@ from copy import copy
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from neurosim import limits
 from neurosim.errors import InputError, at, unknown
@@ -111,11 +110,7 @@ class Network:
             _check_spikes_are_heard(sender, receiver)
             weights = checked_weights(weights, (sender.size, receiver.size), format)
             limits.SYNAPSES.check(self.synapse_count + stored(weights).size)
-            if (
-                isinstance(delay, list | tuple)
-                or sparse.issparse(delay)
-                or (not isinstance(delay, Mapping) and np.ndim(delay))
-            ):
+            if isinstance(delay, list | tuple) or (not isinstance(delay, Mapping) and np.ndim(delay)):
                 delay = checked_delays(delay, weights, sender is receiver, rule is not None)
             else:
                 delay = in_ticks(duration(delay, "delay"), receiver.clock.sweep(receiver.size))

@@ -106,16 +106,11 @@ class Population:
         neuron = described(Neuron, self.neuron)
         per_pe(neuron.thetas, self.size, "theta")
         initial, state = (self._per_pe_numbers(field, self.size) for field in ("initial", "initial_state"))
-        levels = getattr(neuron, "levels", None)
-        if (
-            levels
-            and initial is not None
-            and (
-                stray := ~np.isin(initial, np.array(levels, initial.dtype) if initial.dtype.kind == "f" else levels)
-            ).any()
-        ):
-            place = first_place(stray)
-            raise InputError(f"initial{list(place) or ''} is {initial[place]}; use the levels, {list(levels)}")
+        if initial is not None and (levels := getattr(neuron, "levels", None)):
+            stray = ~np.isin(initial, np.array(levels, initial.dtype) if initial.dtype.kind == "f" else levels)
+            if stray.any():
+                place = first_place(stray)
+                raise InputError(f"initial{list(place) or ''} is {initial[place]}; use the levels, {list(levels)}")
         if state is not None and not isinstance(neuron, Leaky | IntegrateAndFire):
             raise InputError("only leaky and integrate-and-fire neurons have a state; drop initial_state")
         if isinstance(neuron, WinnerTakeAll) and (np.any(self.bias) or self.accumulator is not None):
