@@ -1,7 +1,8 @@
 """What a simulator asks of an engine. Engines differ in scheduling and storage only."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from neurosim import limits
@@ -11,11 +12,13 @@ from neurosim.fixed.draws import LARGEST_DRAW
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
+from neurosim.progress import progress
 
-Sink: TypeAlias = Callable[[Array, Array, Array], None]  # takes the ticks, PEs and values of some events
+Sink: TypeAlias = Callable[[Array, Array, Array], None]  # takes the events of whole ticks: tick, PE and value
 
 # Every random decision is monotonic in its draw, so these two stand for all draws.
 EXTREME_DRAWS = (0, LARGEST_DRAW)
+_SLICE_SECONDS = 0.05
 
 
 class Engine(Mode):
@@ -47,7 +50,7 @@ class Execution(ABC):
 
     @abstractmethod
     def advance(self, stop: int, sink: Sink | None = None) -> None:
-        """Run up to and including the tick `stop`. The sink must copy what it keeps."""
+        """Run up to and including the tick `stop`."""
 
     @abstractmethod
     def state(self) -> State: ...
@@ -55,6 +58,26 @@ class Execution(ABC):
     @abstractmethod
     def trial(self) -> Trial:
         """Fire every PE on what it has latched, and keep nothing."""
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether inputs and schedules have ended, and all that was sent has arrived."""
+        return not self.plan.has_python and self.tick >= max(self.plan.steady_from, self.changed_at + self.plan.reach)
+
+    def slices(self, stop: int, description: str) -> Iterator[int]:
+        """Ticks that end with `stop`, spaced so that the work for each is brief: progress shows and Ctrl-C is heard."""
+        start, tick, length = self.tick, self.tick, 16
+        with progress(description, stop - start) as report:
+            while tick < stop:
+                began, tick = time.perf_counter(), min(tick + length, stop)
+                yield tick
+                report(tick - start)
+                length = max(min(4 * length, int(length * _SLICE_SECONDS / (time.perf_counter() - began + 1e-9))), 1)
+
+    def run_to(self, stop: int, sink: Sink | None = None, description: str = "seeking a verdict") -> None:
+        """`advance`, for work that may be long."""
+        for tick in self.slices(stop, description):
+            self.advance(tick, sink)
 
     def live(self, field: str) -> Array:
         """One array of `state()`, which need not be a copy."""

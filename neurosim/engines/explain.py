@@ -10,7 +10,6 @@ import pandas as pd
 from neurosim.arrays import Array, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.run import Run
-from neurosim.engines.slices import slices
 from neurosim.engines.state import PE, TICK, State
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
@@ -72,8 +71,7 @@ def explain(run: Run, population: Any, index: int | str, tick: int) -> Explanati
         raise InputError(f"tick is {tick}; give one that the run computed, {run.start + 1} to {run.stop}")
 
     execution = run.resume()
-    for stop in slices(run.start, tick - 1, "replaying"):
-        execution.advance(stop)
+    execution.run_to(tick - 1, description="replaying")
     before = execution.state()
     execution.advance(tick)
     after, pe, key = execution.state(), group.first + index, seed_key(run.seed)

@@ -74,7 +74,7 @@ class Recorder:
     def keep(self, ticks: Array, pes: Array, values: Array) -> None:
         if self.kept and not self.overflowed:
             wanted = slice(None) if self._mask is None else self._mask[pes]
-            self._batches.append(Events(*(column[wanted].copy() for column in (ticks, pes, values))))
+            self._batches.append(Events(ticks[wanted], pes[wanted], values[wanted]))
             self._count += len(self._batches[-1].ticks)
 
     def events(self) -> Events:

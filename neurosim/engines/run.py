@@ -181,7 +181,7 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
 
     groups, wanted = list(plan.groups.values()), plan.mask(names)[events.pes]
     ticks, pes, raw = (column.copy() if wanted.all() else column[wanted] for column in events)
-    numbers = plan.group_numbers(pes)
+    numbers, firsts = plan.per_pe(range(len(groups)), np.intp).take(pes), np.array([group.first for group in groups])
     units = [(1, 1) if isinstance(group, PythonPlan) else group.output.unit.as_integer_ratio() for group in groups]
     if raw.dtype == object:
         values = plain_array(
@@ -195,5 +195,5 @@ def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
     present = np.bincount(numbers, minlength=len(groups)) > 0
     codes = (present.cumsum() - 1).astype(narrowest_integer(len(groups)))[numbers]
     populations = pd.Categorical.from_codes(codes, pd.Index(list(plan.groups))[present], validate=False)
-    columns = {"tick": ticks, "population": populations, "index": pes - plan.firsts[numbers], "value": values}
+    columns = {"tick": ticks, "population": populations, "index": pes - firsts[numbers], "value": values}
     return pd.DataFrame(columns, copy=False)

@@ -14,9 +14,8 @@ from neurosim.arrays import Array, magnitude, numbers, per_pe, whole_number
 from neurosim.engines.engine import Engine, Execution, Start, check_simpy_limits
 from neurosim.engines.recorder import Events, Recorder, plain_array
 from neurosim.engines.run import Run, event_table
-from neurosim.engines.slices import slices
 from neurosim.engines.state import State
-from neurosim.engines.verdicts import Judge, Outcome, is_quiet
+from neurosim.engines.verdicts import Judge, Outcome
 from neurosim.errors import InputError, at, unknown
 from neurosim.fixed.draws import seed_key
 from neurosim.lowering.lower import lower, python_only
@@ -79,6 +78,7 @@ class Simulator:
             self.plan, self._build = plan, _builder(self.engine, plan)
         self._start: Start = partial(self._build, self._key)
         self.origin, self._state = origin or state, state
+        self._halfway = False  # whether the execution has gone past `state`
         resting = state.tick > state.changed_at + self.plan.reach and not any(self.judge.trial(state))
         self._execution = None if resting else self._start(state)  # None once nothing can happen any more
 
@@ -117,6 +117,8 @@ class Simulator:
         `record` is True for all events, False for none, or a list of groups, `"group.state"` and learning
         connections. Traces have a row for `every` so many ticks. `stream` is given the events, a table at a time.
         """
+        if self._halfway:
+            raise InputError("a run with Python PEs or outside processes stopped halfway; make a new Simulator")
         stop, outcome = self._stop(ticks, sweeps, until), None
         recorder = Recorder(self.plan, record, every, None if stream is None else partial(self._stream, stream))
         judge, before, python_before = self.judge, self._state, self._python_outputs()
@@ -154,15 +156,9 @@ class Simulator:
         twin.restart(self._state, None if twin.engine is self.engine else self.plan, self.origin)
         return twin
 
-    def __copy__(self) -> Self:
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.copy()
-
     def __getstate__(self) -> tuple[Any, ...]:
         """An execution holds views and generators, which do not survive pickling. It is started afresh."""
-        self.require_plain("pickled")
+        self.require_plain("copied or pickled")
         return self.engine, self._state, self.plan, self.origin, self.seed
 
     def __setstate__(self, parts: tuple[Any, ...]) -> None:
@@ -177,8 +173,8 @@ class Simulator:
     @property
     def env(self) -> "simpy.Environment":
         """The SimPy environment, for outside processes. Its time is the tick. No verdict is proven once it is used."""
-        self._open = True
-        return self._simpy().env
+        env, self._open = self._simpy().env, True
+        return env
 
     @property
     def pes(self) -> dict[str, list[PE]]:
@@ -214,7 +210,6 @@ class Simulator:
         if self.engine is Engine.SIMPY and self._execution is None:
             self._execution = self._start(self._state)
         if not isinstance(self._execution, SimpyExecution):
-            self._open = False
             raise InputError("outside processes are Python, which the compiled engine cannot run; use engine='simpy'")
         return self._execution
 
@@ -252,7 +247,7 @@ class Simulator:
         recorded = recorder.can_look_ahead and not recorder.overflowed
         if recorded and scout.tick == stop:
             self._state = scout.state()
-        elif recorded and is_quiet(scout) and not any(scout.trial()):  # overshooting did nothing
+        elif recorded and scout.is_quiet and not any(scout.trial()):  # overshooting did nothing
             self._execution, self._state = None, replace(scout.state(), tick=stop, due=before.due)
         else:
             recorder.clear()
@@ -262,17 +257,18 @@ class Simulator:
     def _advance(self, stop: int, recorder: Recorder) -> None:
         execution, sink = self._execution, recorder.add if recorder.hears_events else None
         if execution is not None and (self.tick < stop or self._open):
+            self._halfway = True
             if self._open:
                 execution.advance(self.tick, sink)  # outside processes may act before the next tick
-            for tick in slices(self.tick, stop, "simulating"):
+            for tick in execution.slices(stop, "simulating"):
                 for sample_tick in recorder.samples_due(tick):
                     execution.advance(sample_tick, sink)
                     recorder.sample(execution.live)
                 execution.advance(tick, sink)
-                if tick < stop and not self._open and is_quiet(execution) and not any(execution.trial()):
+                if tick < stop and not self._open and execution.is_quiet and not any(execution.trial()):
                     self._execution = None
                     break
-            self._state = execution.state()
+            self._state, self._halfway = execution.state(), False
         for _ in recorder.samples_due(stop):  # nothing changes any more
             recorder.sample(partial(getattr, self._state))
         if self.tick != stop:

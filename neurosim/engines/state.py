@@ -47,7 +47,7 @@ class State:
 
     def in_flight(self, plan: Plan, after: int = 0) -> Array:
         """The events that some connection will not have delivered `after` more ticks."""
-        reaches = plan.reaches[plan.group_numbers(self.recent[:, PE])]
+        reaches = plan.reaches[self.recent[:, PE]]
         return np.asarray(self.recent[self.recent[:, TICK] + reaches > self.tick + after])
 
     def same_memory(self, other: "State") -> bool:

@@ -9,7 +9,6 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.engine import Execution, Sink, Start, Trial
-from neurosim.engines.slices import slices
 from neurosim.engines.state import TICK, State
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import NEVER
@@ -34,12 +33,6 @@ class Outcome(NamedTuple):
     def __str__(self) -> str:
         period = f" of period {self.period:,}" if self.verdict is Verdict.LIMIT_CYCLE else ""
         return f"{self.verdict}{period}" + ("" if self.settled_at is None else f" from tick {self.settled_at:,}")
-
-
-def is_quiet(execution: Execution) -> bool:
-    """Whether inputs and schedules have ended, and all that was sent has arrived."""
-    plan = execution.plan
-    return not plan.has_python and execution.tick >= max(plan.steady_from, execution.changed_at + plan.reach)
 
 
 @dataclass(frozen=True)
@@ -73,15 +66,15 @@ class Judge:
         """Run on to find an attractor, by Brent's method, which may overshoot. None if there is none by `limit`."""
         plan = self.plan
         span = max(math.ceil(plan.network.sweep), plan.reach)
-        _advance(execution, min(max(plan.steady_from, execution.tick), limit), sink)
+        execution.run_to(min(plan.steady_from, limit), sink)
         missed, waited = self.origin, 0  # the latest mark that did not recur, and for how many ticks
-        while not (is_quiet(execution) and not execution.trial().changes):
+        while not execution.is_quiet or execution.trial().changes:
             if execution.tick >= limit:
                 return None
             stop = min(execution.tick + span, limit)
             span += span if plan.deterministic else span // 4 + 1
             if not plan.deterministic:
-                _advance(execution, stop, sink)
+                execution.run_to(stop, sink)
             elif not _seek(execution, mark := execution.state(), stop, sink):
                 missed, waited = mark, stop - mark.tick
             elif execution.changed_at > mark.tick:
@@ -99,7 +92,8 @@ class Judge:
     def _after(self, state: State, ticks: int) -> State:
         if ticks == 0:
             return state
-        _advance(execution := self.start(state), state.tick + ticks)
+        execution = self.start(state)
+        execution.run_to(state.tick + ticks)
         return execution.state()
 
     def _cycle(self, lap: int, on_cycle: State, early: State) -> Outcome:
@@ -127,9 +121,7 @@ class Judge:
     def _period(self, lap: int, on_cycle: State) -> int:
         """The whole state repeats every `lap` ticks; the outputs may do so sooner."""
         parts = [np.zeros((0, 3), np.int64)]
-        execution = self.start(on_cycle)
-        for tick in slices(on_cycle.tick, on_cycle.tick + lap, "measuring the period"):
-            execution.advance(tick, lambda *columns: parts.append(np.column_stack(columns)))
+        self.start(on_cycle).run_to(on_cycle.tick + lap, lambda *columns: parts.append(np.column_stack(columns)))
         events = np.concatenate(parts)
         events = events[np.lexsort((events[:, 1], events[:, 0]))]
         if len(events) == 0:
@@ -139,13 +131,8 @@ class Judge:
         return lap // repeats
 
 
-def _advance(execution: Execution, stop: int, sink: Sink | None = None) -> None:
-    for tick in slices(execution.tick, stop, "seeking a verdict"):
-        execution.advance(tick, sink)
-
-
 def _seek(execution: Execution, mark: State, stop: int, sink: Sink | None = None) -> bool:
-    return any(execution.seek(mark, tick, sink) for tick in slices(execution.tick, stop, "seeking a verdict"))
+    return any(execution.seek(mark, tick, sink) for tick in execution.slices(stop, "seeking a verdict"))
 
 
 def _last_difference(state: State, a_lap_later: State) -> int:

@@ -1,7 +1,7 @@
 """The plan: a network as integers. Every execution reads this, and nothing else."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -136,7 +136,7 @@ class Plan:
     ledger: Ledger
     rhythm: int  # the ticks after which every clock and rule is in the same phase; NEVER if anything is random
     steady_from: int  # the tick at which inputs and schedules have reached their last rows
-    python_only: list[str] = field(default_factory=list)  # why the compiled engine cannot run it
+    python_only: list[str]  # why the compiled engine cannot run it
 
     @property
     def size(self) -> int:
@@ -160,29 +160,22 @@ class Plan:
         return [link for link in self.links if link.learning is not None]
 
     @cached_property
-    def firsts(self) -> Array:
-        return np.array([group.first for group in self.groups.values()])
-
-    @cached_property
     def reaches(self) -> Array:
-        return np.array([group.reach for group in self.groups.values()])
+        """The longest delay from each PE's group."""
+        return self.per_pe([group.reach for group in self.groups.values()], np.int32)
 
     @cached_property
     def reach(self) -> int:
         """The longest delay."""
-        return int(self.reaches.max())
+        return max(group.reach for group in self.groups.values())
 
-    def group_numbers(self, pes: Array) -> Array:
-        """The place in `groups` of each PE's group."""
-        return np.asarray(self._group_of.take(pes))
-
-    @cached_property
-    def _group_of(self) -> Array:
-        return np.repeat(np.arange(len(self.groups)), [group.size for group in self.groups.values()])
+    def per_pe(self, values: Any, dtype: Any) -> Array:
+        """A value for each PE, from one for each group."""
+        return np.repeat(np.asarray(values, dtype), [group.size for group in self.groups.values()])
 
     def mask(self, names: Container[str]) -> Array:
         """True for each PE of the named groups."""
-        return np.repeat([name in names for name in self.groups], [group.size for group in self.groups.values()])
+        return self.per_pe([name in names for name in self.groups], bool)
 
     @cached_property
     def formats(self) -> dict[str, Word]:

@@ -84,6 +84,23 @@ def test_what_cannot_work_with_python_pes_says_why(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("tick", [2, 50])
+def test_python_pes_that_stopped_halfway_do_not_go_on(tick):
+    class Interrupted(ns.PE):
+        def fire(self):
+            if (self.tick, self.index) == (tick, 0):
+                raise KeyboardInterrupt
+            return self.tick
+
+    net = ns.Network()
+    net.population("p", 2, Interrupted)
+    simulator = ns.Simulator(net)
+    with pytest.raises(KeyboardInterrupt):
+        simulator.run(100)
+    with pytest.raises(ns.InputError, match="stopped halfway; make a new Simulator"):
+        simulator.run(100)
+
+
 def test_a_rule_with_any_function_runs_on_simpy():
     net = ns.Network()
     rule = ns.GeneralDelta(lambda x, y, o, w: math.tanh(x) - w / 2)

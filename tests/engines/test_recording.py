@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -47,6 +48,14 @@ def test_watching_a_run_cannot_change_it(seed):
     assert pd.concat([recorded.events[:0], *tables]).to_numpy().tolist() == recorded.events.to_numpy().tolist()
 
 
+def test_a_long_stream_comes_in_the_order_of_the_recorded_events():
+    net, tables = ns.Network(), []
+    net.population("o", 300, ns.Stochastic(), ns.Poisson(2))
+    run = ns.simulate(net, 3000, stream=tables.append)
+    assert len(run.events) > 200_000  # many times round the engine's ring
+    pd.testing.assert_frame_equal(pd.concat(tables, ignore_index=True), run.events)
+
+
 def test_a_run_that_fails_leaves_the_simulator_where_it_was(net, monkeypatch, engine):
     simulator = ns.Simulator(net, engine=engine)
     for record in True, ["u", "u.state"]:
@@ -66,10 +75,12 @@ def test_a_simulator_ignores_later_edits_to_its_network(net):
     assert simulator.step().final["p"].tolist() == [1]
 
 
-def test_a_pickled_simulator_has_the_same_future(net, engine):
+@pytest.mark.parametrize("clone", [lambda given: pickle.loads(pickle.dumps(given)), copy.copy, copy.deepcopy])
+def test_a_pickled_or_copied_simulator_has_the_same_future(net, engine, clone):
     simulator = ns.Simulator(net, 5, engine)
     simulator.run(2)
-    twin = pickle.loads(pickle.dumps(simulator))
+    twin = clone(simulator)
+    simulator.run(2)
     assert (twin.tick, twin.seed, twin.engine) == (2, 5, engine)
     np.testing.assert_array_equal(twin.run(3).trace("u")[:, 0], [6, 7, 3.5, 1.75])
 

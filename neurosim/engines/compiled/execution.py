@@ -99,18 +99,19 @@ class CompiledExecution(Execution):
         self.tick, kept, written = int(status["tick"]), int(status["kept"]), int(status["written"])
         wired.note_traffic(written - old, self.tick - start)
         if sink is not None and written > old:
-            for events in self._events(old):
-                sink(events["tick"], events["pe"].view(np.int32), events["value"])
+            ticks, pes, values = self._events(old, "tick", "pe", "value")
+            sink(ticks, pes.view(np.int32), values)
         if written - kept + self.plan.size > len(self._memory.events) * 3 // 4:
             self._load(self.state())  # long delays hold many events: start again with a larger ring
         return found
 
-    def _events(self, first: int) -> list[Array]:
-        """The events from number `first` on: one stretch of the ring, or two."""
+    def _events(self, first: int, *columns: str) -> list[Array]:
+        """A copy of some columns of the events from number `first` on, which may go round the end of the ring."""
         ring = self._memory.events
         start = first % len(ring)
         stop = start + int(self._status["written"]) - first
-        return [ring[start:stop]] if stop <= len(ring) else [ring[start:], ring[: stop - len(ring)]]
+        head, tail = ring[start:stop], ring[: max(stop - len(ring), 0)]
+        return [np.concatenate([head[name], tail[name]]) for name in columns]
 
     def live(self, field: str) -> Array:
         holder = (
@@ -119,10 +120,7 @@ class CompiledExecution(Execution):
         return getattr(holder or self._loaded, field)  # type: ignore[no-any-return]
 
     def state(self) -> State:
-        stretches = self._events(int(self._status["kept"]))
-        recent = np.empty((sum(map(len, stretches)), len(_COLUMNS)), np.int64)
-        for name, column in zip(_COLUMNS, recent.T, strict=True):
-            np.concatenate([events[name] for events in stretches], out=column)
+        recent = np.column_stack(self._events(int(self._status["kept"]), *_COLUMNS))
         return State(self.tick, self.changed_at, recent=recent, **{field: self.live(field).copy() for field in _LIVE})
 
     def trial(self) -> Trial:

@@ -104,7 +104,7 @@ class Wired:
             weights=self._bundler.weights.array(weights),
             theta=_per_pe(plan, "theta", np.int64),
             grip=_per_pe(plan, "grip", np.int8),
-            reaches=np.repeat(plan.reaches.astype(np.int32), [group.size for group in plan.groups.values()]),
+            reaches=plan.reaches,
             timers=self._timers.array(),
             change_times=self._times.array(),
             change_starts=np.append(self._starts.array(), self._pes.size),
