@@ -178,7 +178,6 @@ def _rhythm(groups: Mapping[str, GroupPlan], links: Sequence[Link]) -> int:
 
 def _steady_from(groups: Mapping[str, GroupPlan]) -> int:
     ends = [group.last for group in groups.values() if isinstance(group, InputPlan)]
-    ends += [
-        (len(group.schedule) - 1) * group.cell.hold for group in groups.values() if isinstance(group, PopulationPlan)
-    ]
+    cooling = (group for group in groups.values() if isinstance(group, PopulationPlan) and len(group.schedule))
+    ends += [(len(group.schedule) - 1) * group.cell.hold for group in cooling]
     return max(ends, default=0)

@@ -82,3 +82,13 @@ def test_the_quick_paths_give_what_the_engine_does(clock, size, density, scale):
     for curve in (partial(ns.derrida, distances=[0.2], sweeps=2), partial(ns.derrida, sweeps=0.5), *spreading):
         quick, slow = (curve(network(rows), trials=5) for rows in (1, 2))
         assert quick.values.tolist() == slow.values.tolist()
+
+
+@pytest.mark.parametrize("clock", ["synchronous", "sequential"])
+def test_plain_gates_need_no_run_of_the_engine(clock, monkeypatch):
+    net = ns.Network()
+    net.population("o", 2, ns.Threshold(levels=(-1, 1)), clock)
+    net.connect("o", "o", np.eye(2))
+    monkeypatch.delattr(ns.Simulator, "run")
+    assert len(ns.sample_landscape(net, 100).attractors) == 4
+    assert ns.derrida(net, [0.5], trials=5).values.tolist() == [[0.5]] * 5
