@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from dataclasses import replace
@@ -36,14 +37,19 @@ def bundle(built, tmp_path):
     return shutil.copytree(built[0], tmp_path / "bundle")
 
 
+def stand_in(path, code):
+    """A program that runs Python code. A `#!` line could not name a Python whose path has a space."""
+    path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", code])} "$@"\n')
+    path.chmod(0o755)
+
+
 @pytest.fixture
 def loaders(tmp_path, monkeypatch):
     """Stand-ins for the loaders, and nothing else, on the PATH. They note their arguments."""
     (folder := tmp_path / "bin").mkdir()
     for name in ("iceprog", "openFPGALoader"):
         note = f"open({str(folder / 'called')!r}, 'w').write(json.dumps([{name!r}, *sys.argv[1:]]))"
-        (folder / name).write_text(f"#!{sys.executable}\nimport json, sys\n{note}\n")
-        (folder / name).chmod(0o755)
+        stand_in(folder / name, f"import json, sys; {note}")
     monkeypatch.setenv("PATH", str(folder))
     return folder
 
@@ -136,7 +142,7 @@ def test_broken_verilog_is_named_and_its_log_kept(bundle):
 
 
 def test_a_tool_that_runs_too_long_is_stopped(loaders, tmp_path):
-    (loaders / "iceprog").write_text(f"#!{sys.executable}\nimport time\ntime.sleep(600)\n")
+    stand_in(loaders / "iceprog", "import time; time.sleep(600)")
     with pytest.raises(ns.CheckError, match="did not finish"):
         tools.ICEPROG.run([], tmp_path / "log", minutes=0.001)
 
@@ -189,7 +195,7 @@ def test_program_calls_the_loader(bundle, loaders, monkeypatch, capsys):
 
 
 def test_program_names_a_loader_that_fails_or_is_absent(bundle, loaders):
-    (loaders / "iceprog").write_text(f'#!{sys.executable}\nprint("No FTDI device.\\nABORT.")\nexit(2)\n')
+    stand_in(loaders / "iceprog", 'print("No FTDI device.\\nABORT."); exit(2)')
     with pytest.raises(ns.CheckError, match=r"No FTDI device.*is the iCEBreaker plugged in"):
         ns.program(bundle)
     (loaders / "iceprog").unlink()
