@@ -52,8 +52,10 @@ def _deal(wiring: Wiring, bulk: Bulk, degrees: Array) -> None:
     """Count each target's synapses in `degrees`, and put each where `bulk` has room for it."""
     other, (depth, width) = 0, bulk.sources.shape
     for number in range(len(wiring.groups)):
+        if bulk.event_costs[number] == 0:
+            continue
         group = wiring.groups[number]
-        for pe in range(group.first, group.first + group.size * (bulk.event_costs[number] > 0)):
+        for pe in range(group.first, group.first + group.size):
             for place in range(wiring.first_bundle[pe], wiring.first_bundle[pe + 1]):
                 bundle = wiring.bundles[place]
                 for synapse in range(bundle.count):

@@ -114,10 +114,11 @@ class CompiledExecution(Execution):
         return [np.concatenate([head[name], tail[name]]) for name in columns]
 
     def live(self, field: str) -> Array:
-        holder = (
-            self._learners if field in Learners._fields else self._extras if field in Extras._fields else self._memory
-        )
-        return getattr(holder or self._loaded, field)  # type: ignore[no-any-return]
+        """From whichever part of the kernel's memory holds it. What none holds is still as it was loaded."""
+        for holder in self._memory, self._extras, self._learners:
+            if hasattr(holder, field):
+                return np.asarray(getattr(holder, field))
+        return np.asarray(getattr(self._loaded, field))
 
     def state(self) -> State:
         recent = np.column_stack(self._events(int(self._status["kept"]), *_COLUMNS))

@@ -139,10 +139,7 @@ def _set_timers(timers: Array, memory: Memory, group: Any, count: int) -> None:
     if group.clock == PERIODIC:
         for item in range(count):
             period, phase, jitter = _timer(timers, group, items[item])
-            late = jitter > 0  # if not, now is on the beat
-            memory.due[items[item]] = (
-                periodic_strike(period, phase, jitter, key, items[item], now) if late else now + period
-            )
+            memory.due[items[item]] = periodic_strike(period, phase, jitter, key, items[item], now)
         return
     for item in range(count):  # on its own, this loop vectorises
         draws[item] = clock_draw(key, items[item], now)
