@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self, TypeVar
 import msgspec
 
 from neurosim.errors import InputError, at
+from neurosim.files.inputs import note_input, refuse_input, release_input
 from neurosim.files.reading import PathLike, parsing, read_text, reading
 from neurosim.files.saved import load
 from neurosim.files.whole import replacing
@@ -80,6 +81,7 @@ class Bundle:
         """A file that `export` wrote, and that is needed now."""
         if not (path := self.folder / name).is_file():
             raise InputError(f"{path}: is missing; export again")
+        note_input(path)
         return path
 
     @property
@@ -87,6 +89,8 @@ class Bundle:
         """The core's files, as they stand now."""
         if not (paths := sorted((self.folder / "rtl").glob("[!.]*.v"))):
             raise InputError(f"{self.folder / 'rtl'}: holds no Verilog; export again")
+        for path in paths:
+            note_input(path)
         return paths
 
     @cached_property
@@ -139,6 +143,7 @@ def replaceable(folder: Path) -> set[str]:
     if not (folder / MANIFEST).exists():
         return set()
     listed = Bundle.open(folder).manifest.files
+    release_input(folder / MANIFEST)
     return {MANIFEST, *(name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve()))}
 
 
@@ -149,6 +154,11 @@ def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -
     for name in (*files, *map(str, homes)):
         if name not in ours and (folder / name).exists():
             raise InputError(f"{folder / name}: was not written by an export; move it, or choose another folder")
+    if MODEL in ours and (folder / MODEL).is_file() and (folder / MODEL).read_bytes() == files.get(MODEL):
+        ours.remove(MODEL)  # it may be the very file that is being exported
+        files = {name: content for name, content in files.items() if name != MODEL}
+    for name in ours:
+        refuse_input(folder / name)
     with ExitStack() as drafts:  # the last is put in place first
         for name, content in {**files, MANIFEST: record_text(manifest).encode()}.items():
             drafts.enter_context(replacing(folder / name)).write_bytes(content)

@@ -12,6 +12,7 @@ import typer
 from neurosim import __version__
 from neurosim.cli import checkup, hardware, models, networks, precision, solve, sweep
 from neurosim.errors import CheckError, NeurosimError
+from neurosim.files.inputs import sparing_inputs
 
 _COMMANDS: Sequence[Sequence[Callable[..., None]]] = (  # in the order of --help
     (checkup.demo, checkup.doctor),
@@ -40,7 +41,7 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit the terminal's encoding
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), sparing_inputs():
         warnings.showwarning = lambda message, *_: _say(f"note: {message}")
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # our readers match the columns
         try:

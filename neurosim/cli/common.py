@@ -9,6 +9,7 @@ import typer
 
 import neurosim as ns
 from neurosim.errors import InputError
+from neurosim.files.inputs import note_input, refuse_input
 
 
 def _picture(path: Path | None) -> Path | None:
@@ -30,10 +31,11 @@ Plot = Annotated[Path | None, typer.Option(help="Draw the result in this picture
 
 
 def spare_inputs(inputs: Iterable[Path | str | None], outputs: Iterable[Path | None]) -> None:
-    read = {Path(path).resolve() for path in inputs if path is not None}
-    for path in outputs:
-        if path is not None and path.resolve() in read:
-            raise InputError(f"{path}: is an input, and would be lost; choose another name")
+    """Refuse before the work what would be refused after it."""
+    for path in filter(None, inputs):
+        note_input(path)
+    for path in filter(None, outputs):
+        refuse_input(path)
 
 
 def load_model(path: Path) -> Any:

@@ -12,6 +12,7 @@ import neurosim as ns
 from neurosim import limits
 from neurosim.cli.common import AsJson, Plot, Seed, report, spare_inputs
 from neurosim.errors import InputError, at
+from neurosim.files.inputs import release_input
 
 Net = Annotated[Path, typer.Argument(metavar="NET", help="A network file (.toml), a saved file or a list of edges.")]
 Nodes = Annotated[Path | None, typer.Option(help="For a list of edges: a table of each PE's name and threshold.")]
@@ -38,7 +39,9 @@ def run(
     from neurosim.files.whole import replacing
 
     loaded = _load(network, nodes, seed or 0)
-    spare_inputs([network, nodes], [events, vcd, plot, None if isinstance(loaded, ns.Simulator) else snapshot])
+    spare_inputs([network, nodes], [events, vcd, plot])
+    if isinstance(loaded, ns.Simulator):
+        release_input(network)  # the next snapshot may take its place
     with at(network):
         simulator = _simulator(loaded, seed, engine)
     with ExitStack() as drafts:  # no file appears unless all of them can

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import neurosim as ns
-from neurosim.cli.common import AsJson, Plot, Seed, report
+from neurosim.cli.common import AsJson, Plot, Seed, report, spare_inputs
 from neurosim.errors import InputError
 
 
@@ -25,6 +25,7 @@ def solve(
     """Find a short tour, a heavy cut or a low energy, by neural annealing."""
     from neurosim.files.problems import read_tour
 
+    spare_inputs([file, tour], [plot])
     problem = ns.read_problem(file)
     if tour is not None and not isinstance(problem, ns.TSP):
         raise InputError(f"{file}: is a {type(problem).__name__}, which has no tours; drop --tour")

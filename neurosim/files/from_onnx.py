@@ -13,6 +13,7 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.errors import InputError, MissingToolError, at
 from neurosim.files.imported import AGREEMENT, Imported, agreement, sample_rows
+from neurosim.files.inputs import note_input
 from neurosim.files.onnx_flow import DENSE, ELEMENTWISE, PER_FEATURE, RESHAPING, Flow, follow
 from neurosim.files.reading import parsing, reading
 from neurosim.fixed.rounding import Mode
@@ -79,8 +80,10 @@ def _opened(source: Any) -> Iterator["_Graph"]:
             model = onnx.load(path, format="protobuf", load_external_data=False)
             for tensor in model.graph.initializer:
                 for entry in tensor.external_data:
-                    if entry.key == "location" and not (path.parent / entry.value).is_file():
-                        raise InputError(f"its weights are in {entry.value!r}; put that file beside it")
+                    if entry.key == "location":
+                        if not (weights := path.parent / entry.value).is_file():
+                            raise InputError(f"its weights are in {entry.value!r}; put that file beside it")
+                        note_input(weights)
             onnx.load_external_data_for_model(model, str(path.parent))  # it refuses a file outside that folder
         yield _Graph(model)
 

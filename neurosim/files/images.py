@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at
+from neurosim.files.inputs import note_input, refuse_input
 from neurosim.files.reading import PathLike, parsing
 from neurosim.files.whole import replacing
 
@@ -48,6 +49,7 @@ def read_images(files: list[Path], size: Sequence[int] | None = None) -> Array:
     """Images of one size, as grey levels from 0 (black) to 255. They are scaled to a width and height if given."""
     images: list[Array] = []
     for file in files:
+        note_input(file)
         with at(file.name if len(files) > 1 else "the image"), parsing("an image"):
             images.append(_grey(file, size))
             if images[-1].shape != images[0].shape:
@@ -61,6 +63,8 @@ def write_images(images: Array, path: PathLike) -> list[Path]:
     path = Path(path)
     numbered = (path.with_stem(f"{path.stem}-{k:0{len(str(len(images)))}}") for k in range(1, len(images) + 1))
     paths = [path] if len(images) == 1 else list(numbered)
+    for target in paths:
+        refuse_input(target)
     for levels, target in zip(images, paths, strict=True):
         image = Image.fromarray(np.clip(np.rint(levels), 0, WHITE).astype(np.uint8))
         with replacing(target) as draft:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from bs4.dammit import UnicodeDammit
 
 from neurosim.errors import InputError, at
+from neurosim.files.inputs import note_input
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -20,8 +21,9 @@ def reading(path: PathLike) -> Iterator[Path]:
     with at(path):
         if "\0" in str(path):
             raise InputError("is not the name of a file; check it")
+        note_input(file := Path(path))
         try:
-            yield Path(path)
+            yield file
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error}); check the name") from error
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neurosim.errors import InputError
+from neurosim.files.inputs import refuse_input
 from neurosim.files.reading import PathLike
 
 
@@ -14,6 +15,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yields a draft beside `path`, with the same suffix. It takes its place if the block ends well."""
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (these two never raise)
         raise InputError(f"{path}: is a folder, a device or a pipe; give the name of a plain file")
+    refuse_input(path)
     target = Path(path).resolve()
     draft = target.with_name(f".{os.urandom(4).hex()}{target.suffix}")
     try:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
+from neurosim.files.inputs import release_input
 from neurosim.files.whole import replacing
 from neurosim_hdl.bundle import Bundle, read_record, record_text
 from neurosim_hdl.fpga.boards import board_named
@@ -71,6 +72,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return dict(msgspec.to_builtins(self))
 
     def write(self, bundle: Bundle) -> None:
+        release_input(bundle.folder / REPORT)
         with replacing(bundle.folder / REPORT) as draft:
             draft.write_bytes(record_text(self).encode())
 
