@@ -15,10 +15,10 @@ from numba.extending import intrinsic
 
 from neurosim.arrays import Array
 from neurosim.fixed.bits import u32
+from neurosim.fixed.lanes import LANES, aligned_zeros, load, padded_rows, store, total, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lab.gates import Gates, subset_sums
 from neurosim.lab.landscapes.found import ATTRACTORS, MEMBERS, Found
-from neurosim.models.lanes import LANES, aligned_zeros, load, padded_rows, store, total, zeros
 from neurosim.progress import progress
 
 _LOW_BITS = 9  # the sums of these bits stay in the nearest cache

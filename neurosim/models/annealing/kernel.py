@@ -11,9 +11,9 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.fixed.bits import bit_length, u32
 from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, draw16, words
+from neurosim.fixed.lanes import LANES, aligned_zeros, any_lane, like, load, look_up, store, wide, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import chance_of_high
-from neurosim.models.lanes import LANES, aligned_zeros, any_lane, like, load, look_up, store, wide, zeros
 
 _CALLS = LANES // 4  # of the generator, for a draw in every lane
 _TWICE = 0x0001_0001  # copies a draw into each half of a word

@@ -15,12 +15,12 @@ from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError
 from neurosim.fixed.draws import NOISE, seed_key
 from neurosim.fixed.format import Fixed
+from neurosim.fixed.lanes import padded
 from neurosim.fixed.rounding import Mode
 from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.machine import Machine
 from neurosim.models.annealing.replicas import last_states, random_states
 from neurosim.models.binary import correlations
-from neurosim.models.lanes import padded
 from neurosim.models.passes import uniform
 
 SEEDS_PER_STEP = 4

@@ -13,12 +13,12 @@ from neurosim.arrays import Array, whole_number
 from neurosim.engines.engine import Engine
 from neurosim.engines.simulator import simulate
 from neurosim.fixed.draws import INITIAL, seed_key
+from neurosim.fixed.lanes import LANES, padded
 from neurosim.lowering.neurons import chance_table, coldness_schedule
 from neurosim.models.annealing.energy import Energy
 from neurosim.models.annealing.kernel import Course, Replicas, Scratch, advance, advance_alone, toss
 from neurosim.models.annealing.machine import UNITS, Machine
 from neurosim.models.batches import in_slices, rows_per_slice, spans
-from neurosim.models.lanes import LANES, padded
 from neurosim.network.neurons import Stochastic
 from neurosim.progress import progress
 

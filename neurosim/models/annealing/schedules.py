@@ -7,9 +7,9 @@ import numpy as np
 
 from neurosim.arrays import Array, number, numbers
 from neurosim.errors import InputError
+from neurosim.fixed.lanes import LANES
 from neurosim.models.annealing.machine import Machine
 from neurosim.models.annealing.replicas import checked_sweeps, last_states, random_states
-from neurosim.models.lanes import LANES
 
 _QUENCH = 4  # sweeps at T = 0, which bring a random state near a local minimum
 # As parts of the energy that a PE must climb to flip. It is held there above the first, and frozen below the last.

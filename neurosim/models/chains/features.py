@@ -11,10 +11,10 @@ from neurosim.arrays import Array, first_place, numbers
 from neurosim.errors import InputError
 from neurosim.fixed.bits import prefetch
 from neurosim.fixed.format import Fixed
+from neurosim.fixed.lanes import aligned_zeros, padded
 from neurosim.fixed.quantize import GUARD_BITS, quantize_floats
 from neurosim.fixed.rounding import Mode, Rounder
 from neurosim.jit import kernel, scalar
-from neurosim.models.lanes import aligned_zeros, padded
 
 HEADROOM = 4  # an input format reaches this many times further than the data that it was chosen for
 _FURTHEST = 6  # no feature's own unit is so small that a sample lies more than this many from the mean

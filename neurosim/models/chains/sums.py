@@ -4,8 +4,8 @@ import numpy as np
 
 from neurosim.arrays import EXACT_IN_FLOAT, Array
 from neurosim.errors import InputError
+from neurosim.fixed.lanes import LANES, load, padded, padded_rows, paired_products, store, wide, zeros
 from neurosim.jit import kernel
-from neurosim.models.lanes import LANES, load, padded, padded_rows, paired_products, store, wide, zeros
 
 _SHORT_BITS = 15  # of a magnitude
 _FEW = 8  # rows, for which it does not pay to prepare the weights

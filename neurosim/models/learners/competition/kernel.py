@@ -4,9 +4,9 @@ from typing import Any
 
 from neurosim.arrays import Array
 from neurosim.fixed.draws import WEIGHT_ROUNDING
+from neurosim.fixed.lanes import LANES, load, products, store, total, wide, zeros
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import kernel, scalar
-from neurosim.models.lanes import LANES, load, products, store, total, wide, zeros
 from neurosim.models.learners.competition.steps import Instars, Outstars, Round, outstar_gain, sits_out
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
 

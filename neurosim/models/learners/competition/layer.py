@@ -13,11 +13,11 @@ from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.draws import INITIAL, seed_key
 from neurosim.fixed.format import Fixed
+from neurosim.fixed.lanes import padded_rows
 from neurosim.fixed.rounding import Mode
 from neurosim.models.chains.chain import Chain
 from neurosim.models.chains.features import HEADROOM, Scale, Scaling, Survey
 from neurosim.models.chains.word_lengths import WordLengths
-from neurosim.models.lanes import padded_rows
 from neurosim.models.learners.chained import Chained
 from neurosim.models.learners.competition.kernel import compete
 from neurosim.models.learners.competition.nearest import Alignment

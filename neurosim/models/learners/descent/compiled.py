@@ -3,7 +3,7 @@
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.models.lanes import aligned_zeros, padded
+from neurosim.fixed.lanes import aligned_zeros, padded
 from neurosim.models.learners.descent.kernel import Lesson, Place, Workspace, present
 from neurosim.models.learners.descent.plan import SIGNALS, Plan
 from neurosim.models.learners.descent.steps import Examples

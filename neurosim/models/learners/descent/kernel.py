@@ -9,10 +9,10 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from neurosim.arrays import Array
 from neurosim.fixed.bits import prefetch
 from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
+from neurosim.fixed.lanes import LANES, like, load, products, store, total, wide, zeros
 from neurosim.fixed.rounding import Rounder
 from neurosim.jit import OPTIONS, kernel, scalar
 from neurosim.models.chains.layers import SIGMOID, stored_net
-from neurosim.models.lanes import LANES, like, load, products, store, total, wide, zeros
 from neurosim.models.learners.descent.plan import BIASES, ERRORS, NETS, UPDATES, WEIGHTS
 from neurosim.models.learners.descent.steps import Cell, Examples, delta, miss, on_curve
 from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stochastic
