@@ -98,7 +98,7 @@ def _increments(program: Any, weights: Any, inputs: Any, shared: Any, steps: Any
 
 @scalar
 def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: Any, steps: Any, scratch: Any) -> bool:
-    """Leave Δw for each of one PE's `weights` in `steps`, ready for the rounder; or say that all would be 0."""
+    """Leave Δw for each of one PE's `weights` in `steps`; or say that all would be 0."""
     if rule.bilinear:
         base, by_input, by_weight, by_both = _bilinear_form(program, shared)
         if not (base or by_input or by_weight or by_both):
@@ -108,25 +108,24 @@ def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: 
             steps[synapse] = base + by_input * x + (by_weight + by_both * x) * weights[synapse]
     else:
         _increments(program, weights, inputs, shared, steps, scratch)
-    store = in_registers(rule.store)
-    for synapse in range(len(weights) if store.divisor > 1 else 0):
-        steps[synapse] = divided(steps[synapse], store)
     return True
 
 
 @scalar
-def take_steps(rule: Learning, weights: Any, steps: Any, dice: Dice, first: int, draws: Any, tally: Any) -> bool:
-    """Store `round(w + Δw)` in each of `weights`, and say whether any changed.
-
-    `first` numbers the first among all the learning synapses of the network. `draws` is scratch, of 16-bit values.
-    """
-    if is_stochastic(rule.store):  # any other rounding ignores its draw
-        for synapse in range(len(weights)):
+def roll_draws(rule: Learning, dice: Dice, first: int, draws: Any) -> None:
+    """A draw for each of one PE's synapses. `first` numbers the first among all the learning synapses of the network."""
+    if is_stochastic(rule.store):  # any other rounding ignores its draw, if that has 16 bits
+        for synapse in range(len(draws)):
             draws[synapse] = roll(dice, WEIGHT_ROUNDING, first + synapse)
-    how, least, greatest = in_registers(rule.store.rounder), rule.least, rule.greatest
-    overflows = lost = changed_bits = 0
+
+
+@scalar
+def take_steps(rule: Learning, weights: Any, steps: Any, draws: Any, tally: Any) -> bool:
+    """Store `round(w + Δw)` in each of `weights`, and say whether any changed."""
+    store, least, greatest = in_registers(rule.store), rule.least, rule.greatest
+    how, overflows, lost, changed_bits = store.rounder, 0, 0, 0
     for synapse in range(len(weights)):
-        weight, step = weights[synapse], steps[synapse]
+        weight, step = weights[synapse], divided(steps[synapse], store)
         moved = round_off((weight << how.shift) + step, how, draws[synapse])
         clipped = min(max(moved, least), greatest)
         weights[synapse] = stored = confine(clipped, how)

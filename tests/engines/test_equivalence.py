@@ -13,6 +13,7 @@ from neurosim.engines.compiled import bulk
 from neurosim.engines.compiled.execution import CompiledExecution
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.fixed.draws import seed_key
+from neurosim.lowering.clocks import NEVER
 from tests.engines.oracle import Oracle
 from tests.engines.random_networks import Maker, build
 
@@ -170,8 +171,8 @@ def test_delivering_in_bulk_equals_the_definition(neuron, slow_link):
         ends.append([run.after for run in runs])
         events.append([rows(run.events) for run in runs])
     laid_out = simulator._execution._wired.bulk
-    assert laid_out.weights.size and laid_out.other_weights.size
-    assert np.count_nonzero(laid_out.event_costs) == 2 - slow_link
+    assert laid_out.weights.size
+    assert np.count_nonzero(laid_out.break_even < NEVER) == 2 - slow_link
     assert events[0] == events[1]
     for definition, ours in zip(*ends, strict=True):
         assert ours.recurs(definition, simulator.plan)
@@ -192,7 +193,7 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
         simulator = ns.Simulator(build(data), seed)
         wired = Wired(simulator.plan)
         wired.bulk = bulk.lay_out_bulk(wired.wiring, wired.biases)
-        used += wired.bulk.event_costs.any()
+        used += (wired.bulk.break_even < NEVER).any()
         execution = CompiledExecution(wired, seed_key(seed), simulator.state)
         for ticks in 7, TICKS - 7:
             execution.advance(execution.tick + ticks)
@@ -256,7 +257,7 @@ def test_firing_in_whole_vectors_equals_firing_one_by_one(neuron, stuck):
         simulator = ns.Simulator(net, engine=engine)
         simulator.restart(replace(simulator.state, stuck=np.isin(range(net.size), stuck)))
         runs.append(simulator.run(15))
-    assert Wired(simulator.plan).groups[-1].together
+    assert Wired(simulator.plan).extras(simulator.state).parts["together"].all()
     assert rows(runs[0].events) == rows(runs[1].events)
     assert runs[0].after.same_memory(runs[1].after)
     assert runs[0].counters == runs[1].counters

@@ -1,94 +1,138 @@
-"""Delivering a whole tick at once, as a sparse matrix product.
+"""Delivering all of a group's changes at once, as a sparse matrix product.
 
-When most of a synchronous population changes at every tick, finding each event's bundles costs more than adding every
-synapse. The sums are exact, so either way gives the same bits, and the kernel chooses afresh at each tick.
+When most of a group in lockstep changes at every strike, finding each event's bundles costs more than adding every
+synapse. The sums are exact, so either way gives the same bits, and the kernel chooses afresh at each strike.
+
+A row is some of the synapses from one group to one place in `sums`. Rows of like length share a tile, a lane each.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, Bulk, Memory, Wiring
+from neurosim.engines.compiled.layout import ABSENT, LOCKSTEP, Bulk, Memory, Wiring
+from neurosim.fixed.lanes import LANES, load, look_up, padded, store, zeros
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import SYNCHRONOUS
+from neurosim.lowering.clocks import NEVER
 
 # Costs, in tenths of a nanosecond.
-_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 5, 1, 4
-_SMALLEST_GROUP = 64
+_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 5, 1, 3
+_SMALLEST_GROUP = 32
 _MOST_SYNAPSES = 5 * 10**7  # they are stored a second time
-_FULL_ENOUGH = 0.7  # the share of a diagonal that must be synapses, and not padding
+_LONGEST_ROW = 128  # a hub takes several rows, so that it does not stretch the others in its tile
+
+
+class _Rows(NamedTuple):
+    latest: Array  # the row that each place in `sums` is filling
+    groups: Array  # these four have an entry per row
+    targets: Array
+    lengths: Array
+    starts: Array
 
 
 def no_bulk(groups: int, sums: np.dtype) -> Bulk:
-    sources, weights = np.zeros((0, 0), np.uint32), np.zeros((0, 0), sums)
-    return Bulk(np.zeros(groups, np.int64), 0, 0, sources, weights, sources.ravel(), sources.ravel(), weights.ravel())
+    places, starts = np.zeros(0, np.uint32), np.zeros(groups + 1, np.int64)
+    return Bulk(np.full(groups, NEVER), starts, starts, places, np.zeros(0, bool), places, np.zeros(0, sums))
 
 
 def lay_out_bulk(wiring: Wiring, sums: Array) -> Bulk:
     """The synapses of the groups that gain by it, or as many of those as fit."""
-    bulk, room = no_bulk(len(wiring.groups), sums.dtype), _MOST_SYNAPSES
-    for number, (first, size, clock) in enumerate(wiring.groups[["first", "size", "clock"]].tolist()):
-        bundles = wiring.bundles[wiring.first_bundle[first] : wiring.first_bundle[first + size]]
-        if clock == SYNCHRONOUS and size >= _SMALLEST_GROUP and (bundles["delay"] == 1).all():
-            synapses = bundles["count"].sum()
-            costs = np.where(bundles["targets"] == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
-            one_by_one = size * _EVENT + bundles["count"] @ costs
-            if synapses <= room and synapses * _BULK_SYNAPSE < one_by_one:
-                bulk.event_costs[number], room = one_by_one // size, room - synapses
+    bulk = no_bulk(len(wiring.groups), sums.dtype)
+    synapses = _choose_groups(wiring, bulk.break_even)
+    rows = _Rows(np.full(len(sums), ABSENT), *np.empty((4, synapses), np.int64))
+    count = _deal(wiring, bulk, rows)
+    groups, targets, lengths = rows.groups[:count], rows.targets[:count], rows.lengths[:count]
 
-    _deal(wiring, bulk, degrees := np.zeros(len(sums), np.int32))
-    targets = np.flatnonzero(degrees[: len(wiring.theta)])  # PEs; ports and latches are few, or far apart
-    first, width = (int(targets[0]), int(targets[-1] - targets[0]) + 1) if len(targets) else (0, 0)
-    depth = int(np.quantile(degrees[first : first + width], 1 - _FULL_ENOUGH)) if width else 0
-    rest = int(degrees.sum() - degrees[first : first + width].clip(max=depth).sum())
-    diagonals = np.zeros((depth, width), np.uint32), np.zeros((depth, width), sums.dtype)
-    others = *np.empty((2, rest), np.uint32), np.empty(rest, sums.dtype)
-    bulk = Bulk(bulk.event_costs, (depth * width + rest) * _BULK_SYNAPSE, first, *diagonals, *others)
-    _deal(wiring, bulk, np.zeros_like(degrees))
+    order, counts = np.lexsort((targets, -lengths, groups)), np.bincount(groups, minlength=len(wiring.groups))
+    first_lanes = np.r_[0, padded(counts).cumsum()]
+    lanes = np.arange(count) + (first_lanes[:-1] - (counts.cumsum() - counts))[groups[order]]
+    tiled_targets, tiled_lengths = np.zeros((2, first_lanes[-1] // LANES, LANES), np.uint32)
+    tiled_targets.flat[lanes], tiled_lengths.flat[lanes] = targets[order], lengths[order]
+    starts = np.r_[0, LANES * tiled_lengths[:, 0].cumsum(dtype=np.int64)]
+    rows.starts[order], rows.latest[:] = starts[lanes // LANES] + lanes % LANES, ABSENT
+
+    in_line = (np.diff(tiled_targets) == 1).all(axis=1)
+    sources, weights = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], sums.dtype)
+    bulk = Bulk(bulk.break_even, first_lanes // LANES, starts, tiled_targets.ravel(), in_line, sources, weights)
+    _deal(wiring, bulk, rows)
     return bulk
 
 
+def _choose_groups(wiring: Wiring, break_even: Array) -> int:
+    """Fill in `break_even` for the groups that can reach it, and count their synapses."""
+    bundles, taken = wiring.bundles, 0
+    costs = bundles["count"] * np.where(bundles["targets"] == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
+    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (bundles["count"], costs, bundles["delay"] != 1)]
+    per_pe = np.diff([totals[wiring.first_bundle] for totals in running])
+    for number, (first, size, clock, members) in enumerate(
+        wiring.groups[["first", "size", "clock", "members"]].tolist()
+    ):
+        if clock == LOCKSTEP and size >= _SMALLEST_GROUP:
+            pes = slice(first, first + size) if members == ABSENT else wiring.members[members : members + size]
+            synapses, cost, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
+            events = size * synapses * _BULK_SYNAPSE // (size * _EVENT + cost)
+            if events < size and not slow_bundles and taken + synapses <= _MOST_SYNAPSES:
+                break_even[number], taken = events, taken + synapses
+    return taken
+
+
 @kernel
-def _deal(wiring: Wiring, bulk: Bulk, degrees: Array) -> None:
-    """Count each target's synapses in `degrees`, and put each where `bulk` has room for it."""
-    other, (depth, width) = 0, bulk.sources.shape
+def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
+    """Share the synapses out among `rows`, and count those. If `bulk` has room for the synapses, put them there."""
+    count = 0
     for number in range(len(wiring.groups)):
-        if bulk.event_costs[number] == 0:
-            continue
-        group = wiring.groups[number]
-        for pe in range(group.first, group.first + group.size):
+        group, first_row = wiring.groups[number], count
+        for index in range(group.size if bulk.break_even[number] < NEVER else 0):
+            pe = group.first + index if group.members == ABSENT else wiring.members[group.members + index]
             for place in range(wiring.first_bundle[pe], wiring.first_bundle[pe + 1]):
                 bundle = wiring.bundles[place]
                 for synapse in range(bundle.count):
                     offset = synapse if bundle.targets == ABSENT else np.int64(wiring.targets[bundle.targets + synapse])
-                    weight = bundle.gain * (1 if bundle.weights == ABSENT else wiring.weights[bundle.weights + synapse])
                     target = bundle.base + offset
-                    diagonal, degrees[target] = degrees[target], degrees[target] + 1
-                    if diagonal < depth and target < bulk.first + width:
-                        spot = diagonal, target - bulk.first
-                        bulk.sources[spot], bulk.weights[spot] = pe, weight
-                    elif other < len(bulk.other_weights):
-                        bulk.other_sources[other], bulk.other_targets[other] = pe, target
-                        bulk.other_weights[other], other = weight, other + 1
+                    row = rows.latest[target]
+                    if row < first_row or rows.lengths[row] == _LONGEST_ROW:
+                        row, rows.latest[target], count = count, count, count + 1
+                        rows.groups[row], rows.targets[row], rows.lengths[row] = number, target, 0
+                    if len(bulk.weights):
+                        weight = 1 if bundle.weights == ABSENT else wiring.weights[bundle.weights + synapse]
+                        spot = rows.starts[row] + LANES * rows.lengths[row]
+                        bulk.sources[spot], bulk.weights[spot] = pe, bundle.gain * weight
+                    rows.lengths[row] += 1
+    return count
 
 
 @scalar
-def note_changes(memory: Memory, first: int, count: int, apply: bool) -> int:
+def note_changes(memory: Memory, group: Any, apply: bool) -> int:
     """Leave the changes of a whole group's outputs in `memory.changes`, and count them. `apply` them, or leave that."""
-    outputs, stuck, changes = memory.outputs[first:], memory.stuck[first:], memory.changes[first:]
-    changed = 0
-    for index in range(count):
-        change = 0 if stuck[index] else memory.results[index] - outputs[index]
-        changes[index], outputs[index] = change, outputs[index] + (change if apply else 0)
-        changed += change != 0
+    changed, first = 0, np.uint32(group.first)
+    if group.in_line:  # so this loop vectorises
+        for item in range(group.size):
+            changed += _note_change(memory, np.uint64(first + item), memory.results[item], apply)
+    else:
+        for item in range(group.size):
+            changed += _note_change(memory, memory.items[item], memory.results[item], apply)
     return changed
 
 
 @scalar
-def deliver_bulk(bulk: Bulk, memory: Memory) -> None:
-    changes, sums = memory.changes, memory.sums[bulk.first :]
-    for diagonal in range(len(bulk.sources)):
-        sources, weights = bulk.sources[diagonal], bulk.weights[diagonal]
-        for target in range(len(sources)):
-            sums[target] += weights[target] * changes[sources[target]]
-    for other in range(len(bulk.other_weights)):
-        memory.sums[bulk.other_targets[other]] += bulk.other_weights[other] * changes[bulk.other_sources[other]]
+def _note_change(memory: Memory, pe: Any, result: int, apply: bool) -> bool:
+    output = memory.outputs[pe]
+    change: int = (result - output) * (not memory.stuck[pe])
+    memory.changes[pe], memory.outputs[pe] = change, output + (change if apply else 0)
+    return change != 0
+
+
+@scalar
+def deliver_bulk(bulk: Bulk, memory: Memory, group: int) -> None:
+    sums = memory.sums
+    for tile in range(bulk.first_tile[group], bulk.first_tile[group + 1]):
+        totals, targets = zeros(sums), bulk.targets[tile * LANES :]
+        for spot in range(bulk.starts[tile], bulk.starts[tile + 1], LANES):
+            totals += load(bulk.weights, spot) * look_up(memory.changes, load(bulk.sources, spot))
+        if bulk.in_line[tile]:
+            store(sums, targets[0], load(sums, targets[0]) + totals)
+        else:
+            store(memory.totals, 0, totals)
+            for lane in range(LANES):
+                sums[targets[lane]] += memory.totals[lane]

@@ -20,7 +20,7 @@ def set_out(memory: Memory) -> int:
     for number in range(first, status.written):
         place = u32(number & (len(memory.events) - 1))
         memory.items[u32(count)] = len(memory.outputs) + place
-        count += memory.events[place].passed != ABSENT
+        count += memory.passed[place] != ABSENT
     return count
 
 
@@ -42,12 +42,14 @@ def deliver(wiring: Wiring, memory: Memory, calendar: Calendar, count: int, now:
 @scalar
 def _find_arrivals(wiring: Wiring, memory: Memory, calendar: Calendar, item: int, now: int, found: int) -> int:
     """Add to the `found` in `memory.arrivals`, and send the event on toward its next bundle."""
-    event = memory.events[item - len(memory.outputs)]
-    first, change = wiring.first_bundle[event.pe], event.value - event.previous
-    for number in range(first + event.passed, wiring.first_bundle[event.pe + 1]):
+    place = u32(item - len(memory.outputs))
+    event = memory.events[place]
+    pe, change = u32(event.pe), event.value - event.previous
+    first = wiring.first_bundle[pe]
+    for number in range(first + memory.passed[place], wiring.first_bundle[u32(pe + 1)]):
         bundle, arrival = wiring.bundles[number], memory.arrivals[found]
         if event.tick + bundle.delay > now:
-            event.passed = number - first
+            memory.passed[place] = number - first
             schedule(calendar, item, event.tick + bundle.delay, DELIVERY)
             break
         arrival.bundle, arrival.change, arrival.tick = bundle, bundle.gain * change, event.tick

@@ -8,6 +8,7 @@ from neurosim.engines.compiled.delivery import BATCH
 from neurosim.engines.compiled.general import fire_general
 from neurosim.engines.compiled.kernel import advance, wind
 from neurosim.engines.compiled.layout import (
+    ABSENT,
     ARRIVAL,
     EVENT,
     INPUT,
@@ -21,11 +22,11 @@ from neurosim.engines.compiled.layout import (
 )
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
-from neurosim.engines.state import TICK, State
+from neurosim.engines.state import PE, TICK, VALUE, State
+from neurosim.fixed.lanes import LANES
 from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 
-_COLUMNS = ("tick", "pe", "previous", "value")  # as in `State.recent`
 _LIVE = ("outputs", "states", "rests", "stuck", "due", "weights", "traces", "tally")
 _SPARE_EVENTS = 1 << 14
 _NOTHING = np.zeros(0, np.int64)
@@ -40,7 +41,7 @@ class CompiledExecution(Execution):
     def _load(self, state: State) -> None:
         """The sums are rebuilt by sending each older output, and then each recent event, down the connections."""
         wiring, pes, self._loaded, self.tick = self._wired.wiring, self.plan.size, state, state.tick
-        events, count = _ring_of_events(state)
+        self._ring, count = _ring_of_events(state)
         status = Status(
             self._key,
             self.plan.reach,
@@ -51,24 +52,28 @@ class CompiledExecution(Execution):
             kept=0,
             sent=0,
             future=self._wired.future,
-            in_bulk=int(self._wired.bulk.cost > 0),
+            some_stuck=int(state.stuck.any()),
         )
         self._memory = Memory(
             records(Status, [status]),
             sums=self._wired.biases.copy(),
             outputs=state.outputs.copy(),
             changes=np.zeros(pes, self._wired.biases.dtype),
+            in_bulk=self._wired.bulk.break_even < NEVER,
+            waiting=np.empty(len(wiring.groups), np.int64),
+            totals=np.empty(LANES, self._wired.biases.dtype),
             stuck=state.stuck.copy(),
             due=state.due.copy(),
             order=np.zeros(pes, np.int32),
-            events=events,
-            items=np.empty(len(events), np.uint32),
+            events=self._ring.view(EVENT)[:, 0],
+            passed=np.zeros(len(self._ring), np.int32),
+            items=np.empty(len(self._ring), np.uint32),
             results=np.empty(pes, np.int64),
             arrivals=np.empty(BATCH + self._wired.most_bundles, ARRIVAL),
         )
         self._status = self._memory.status[0]
         self._extras, self._learners = self._wired.extras(state), self._wired.learners(state)
-        self._calendar = Calendar.of(pes + len(events), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
+        self._calendar = Calendar.of(pes + len(self._ring), min(_power_of_two(max(2 * pes, 1024)), 1 << 22))
         wind(wiring.groups, wiring.timers, wiring.change_times, self._memory.due, self._calendar, self._key, self.tick)
         self._run(self.tick, None, _NO_WATCH)
 
@@ -99,19 +104,17 @@ class CompiledExecution(Execution):
         self.tick, kept, written = int(status["tick"]), int(status["kept"]), int(status["written"])
         wired.note_traffic(written - old, self.tick - start)
         if sink is not None and written > old:
-            ticks, pes, values = self._events(old, "tick", "pe", "value")
-            sink(ticks, pes.view(np.int32), values)
+            events = self._events(old, written)
+            sink(events[:, TICK].copy(), events[:, PE].astype(np.int32), events[:, VALUE].copy())
         if written - kept + self.plan.size > len(self._memory.events) * 3 // 4:
             self._load(self.state())  # long delays hold many events: start again with a larger ring
         return found
 
-    def _events(self, first: int, *columns: str) -> list[Array]:
-        """A copy of some columns of the events from number `first` on, which may go round the end of the ring."""
-        ring = self._memory.events
-        start = first % len(ring)
-        stop = start + int(self._status["written"]) - first
-        head, tail = ring[start:stop], ring[: max(stop - len(ring), 0)]
-        return [np.concatenate([head[name], tail[name]]) for name in columns]
+    def _events(self, first: int, stop: int) -> Array:
+        """The events between two numbers. They are a view, unless they go round the end of the ring."""
+        ring, start = self._ring, first % len(self._ring)
+        end = start + stop - first
+        return ring[start:end] if end <= len(ring) else np.concatenate([ring[start:], ring[: end - len(ring)]])
 
     def live(self, field: str) -> Array:
         """From whichever part of the kernel's memory holds it. What none holds is still as it was loaded."""
@@ -121,7 +124,7 @@ class CompiledExecution(Execution):
         return np.asarray(getattr(self._loaded, field))
 
     def state(self) -> State:
-        recent = np.column_stack(self._events(int(self._status["kept"]), *_COLUMNS))
+        recent = self._events(int(self._status["kept"]), int(self._status["written"])).copy()
         return State(self.tick, self.changed_at, recent=recent, **{field: self.live(field).copy() for field in _LIVE})
 
     def trial(self) -> Trial:
@@ -137,12 +140,16 @@ class CompiledExecution(Execution):
     def _would_change(self, number: int, extras: Extras | None, learners: Learners | None, draw: int) -> bool:
         """Fire all of one group, on `extras` and `learners` that are copies."""
         wiring, memory, group = self._wired.wiring, self._memory, self._wired.groups[number]
-        pes = slice(group.first, group.first + group.size)
-        if extras is None:
-            is_high = memory.outputs[pes] == group.cell.high
+        pes = (
+            np.arange(group.first, group.first + group.size)
+            if group.members == ABSENT
+            else wiring.members[group.members :][: group.size]
+        )
+        if extras is None or group.plain:
+            is_high = memory.outputs[pes] == group.high
             flips = goes_high(memory.sums[pes], wiring.theta[pes], wiring.grip[pes], is_high) != is_high
         else:
-            memory.items[: group.size] = np.arange(pes.start, pes.stop)
+            memory.items[: group.size] = pes
             if fire_general(wiring.groups[number], memory, extras, learners, group.size, NEVER, draw):
                 return True
             flips = memory.results[: group.size] != memory.outputs[pes]
@@ -154,10 +161,10 @@ def _ring_of_events(state: State) -> tuple[Array, int]:
     oldest = state.oldest_outputs()
     senders = np.flatnonzero(oldest)
     count = len(senders) + len(state.recent)
-    events = np.empty(_power_of_two(2 * (len(oldest) + len(state.recent)) + _SPARE_EVENTS), EVENT)
-    for name, old, recent in zip(_COLUMNS, (LONG_AGO, senders, 0, oldest[senders]), state.recent.T, strict=True):
-        events[name][: len(senders)], events[name][len(senders) : count] = old, recent
-    events["passed"][:count] = 0
+    events = np.empty((_power_of_two(2 * (len(oldest) + len(state.recent)) + _SPARE_EVENTS), 4), np.int64)
+    for column, old in enumerate((LONG_AGO, senders, 0, oldest[senders])):
+        events[: len(senders), column] = old
+    events[len(senders) : count] = state.recent
     return events, count
 
 

@@ -1,17 +1,17 @@
-"""Firing and learning for every PE that is more than a plain threshold."""
+"""Firing every PE that is more than a plain threshold."""
 
 from typing import Any
 
-import numpy as np
-
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, Extras, Learners, Memory
+from neurosim.engines.compiled.layout import Extras, Learners, Memory
+from neurosim.engines.compiled.learners import learn, pull
 from neurosim.engines.compiled.together import gamble_together, respond_together
 from neurosim.fixed.bits import in_registers
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import ARBITER, STOCHASTIC, fire, winner
-from neurosim.lowering.learning import find_steps, surroundings, take_steps
-from neurosim.lowering.store import SEEDED, Dice
+from neurosim.lowering.store import Dice
+
+_FEWEST_TOGETHER = 4
 
 
 @kernel
@@ -22,84 +22,71 @@ def fire_general(
 
     Returns whether a state or a weight changed.
     """
-    cell, key, changed = in_registers(group.cell), memory.status[0].key, False
-    if cell.kind == ARBITER:
-        memory.results[0] = winner(memory.sums[group.scores.start : group.scores.stop])
-        return False
-    table = extras.tables[group.table.start : group.table.stop]
-    tables = table, extras.schedules[group.schedule.start : group.schedule.stop]
-    if group.together and cell.kind == STOCHASTIC:
-        return gamble_together(group, memory, extras, tables, count, tick, forced)
-    if group.together and not _any(memory.stuck[group.first : group.first + group.size]):
-        return respond_together(group, memory, extras, table)
-    for item in range(count):
-        pe = memory.items[item]
-        if memory.stuck[pe]:
-            continue
-        dice, net = (key, pe + 0, tick, forced), memory.sums[pe]
-        if learners is not None:
-            for rule in range(group.rules.start, group.rules.stop):
-                net += _pull(learners, memory.sums, learners.rules[rule], pe - group.first)
-        before = memory.outputs[pe], extras.states[pe], extras.rests[pe]
-        after = fire(cell, tables, net, extras.theta[pe], extras.grip[pe], before, dice, extras.tally)
-        memory.results[item], extras.states[pe], extras.rests[pe] = after
-        changed |= (after[1] != before[1]) | (after[2] != before[2])
-        if learners is not None:
-            for rule in range(group.rules.start, group.rules.stop):
-                changed |= _learn(learners, memory.sums, extras.tally, group, learners.rules[rule], before, after, dice)
+    status, done, changed = memory.status[0], 0, False
+    for number in range(group.parts.start, group.parts.stop):
+        part, dice = extras.parts[number], (status.key, 0, tick, forced)
+        span = slice(done, min(part.first + part.size - group.first, count))
+        pes, results, done = memory.items[span], memory.results[span], span.stop
+        some_stuck = status.some_stuck and _any_of(memory.stuck, pes)
+        table = extras.tables[part.table.start : part.table.stop]
+        tables = table, extras.schedules[part.schedule.start : part.schedule.stop]
+        if part.cell.kind == ARBITER:
+            results[0] = winner(memory.sums[part.scores.start : part.scores.stop])
+        elif some_stuck or not part.together or len(pes) < _FEWEST_TOGETHER:
+            stride = part.stride if group.in_line and not some_stuck else 1
+            changed |= _fire_each(part, memory, extras, learners, tables, pes, results, stride, dice)
+        elif part.cell.kind == STOCHASTIC:
+            changed |= gamble_together(part, memory, extras, tables, pes, results, dice)
+        else:
+            changed |= respond_together(part, memory, extras, table, pes, results, group.in_line)
     return changed
 
 
 @scalar
-def _any(flags: Array) -> bool:
+def _any_of(flags: Array, pes: Array) -> bool:
     found = False
-    for index in range(len(flags)):
-        found |= flags[index]
+    for item in range(len(pes)):
+        found |= flags[pes[item]]
     return found
 
 
 @scalar
-def _latched(sums: Array, taps: Array, scratch: int) -> int:
-    """Where in `sums` the inputs at `taps` lie side by side: gathered in `scratch`, unless they already do."""
-    if len(taps) and np.int64(taps[-1] - taps[0]) == len(taps) - 1:  # taps rise
-        return int(np.int64(taps[0]))
-    inputs = sums[scratch:]
-    for synapse in range(len(taps)):
-        inputs[synapse] = sums[taps[synapse]]
-    return scratch
-
-
-@scalar
-def _pull(learners: Learners, sums: Array, rule: Any, index: int) -> int:
-    start, stop = learners.fans[rule.fans + index], learners.fans[rule.fans + index + 1]
-    weights, total = learners.weights[start:stop], 0
-    inputs = sums[_latched(sums, learners.taps[start:stop], rule.scratch) :]
-    for synapse in range(len(weights)):
-        total += weights[synapse] * inputs[synapse]
-    scaled: int = total * rule.scale
-    return scaled
-
-
-@scalar
-def _learn(
-    learners: Learners, sums: Array, tally: Array, group: Any, rule: Any, before: Any, after: Any, dice: Dice
+def _fire_each(
+    part: Any,
+    memory: Memory,
+    extras: Extras,
+    learners: Learners | None,
+    tables: tuple[Array, Array],
+    pes: Array,
+    results: Array,
+    stride: int,
+    dice: Dice,
 ) -> bool:
-    _, pe, tick, forced = dice
-    index, learning, changed = pe - group.first, rule.learning, False
-    start, stop = learners.fans[rule.fans + index], learners.fans[rule.fans + index + 1]
-    inputs, scratch = sums[_latched(sums, learners.taps[start:stop], rule.scratch) :], sums[rule.scratch :]
-    if learning.lagged:
-        traces = learners.traces[start:stop]
-        for synapse in range(len(traces)):
-            changed |= inputs[synapse] != traces[synapse]
-            scratch[synapse], traces[synapse] = traces[synapse], inputs[synapse]
-        inputs = scratch
-    if forced == SEEDED and tick % learning.every:
-        return changed
-    output, state, _ = before if learning.lagged else after
-    lesson = 0 if group.lessons == ABSENT else sums[group.lessons + index]
-    shared = surroundings(learning, group.cell, index, output, state, lesson)
-    program, weights = learners.programs[rule.program.start : rule.program.stop], learners.weights[start:stop]
-    if find_steps(learning, program, weights, inputs, shared, learners.steps, learners.scratch):
-        changed |= take_steps(learning, weights, learners.steps, dice, start, learners.draws, tally)
+    """So many neighbours as `stride` fire and then learn, for one PE may have too few synapses to fill a vector."""
+    cell, (key, _, tick, forced), item, changed = in_registers(part.cell), dice, 0, False
+    while item < len(pes):
+        first, fired, item = pes[item] + 0, results[item : item + stride], item + stride
+        if memory.stuck[first]:
+            continue
+        nets, old_states = extras.scratch[0, : len(fired)], extras.scratch[1]
+        for index in range(len(fired)):
+            nets[index] = memory.sums[first + index]
+        if learners is not None:
+            for rule in range(part.rules.start, part.rules.stop):
+                pull(learners, memory.sums, learners.rules[rule], first - part.first, nets)
+        for index in range(len(fired)):
+            pe = first + index
+            before, own = (memory.outputs[pe], extras.states[pe], extras.rests[pe]), (key, pe, tick, forced)
+            after = fire(cell, tables, nets[index], extras.theta[pe], extras.grip[pe], before, own, extras.tally)
+            fired[index], extras.states[pe], extras.rests[pe] = after
+            old_states[index] = before[1]
+            changed |= (after[1] != before[1]) | (after[2] != before[2])
+        if learners is not None:
+            for rule in range(part.rules.start, part.rules.stop):
+                lagged = learners.rules[rule].learning.lagged
+                shown = (memory.outputs[first:], old_states) if lagged else (fired, extras.states[first:])
+                own = key, first, tick, forced
+                changed |= learn(
+                    learners, memory.sums, extras.tally, part, learners.rules[rule], len(fired), shown, own
+                )
     return changed

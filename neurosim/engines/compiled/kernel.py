@@ -12,19 +12,11 @@ from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import ABSENT, INPUT, Bulk, Extras, Learners, Memory, Watch, Wiring
+from neurosim.engines.compiled.layout import ABSENT, INPUT, LOCKSTEP, Bulk, Extras, Learners, Memory, Watch, Wiring
+from neurosim.fixed.bits import u32
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import (
-    PERIODIC,
-    POISSON,
-    SYNCHRONOUS,
-    clock_draw,
-    first_strike,
-    periodic_strike,
-    poisson_strike,
-    turn,
-)
+from neurosim.lowering.clocks import PERIODIC, POISSON, clock_draw, first_strike, periodic_strike, poisson_strike, turn
 from neurosim.lowering.firing import goes_high
 from neurosim.lowering.store import SEEDED
 
@@ -46,7 +38,7 @@ def wind(groups: Array, timers: Array, times: Array, due: Array, calendar: Calen
                 due[pe] = first_strike(group.clock, _timer(timers, group, pe), key, pe, due[pe], now, LOG2)
                 schedule(calendar, pe, due[pe], number + 1)
         else:
-            schedule(calendar, group.first, now + 1, number + 1)
+            schedule(calendar, group.first, periodic_strike(group.period, group.phase, 0, key, 0, now), number + 1)
 
 
 @kernel
@@ -65,10 +57,9 @@ def advance(
     while True:
         tick, task = upcoming(calendar)
         ended = tick > status.tick
-        if ended and status.event_cost:
-            if status.in_bulk:
-                deliver_bulk(bulk, memory)
-            status.in_bulk, status.event_cost = status.event_cost > bulk.cost, 0
+        if ended and status.waiting:
+            status.waiting -= 1
+            deliver_bulk(bulk, memory, memory.waiting[status.waiting])
         elif ended and status.sent == status.written:
             found, room = False, status.written + len(memory.outputs) <= status.kept + len(memory.events)
             while not found and check_at < tick and check_at <= stop:
@@ -93,14 +84,15 @@ def advance(
                 # No step stands between, for each would compile it again. `+ 0` makes `SEEDED` a trial's kind of int.
                 if group.clock != INPUT and fire_general(group, memory, extras, learners, count, tick, SEEDED + 0):
                     status.changed_at = tick
-            in_bulk = status.in_bulk and bulk.event_costs[task - 1] > 0
+            in_bulk = memory.in_bulk[task - 1]
             if in_bulk:
-                made = note_changes(memory, group.first, count, tick < status.heard_from)
+                made = note_changes(memory, group, tick < status.heard_from)
+                memory.waiting[status.waiting] = task - 1
+                status.waiting += made > 0
             if not in_bulk or tick >= status.heard_from:
                 made = _broadcast(memory, count, ABSENT if in_bulk else 0)
             if made:
-                status.changed_at = tick
-                status.event_cost += made * bulk.event_costs[task - 1]
+                status.changed_at, memory.in_bulk[task - 1] = tick, made > bulk.break_even[task - 1]
 
 
 @scalar
@@ -121,15 +113,22 @@ def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, cou
         for item in range(count):
             schedule(calendar, items[item], memory.due[items[item]], number + 1)
         return count
-    schedule(calendar, group.first, now + 1, number + 1)
-    if clock == SYNCHRONOUS:
-        first = group.first  # read once, so that the loop vectorises
-        for index in range(group.size):
-            items[index] = first + index
+    schedule(calendar, group.first, now + group.period, number + 1)
+    if clock == LOCKSTEP:
+        _enlist(wiring, group, items)
         return int(group.size)
     order = memory.order[group.first : group.first + group.size]
     items[0] = group.first + turn(clock, order, key, group.first, now, now == status.resumed_at + 1)
     return 1
+
+
+@scalar
+def _enlist(wiring: Wiring, group: Any, items: Array) -> None:
+    """Leave all of a group's PEs in `items`."""
+    first, listed = group.first, group.members  # read once, so that the loop vectorises
+    members = wiring.members[listed:]
+    for index in range(group.size):
+        items[index] = first + index if listed == ABSENT else members[index]
 
 
 @scalar
@@ -164,8 +163,8 @@ def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -
 
 @scalar
 def _fire_plain(wiring: Wiring, memory: Memory, group: Any, count: int) -> None:
-    first, low, high = np.uint32(group.first), group.cell.low, group.cell.high
-    if group.clock == SYNCHRONOUS:  # its PEs are side by side, so this loop vectorises
+    first, low, high = np.uint32(group.first), group.low, group.high
+    if group.in_line:  # so this loop vectorises
         for item in range(count):
             memory.results[item] = high if _rises(wiring, memory, np.uint64(first + item), high) else low
     else:
@@ -189,9 +188,10 @@ def _broadcast(memory: Memory, count: int, passed: int) -> int:
     tick, written = status.tick, status.written
     for item in range(np.int64(made)):
         pe, value = memory.items[item], memory.results[item]
-        event = memory.events[(written + item) & (len(memory.events) - 1)]
-        event.tick, event.pe, event.previous, event.value, event.passed = tick, pe, memory.outputs[pe], value, passed
-        memory.outputs[pe] = value
+        place = u32((written + item) & (len(memory.events) - 1))
+        event = memory.events[place]
+        event.tick, event.pe, event.previous, event.value = tick, pe, memory.outputs[pe], value
+        memory.passed[place], memory.outputs[pe] = passed, value
     status.written = written + np.int64(made)
     return int(status.written - written)
 

@@ -10,7 +10,7 @@ from neurosim.arrays import Array
 from neurosim.lowering.firing import Cell
 from neurosim.lowering.learning import Learning
 
-INPUT = -1  # the clock of an input
+INPUT, LOCKSTEP = -1, -2  # the clock of an input; and that of PEs that always strike together
 ABSENT = -1
 LONG_AGO = -(2**17)  # a tick from which every delay has passed
 
@@ -23,19 +23,36 @@ class Span(NamedTuple):
 
 
 class Group(NamedTuple):
+    """What the calendar knows: an input, a population, or PEs in lockstep from one population or from several."""
+
     first: int
     size: int
     clock: int
     timers: Span = Span()
     changes: Span = Span()  # of an input
-    plain: int = 0  # 1 for threshold PEs that need none of `Extras`
-    together: int = 0  # 1 if its PEs can fire in loops that vectorise
-    cell: Cell = Cell()
-    table: Span = Span()
-    schedule: Span = Span()
-    rules: Span = Span()
-    lessons: int = ABSENT  # where its teach port's sums start
-    scores: Span = Span()  # the sums that an arbiter compares
+    period: int = 1  # these four are for a group in lockstep
+    phase: int = 0
+    in_line: int = 0  # 1 if its PEs are side by side
+    members: int = ABSENT  # or else where `Wiring.members` lists them
+    plain: int = 0  # 1 for threshold PEs that need none of `Extras`, but only the next two
+    low: int = 0
+    high: int = 0
+    parts: Span = Span()
+
+
+class Part(NamedTuple):
+    """How a population fires."""
+
+    first: int
+    size: int
+    cell: Cell
+    together: int  # 1 if its PEs can fire in loops that vectorise
+    stride: int  # if not, how many neighbours fire before they learn
+    table: Span
+    schedule: Span
+    rules: Span
+    lessons: int  # where its teach port's sums start
+    scores: Span  # the sums that an arbiter compares
 
 
 class Rule(NamedTuple):
@@ -44,8 +61,9 @@ class Rule(NamedTuple):
     learning: Learning
     scale: int
     program: Span
-    fans: int  # where its PEs' entries in `Extras.fans` start
-    scratch: int  # where `Memory.sums` has room for one PE's inputs
+    fans: int  # where its PEs' entries in `Learners.fans` start
+    scratch: int  # where `Memory.sums` has room for the inputs of a stride of PEs
+    inputs: int = ABSENT  # where it has those of the PEs that are firing
 
 
 # The synapses of one source that share a connection and a delay. An event adds `gain * weight * change` to
@@ -57,10 +75,7 @@ BUNDLE = np.dtype(
 # The `delay` of a bundle whose synapses each have their own. Its targets lie in the rows of `Future`.
 SPREAD = 0
 ARRIVAL = np.dtype([("bundle", BUNDLE), ("change", np.int64), ("tick", np.int64)], align=True)  # of an event
-# `passed` counts the bundles that the event has reached; it is `ABSENT` if the event is delivered in bulk.
-EVENT = np.dtype(
-    [(name, np.int64) for name in ("tick", "previous", "value")] + [("pe", np.uint32), ("passed", np.int32)], align=True
-)
+EVENT = np.dtype([(name, np.int64) for name in ("tick", "pe", "previous", "value")], align=True)  # as in `State.recent`
 
 
 class Wiring(NamedTuple):
@@ -75,6 +90,7 @@ class Wiring(NamedTuple):
     grip: Array
     reaches: Array  # of each PE's group
     timers: Array
+    members: Array
     change_times: Array  # the inputs' changes, as in `InputPlan`
     change_starts: Array
     change_pes: Array
@@ -82,16 +98,15 @@ class Wiring(NamedTuple):
 
 
 class Bulk(NamedTuple):
-    """A second copy of the synapses of some synchronous groups, for ticks at which most of their outputs change."""
+    """A second copy of the synapses of some groups in lockstep, for strikes at which most of their outputs change."""
 
-    event_costs: Array  # of delivering one event of each group on its own; 0 for a group that is not here
-    cost: int  # of delivering all of this
-    first: int  # a row of the next two is a diagonal: it has one synapse for each place in `sums` from here on
-    sources: Array
+    break_even: Array  # for each group, the events that cost as much as this; `NEVER` for a group that is not here
+    first_tile: Array  # of each group
+    starts: Array  # of each tile, in `sources` and `weights`
+    targets: Array  # of each lane of each tile
+    in_line: Array  # true for a tile whose targets are side by side
+    sources: Array  # lane by lane: the first synapse of each row of a tile, then the second
     weights: Array
-    other_sources: Array  # the synapses that no diagonal had room for
-    other_targets: Array
-    other_weights: Array
 
 
 class Future(NamedTuple):
@@ -117,9 +132,9 @@ class Status(NamedTuple):
     kept: int  # the first event that may not be overwritten
     sent: int  # the first event that has yet to set out
     future: Future
+    some_stuck: int
     heard_from: int = 0  # events delivered in bulk before this tick need no place in the ring
-    in_bulk: int = 0  # 1 if this tick's events are so delivered
-    event_cost: int = 0  # the total of `Bulk.event_costs` for them
+    waiting: int = 0  # the groups in `Memory.waiting`
 
 
 class Memory(NamedTuple):
@@ -129,10 +144,14 @@ class Memory(NamedTuple):
     sums: Array  # each PE's net input from fixed weights; then teach ports, arbiters' scores, latches, `Future`
     outputs: Array
     changes: Array  # of the outputs in this tick, for `Bulk`
+    in_bulk: Array  # true for a group whose next events are to be delivered so
+    waiting: Array  # the groups whose changes have yet to be
+    totals: Array  # scratch, for one tile
     stuck: Array
     due: Array  # for an input's first PE, its next change
     order: Array  # of turns within a sweep
     events: Array  # a ring
+    passed: Array  # the bundles that each event has reached; `ABSENT` if it is delivered in bulk
     items: Array  # scratch: the PEs or events in hand
     results: Array  # scratch, beside `items`
     arrivals: Array  # scratch
@@ -141,6 +160,7 @@ class Memory(NamedTuple):
 class Extras(NamedTuple):
     """All that plain threshold PEs can do without. A network of those alone compiles none of its code."""
 
+    parts: Array  # of `Part`
     theta: Array
     grip: Array
     tables: Array
@@ -148,6 +168,7 @@ class Extras(NamedTuple):
     states: Array
     rests: Array
     tally: Array
+    scratch: Array  # four rows, each as long as the largest population
 
 
 class Learners(NamedTuple):

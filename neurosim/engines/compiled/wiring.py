@@ -1,6 +1,7 @@
 """From a plan to the kernels' arrays. It is done once, however many times the plan is started."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.engines.compiled.bulk import lay_out_bulk, no_bulk
 from neurosim.engines.compiled.bundles import Bundler
+from neurosim.engines.compiled.grouping import by_clock, merged
 from neurosim.engines.compiled.layout import (
     ABSENT,
     INPUT,
+    LOCKSTEP,
     LONG_AGO,
     Extras,
     Future,
     Group,
     Learners,
+    Part,
     Pool,
     Rule,
     Span,
@@ -24,8 +28,8 @@ from neurosim.engines.compiled.layout import (
 )
 from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
+from neurosim.fixed.lanes import LANES
 from neurosim.lowering import firing
-from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
@@ -38,24 +42,27 @@ _GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.i
 # A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
 _FUTURE_PER_SYNAPSE = 4
 _DRAINED_PER_FIRING = 256
-# `Bulk` is laid out once there have been this many events for each PE, in ticks at which this share of them changed.
+# `Bulk` is laid out once there have been this many events for each PE, from strikes at which this share of them changed.
 _EVENTS_BEFORE_BULK, _BUSY = 20, 0.2
+_STRIDE_SYNAPSES, _LONG_FAN = 512, 64  # PEs learn in strides of about so many synapses, unless each has so many
 
 
 class Wired:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._bundler = Bundler()
-        self._sums, self._timers, self._schedules = Pool(), Pool(3), Pool(3)
+        self._sums, self._timers, self._members, self._schedules = Pool(), Pool(3), Pool(), Pool(3)
         self._tables, self._programs, self._fans = Pool(), Pool(2 + HIGHEST_DEGREE), Pool()
         self._times, self._starts, self._pes, self._values = Pool(), Pool(), Pool(), Pool()
         self._taps: dict[Link, Array] = {}
         self._table_places: dict[int, Span] = {}
         self._rules: list[Rule] = []
+        self._parts: list[Part] = []
+        self._most_steps = 0
         self._spread = _spread_links(plan)
 
         self._sums.add(_per_pe(plan, "bias", np.int64))
-        self.groups = _merged(self._groups())
+        self.groups = merged(list(self._groups()))
         self.plain = all(group.plain or group.clock == INPUT for group in self.groups)
         depth = _depth(self._spread)
         self.future = Future(self._new_sums(2 * depth * plan.size).start, depth, plan.size, LONG_AGO, LONG_AGO)
@@ -64,32 +71,36 @@ class Wired:
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
         self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
-        self._for_extras = self.wiring.theta, self.wiring.grip, self._tables.array(), self._schedules.array()
+        tables = self._tables.array(), self._schedules.array()
+        self._for_extras = records(Part, self._parts), self.wiring.theta, self.wiring.grip, *tables
+        self._largest_part = max(part.size for part in self._parts)
         taps = np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in plan.learners)])
         self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), taps
         del self._bundler, self._sums, self._taps
 
         self.bulk = no_bulk(len(self.groups), self.biases.dtype)
-        self._synchronous = sum(group.size for group in self.groups if group.clock == SYNCHRONOUS)
-        self._events_until_bulk = _EVENTS_BEFORE_BULK * self._synchronous
+        in_step = [group for group in self.groups if group.clock == LOCKSTEP]
+        self._firings = sum(group.size / group.period for group in in_step)  # in a tick
+        self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(group.size for group in in_step)
 
     def extras(self, state: State | Extras) -> Extras | None:
         """With a copy of the memory in `state`."""
         if self.plain:
             return None
-        return Extras(*self._for_extras, state.states.copy(), state.rests.copy(), state.tally.copy())
+        scratch = np.empty((4, self._largest_part), np.int64)
+        return Extras(*self._for_extras, state.states.copy(), state.rests.copy(), state.tally.copy(), scratch)
 
     def learners(self, state: State | Learners) -> Learners | None:
         """With a copy of the weights in `state`."""
         if not self._rules:
             return None
-        scratch = np.zeros((2 + SCRATCH_ROWS, max(link.source.size for link in self.plan.learners)), np.int64)
-        learned = state.weights.copy(), state.traces.copy()
-        return Learners(*self._for_learners, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
+        scratch = np.zeros((2 + SCRATCH_ROWS, self._most_steps), np.int64)
+        (rules, *layout), learned = self._for_learners, (state.weights.copy(), state.traces.copy())
+        return Learners(rules.copy(), *layout, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
 
     def note_traffic(self, events: int, ticks: int) -> None:
         """Only a network that has proven busy pays for a second copy of its synapses."""
-        if self._events_until_bulk > 0 and events > _BUSY * ticks * self._synchronous:
+        if self._events_until_bulk > 0 and events > _BUSY * ticks * self._firings:
             self._events_until_bulk -= events
             if self._events_until_bulk <= 0:
                 self.bulk = lay_out_bulk(self.wiring, self.biases)
@@ -106,6 +117,7 @@ class Wired:
             grip=_per_pe(plan, "grip", np.int8),
             reaches=plan.reaches,
             timers=self._timers.array(),
+            members=self._members.array(np.uint32),
             change_times=self._times.array(),
             change_starts=np.append(self._starts.array(), self._pes.size),
             change_pes=self._pes.array(),
@@ -124,22 +136,34 @@ class Wired:
     def _new_sums(self, count: int) -> Span:
         return self._sums.add(np.zeros(count, np.int8))
 
-    def _groups(self) -> list[Group]:
+    def _groups(self) -> Iterator[Group]:
         incoming = defaultdict(list)
         for link in self.plan.links:
             incoming[link.target].append(link)
-        return [
-            self._input(group) if isinstance(group, InputPlan) else self._population(group, incoming[group])
-            for group in self.plan.groups.values()
-            if isinstance(group, InputPlan | PopulationPlan)
-        ]
+        for group in self.plan.groups.values():
+            if isinstance(group, InputPlan):
+                yield self._input(group)
+            elif isinstance(group, PopulationPlan):
+                self._parts.append(part := self._part(group, incoming[group]))
+                whole = Group(
+                    group.first, group.size, group.timing.kind, parts=Span(len(self._parts) - 1, len(self._parts))
+                )
+                if (
+                    group.cell.kind == firing.THRESHOLD
+                    and group.cell.narrowing.step == 0
+                    and part.rules.start == part.rules.stop
+                ):
+                    whole = whole._replace(plain=1, low=group.cell.low, high=group.cell.high)
+                yield from by_clock(whole, group.timing, self._timers, self._members)
 
     def _input(self, group: InputPlan) -> Group:
         self._starts.add(group.starts[:-1] + self._pes.add(group.indices + group.first).start)
         self._values.add(group.values)
         return Group(group.first, group.size, INPUT, changes=self._times.add(group.times))
 
-    def _population(self, group: PopulationPlan, links: list[Link]) -> Group:
+    def _part(self, group: PopulationPlan, links: list[Link]) -> Part:
+        fan = max((len(link.synapses.weights) / group.size for link in links if link.learning is not None), default=0)
+        stride = 1 if fan >= _LONG_FAN else int(_STRIDE_SYNAPSES / max(fan, 1))
         lessons = ABSENT if group.lesson is None else self._new_sums(group.size).start
         first_rule, scores = len(self._rules), Span()
         for link in links:
@@ -147,21 +171,18 @@ class Wired:
                 scores, (sources, _, weights, delays) = self._new_sums(link.source.size), link.synapses
                 self._bundler.latches(link, sources, delays, scores.start + sources, weights)
             elif link.learning is not None and link.program is not None:
-                self._rules.append(self._rule(link, link.learning, link.program))
+                self._rules.append(self._rule(link, link.learning, link.program, stride))
             elif link in self._spread:
                 self._bundler.spread(link, self.plan.size)
             else:
                 self._bundler.fixed(link, lessons if link.connection.port == TEACH else group.first)
         rules = Span(first_rule, len(self._rules))
-        plain = group.cell.kind == firing.THRESHOLD and group.cell.narrowing.step == 0 and rules.start == rules.stop
-        return Group(
+        return Part(
             group.first,
             group.size,
-            group.timing.kind,
-            timers=self._timers.add(group.timing.timers),
-            plain=int(plain),
-            together=int(rules.start == rules.stop and can_fire_together(group)),
-            cell=group.cell,
+            group.cell,
+            together=int(rules.start == rules.stop and can_fire_together(group.cell)),
+            stride=stride,
             table=self._table(group.table),
             schedule=self._schedules.add(group.schedule),
             rules=rules,
@@ -175,11 +196,12 @@ class Wired:
             self._table_places[id(table)] = self._tables.add(table)
         return self._table_places[id(table)]
 
-    def _rule(self, link: Link, learning: Learning, program: Array) -> Rule:
+    def _rule(self, link: Link, learning: Learning, program: Array, stride: int) -> Rule:
         self._taps[link] = self._latch(link)
-        fans = self._fans.add(link.first + np.searchsorted(link.synapses.targets, np.arange(link.target.size + 1)))
-        scratch = self._new_sums(link.source.size)
-        return Rule(learning, link.scale, self._programs.add(program), fans.start, scratch.start)
+        fans = link.first + np.searchsorted(link.synapses.targets, np.arange(link.target.size + 1))
+        steps = int((fans.take(np.arange(len(fans)) + stride, mode="clip") - fans).max()) + LANES
+        self._most_steps, scratch = max(self._most_steps, steps), self._new_sums(steps)
+        return Rule(learning, link.scale, self._programs.add(program), self._fans.add(fans).start, scratch.start)
 
     def _latch(self, link: Link) -> Array:
         """Latch each source once for each of its delays, and give the latch of each synapse."""
@@ -198,18 +220,6 @@ def _per_pe(plan: Plan, field: str, dtype: type) -> Array:
     for population in plan.populations:
         values[population.pes] = getattr(population, field)
     return values
-
-
-def _merged(groups: list[Group]) -> list[Group]:
-    """Neighbours that fire together and alike are one group to the kernel."""
-    merged = groups[:1]
-    for group in groups[1:]:
-        last = merged[-1]
-        if last.plain and group.plain and last.clock == group.clock == SYNCHRONOUS and last.cell == group.cell:
-            merged[-1] = last._replace(size=last.size + group.size)
-        else:
-            merged.append(group)
-    return merged
 
 
 def _spread_links(plan: Plan) -> set[Link]:

@@ -9,7 +9,7 @@ import numpy as np
 from neurosim.arrays import number
 from neurosim.engines.simpy.element import Element, Inbox
 from neurosim.lowering.firing import ARBITER, Kept, fire, winner
-from neurosim.lowering.learning import SCRATCH_ROWS, Learning, find_steps, surroundings, take_steps
+from neurosim.lowering.learning import SCRATCH_ROWS, Learning, find_steps, roll_draws, surroundings, take_steps
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.lowering.store import SEEDED, Dice
 from neurosim.network.polynomial import Signals
@@ -69,7 +69,8 @@ class Neuron(Element):
             steps = [_python_increment(inbox.link, population, raw, rule.whole) for raw in signals]
         elif not find_steps(rule, program, weights, inputs, shared, steps, scratch):
             return changed
-        changed |= take_steps(rule, weights, steps, dice, first, draws, self.tally)
+        roll_draws(rule, dice, first, draws)
+        changed |= take_steps(rule, weights, steps, draws, self.tally)
         inbox.weights = np.array(weights, np.int64)
         return changed
 
