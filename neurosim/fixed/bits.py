@@ -78,11 +78,11 @@ def _divide_to_odd(value, divisor):  # type: ignore[no-untyped-def]
     def by_multiplying(value, divisor):  # type: ignore[no-untyped-def]
         """Processors have no vector division of integers. Floats only guess here: the remainders are exact."""
         reciprocal = 1 / divisor
-        guess = int(value * reciprocal)  # right in its top 51 bits
-        rest = value - guess * divisor
-        correction = int(np.rint(rest * reciprocal))
-        rest -= correction * divisor  # now smaller than the divisor, and of either sign
-        return guess + correction + (rest >> 63) | (rest != 0)
+        guess = int(np.rint(value * reciprocal))  # right in its top 50 bits
+        if divisor < 1 << 13:  # so the quotient may have more
+            guess += int(np.rint((value - guess * divisor) * reciprocal))
+        rest = value - guess * divisor  # smaller than the divisor, and of either sign
+        return guess + (rest >> 63) | (rest != 0)
 
     return by_multiplying
 

@@ -14,7 +14,7 @@ from neurosim.lowering.store import Dice, Store, divided, is_stochastic, roll
 #   term: a coefficient, a count of factors, then each factor's place in `Signals`
 LEAF = -1  # a node with nowhere to go: its sum is Δw
 _X, _W, _SHARED = range(3)  # places in `Signals`; those that `surroundings` gives come last
-SCRATCH_ROWS = 3
+SCRATCH_ROWS = 4
 
 
 class Learning(NamedTuple):
@@ -75,21 +75,20 @@ def _bilinear_form(program: Any, shared: Any) -> tuple[int, int, int, int]:
 @scalar
 def _increments(program: Any, weights: Any, inputs: Any, shared: Any, steps: Any, scratch: Any) -> None:
     """Δw of any rule. All synapses go down the tree together, a node at a time, so that each loop vectorises."""
-    count, places, totals, products = len(weights), scratch[0], scratch[1], scratch[2]
+    count, places, totals = len(weights), scratch[0], scratch[1]
     for number in range(program[0][0]):  # the terms start where the nodes end
         node = program[number]
         for synapse in range(count):
             totals[synapse] = 0
         for row in range(node[0], node[1]):
             gain, x_power, w_power = _term(program[row], shared)
-            for synapse in range(count):
-                products[synapse] = gain
-            for factor in range(x_power + w_power):
-                factors = inputs if factor < x_power else weights
+            products = inputs if x_power else weights
+            for factor in range(1, x_power + w_power):
+                factors, earlier, products = inputs if factor < x_power else weights, products, scratch[2 + factor % 2]
                 for synapse in range(count):
-                    products[synapse] *= factors[synapse]
+                    products[synapse] = earlier[synapse] * factors[synapse]
             for synapse in range(count):
-                totals[synapse] += products[synapse]
+                totals[synapse] += gain * (products[synapse] if x_power + w_power else 1)
         if_positive, otherwise = node[2], node[3]
         for synapse in range(count):
             if (number == 0) | (places[synapse] == number):
@@ -105,7 +104,8 @@ def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: 
             return False
         for synapse in range(len(weights)):
             x = inputs[synapse]
-            steps[synapse] = base + by_input * x + (by_weight + by_both * x) * weights[synapse]
+            decay = (by_weight + by_both * x) * weights[synapse] if by_weight | by_both else 0
+            steps[synapse] = base + by_input * x + decay
     else:
         _increments(program, weights, inputs, shared, steps, scratch)
     return True
@@ -123,9 +123,11 @@ def roll_draws(rule: Learning, dice: Dice, first: int, draws: Any) -> None:
 def take_steps(rule: Learning, weights: Any, steps: Any, draws: Any, tally: Any) -> bool:
     """Store `round(w + Δw)` in each of `weights`, and say whether any changed."""
     store, least, greatest = in_registers(rule.store), rule.least, rule.greatest
+    for synapse in range(len(weights) if store.divisor > 1 else 0):  # as one loop with the next, it is slower
+        steps[synapse] = divided(steps[synapse], store)
     how, overflows, lost, changed_bits = store.rounder, 0, 0, 0
     for synapse in range(len(weights)):
-        weight, step = weights[synapse], divided(steps[synapse], store)
+        weight, step = weights[synapse], steps[synapse]
         moved = round_off((weight << how.shift) + step, how, draws[synapse])
         clipped = min(max(moved, least), greatest)
         weights[synapse] = stored = confine(clipped, how)

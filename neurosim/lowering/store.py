@@ -43,7 +43,10 @@ def is_stochastic(how: Store) -> bool:
 @scalar
 def divided(value: int, how: Store) -> int:
     """`value` ready for `how.rounder`, which rounds it as it would the exact quotient."""
-    return value if how.divisor == 1 else divide_to_odd(value << how.guard, how.divisor)
+    if how.divisor == 1:
+        return value
+    unread = max(how.rounder.shift - 2 - DRAW_BITS * is_stochastic(how), 0)  # a short quotient is quicker to find
+    return divide_to_odd(value << how.guard, how.divisor << unread) << unread
 
 
 @scalar

@@ -192,7 +192,7 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
             connection["delay"] = 1
         simulator = ns.Simulator(build(data), seed)
         wired = Wired(simulator.plan)
-        wired.bulk = bulk.lay_out_bulk(wired.wiring, wired.biases)
+        wired.bulk = bulk.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
         used += (wired.bulk.break_even < NEVER).any()
         execution = CompiledExecution(wired, seed_key(seed), simulator.state)
         for ticks in 7, TICKS - 7:

@@ -12,12 +12,12 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, LOCKSTEP, Bulk, Memory, Wiring
-from neurosim.fixed.lanes import LANES, load, look_up, padded, store, zeros
+from neurosim.fixed.lanes import LANES, like, load, look_up, padded, store, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import NEVER
 
 # Costs, in tenths of a nanosecond.
-_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 5, 1, 3
+_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 7, 1, 3
 _SMALLEST_GROUP = 32
 _MOST_SYNAPSES = 5 * 10**7  # they are stored a second time
 _LONGEST_ROW = 128  # a hub takes several rows, so that it does not stretch the others in its tile
@@ -31,16 +31,16 @@ class _Rows(NamedTuple):
     starts: Array
 
 
-def no_bulk(groups: int, sums: np.dtype) -> Bulk:
+def no_bulk(groups: int, dtype: Any) -> Bulk:
     places, starts = np.zeros(0, np.uint32), np.zeros(groups + 1, np.int64)
-    return Bulk(np.full(groups, NEVER), starts, starts, places, np.zeros(0, bool), places, np.zeros(0, sums))
+    return Bulk(np.full(groups, NEVER), starts, starts, places, np.zeros(0, bool), places, np.zeros(0, dtype))
 
 
-def lay_out_bulk(wiring: Wiring, sums: Array) -> Bulk:
-    """The synapses of the groups that gain by it, or as many of those as fit."""
-    bulk = no_bulk(len(wiring.groups), sums.dtype)
+def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
+    """The synapses of the groups that gain by it, or as many of those as fit. `dtype` holds any weight times its gain."""
+    bulk = no_bulk(len(wiring.groups), dtype)
     synapses = _choose_groups(wiring, bulk.break_even)
-    rows = _Rows(np.full(len(sums), ABSENT), *np.empty((4, synapses), np.int64))
+    rows = _Rows(np.full(sums, ABSENT), *np.empty((4, synapses), np.int64))
     count = _deal(wiring, bulk, rows)
     groups, targets, lengths = rows.groups[:count], rows.targets[:count], rows.lengths[:count]
 
@@ -53,7 +53,7 @@ def lay_out_bulk(wiring: Wiring, sums: Array) -> Bulk:
     rows.starts[order], rows.latest[:] = starts[lanes // LANES] + lanes % LANES, ABSENT
 
     in_line = (np.diff(tiled_targets) == 1).all(axis=1)
-    sources, weights = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], sums.dtype)
+    sources, weights = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], dtype)
     bulk = Bulk(bulk.break_even, first_lanes // LANES, starts, tiled_targets.ravel(), in_line, sources, weights)
     _deal(wiring, bulk, rows)
     return bulk
@@ -129,7 +129,7 @@ def deliver_bulk(bulk: Bulk, memory: Memory, group: int) -> None:
     for tile in range(bulk.first_tile[group], bulk.first_tile[group + 1]):
         totals, targets = zeros(sums), bulk.targets[tile * LANES :]
         for spot in range(bulk.starts[tile], bulk.starts[tile + 1], LANES):
-            totals += load(bulk.weights, spot) * look_up(memory.changes, load(bulk.sources, spot))
+            totals += like(sums, load(bulk.weights, spot)) * look_up(memory.changes, load(bulk.sources, spot))
         if bulk.in_line[tile]:
             store(sums, targets[0], load(sums, targets[0]) + totals)
         else:

@@ -62,8 +62,8 @@ class Rule(NamedTuple):
     scale: int
     program: Span
     fans: int  # where its PEs' entries in `Learners.fans` start
-    scratch: int  # where `Memory.sums` has room for the inputs of a stride of PEs
-    inputs: int = ABSENT  # where it has those of the PEs that are firing
+    gathers: int  # 0 if all its PEs read the same row of latches
+    inputs: int  # where `Memory.sums` has that row; or else room to gather the inputs of a stride of PEs
 
 
 # The synapses of one source that share a connection and a delay. An event adds `gain * weight * change` to
@@ -178,7 +178,7 @@ class Learners(NamedTuple):
     programs: Array
     fans: Array  # where each PE's learning synapses start, rule by rule
     taps: Array  # the place in `sums` of each learning synapse's latched input
-    weights: Array
+    weights: Array  # a set of lanes can be read past their end
     traces: Array
     steps: Array  # these three are scratch
     draws: Array

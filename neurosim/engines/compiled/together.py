@@ -36,11 +36,16 @@ def respond_together(
             sums[item], theta[item] = memory.sums[pe], extras.theta[pe]
             states[item], rests[item] = extras.states[pe], extras.rests[pe]
     overflows = lost = clipped = changed_bits = 0
-    for item in range(len(results)):
-        after, losses = respond(cell, sums[item], theta[item], states[item], rests[item], _NO_DICE)
-        changed_bits |= (after[1] ^ states[item]) | (after[2] ^ rests[item])
-        results[item], states[item], rests[item] = after
-        overflows, lost, clipped = overflows + losses[0], lost + losses[1], clipped + losses[2]
+    if cell.kind == firing.ACTIVATED:  # it has no memory to read or write
+        for item in range(len(results)):
+            after, losses = respond(cell, sums[item], theta[item], 0, 0, _NO_DICE)
+            results[item], clipped = after[0], clipped + losses[2]
+    else:
+        for item in range(len(results)):
+            after, losses = respond(cell, sums[item], theta[item], states[item], rests[item], _NO_DICE)
+            changed_bits |= (after[1] ^ states[item]) | (after[2] ^ rests[item])
+            results[item], states[item], rests[item] = after
+            overflows, lost, clipped = overflows + losses[0], lost + losses[1], clipped + losses[2]
     count_losses(cell, (overflows, lost, clipped), extras.tally)
     for item in range(len(results)):
         results[item] = look_up(cell.transfer, table, results[item])

@@ -1,5 +1,6 @@
 """From a plan to the kernels' arrays. It is done once, however many times the plan is started."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -32,19 +33,24 @@ from neurosim.fixed.lanes import LANES
 from neurosim.lowering import firing
 from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
+from neurosim.lowering.store import WIDEST
 from neurosim.network.connections import NET, TEACH
 from neurosim.network.polynomial import HIGHEST_DEGREE
 
-# The types of sums, weights and targets. Narrow ones are faster; each set in use costs one compilation.
-_Types: TypeAlias = tuple[Any, Any, Any]
-_PLAIN_TYPES: list[_Types] = [(np.int16, np.int8, np.uint16), (np.int32, np.int16, np.uint32)]
-_GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.int64, np.uint32)]
+# The types of sums, weights, targets, and weights times gains. Narrow ones are faster; each set in use costs one compilation.
+_Types: TypeAlias = tuple[Any, Any, Any, Any]
+_PLAIN_TYPES: list[_Types] = [(np.int16, np.int8, np.uint16, np.int16), (np.int32, np.int16, np.uint32, np.int32)]
+_GENERAL_TYPES: list[_Types] = [
+    (np.int64, np.int32, np.uint32, np.int32),
+    (np.int64, np.int32, np.uint32, np.int64),
+    (np.int64, np.int64, np.uint32, np.int64),
+]
 # A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
 _FUTURE_PER_SYNAPSE = 4
 _DRAINED_PER_FIRING = 256
 # `Bulk` is laid out once there have been this many events for each PE, from strikes at which this share of them changed.
 _EVENTS_BEFORE_BULK, _BUSY = 20, 0.2
-_STRIDE_SYNAPSES, _LONG_FAN = 512, 64  # PEs learn in strides of about so many synapses, unless each has so many
+_STRIDE_SYNAPSES = 1024  # PEs learn in strides of about so many synapses
 
 
 class Wired:
@@ -67,7 +73,7 @@ class Wired:
         depth = _depth(self._spread)
         self.future = Future(self._new_sums(2 * depth * plan.size).start, depth, plan.size, LONG_AGO, LONG_AGO)
 
-        sums, weights, targets = self._types()
+        sums, weights, targets, scaled = self._types()
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
         self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
@@ -78,7 +84,7 @@ class Wired:
         self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), taps
         del self._bundler, self._sums, self._taps
 
-        self.bulk = no_bulk(len(self.groups), self.biases.dtype)
+        self.bulk = no_bulk(len(self.groups), scaled)
         in_step = [group for group in self.groups if group.clock == LOCKSTEP]
         self._firings = sum(group.size / group.period for group in in_step)  # in a tick
         self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(group.size for group in in_step)
@@ -95,15 +101,15 @@ class Wired:
         if not self._rules:
             return None
         scratch = np.zeros((2 + SCRATCH_ROWS, self._most_steps), np.int64)
-        (rules, *layout), learned = self._for_learners, (state.weights.copy(), state.traces.copy())
-        return Learners(rules.copy(), *layout, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
+        learned = np.append(state.weights, np.zeros(LANES, np.int64))[:-LANES], state.traces.copy()
+        return Learners(*self._for_learners, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
 
     def note_traffic(self, events: int, ticks: int) -> None:
         """Only a network that has proven busy pays for a second copy of its synapses."""
         if self._events_until_bulk > 0 and events > _BUSY * ticks * self._firings:
             self._events_until_bulk -= events
             if self._events_until_bulk <= 0:
-                self.bulk = lay_out_bulk(self.wiring, self.biases)
+                self.bulk = lay_out_bulk(self.wiring, len(self.biases), self.bulk.weights.dtype)
 
     def _wiring(self, weights: type, targets: type) -> Wiring:
         plan, (first_bundle, bundles) = self.plan, self._bundler.finish(self.plan.size)
@@ -127,7 +133,11 @@ class Wired:
     def _types(self) -> _Types:
         # No plain PE reads its teach port, so that sum may wrap.
         largest_sum = max(population.net.peak for population in self.plan.populations)
-        needs = largest_sum, self._bundler.largest_weight(), self._bundler.largest_target
+        fixed = (link for link in self.plan.links if link.learning is None)
+        largest_scaled = min(
+            max((link.scale * (link.word.peak + 1) for link in fixed), default=0), largest_sum if self.plain else WIDEST
+        )
+        needs = largest_sum, self._bundler.largest_weight(), self._bundler.largest_target, largest_scaled
         for types in (_PLAIN_TYPES if self.plain else []) + _GENERAL_TYPES[:-1]:
             if all(need <= np.iinfo(kind).max for need, kind in zip(needs, types, strict=True)):
                 return types
@@ -163,7 +173,7 @@ class Wired:
 
     def _part(self, group: PopulationPlan, links: list[Link]) -> Part:
         fan = max((len(link.synapses.weights) / group.size for link in links if link.learning is not None), default=0)
-        stride = 1 if fan >= _LONG_FAN else int(_STRIDE_SYNAPSES / max(fan, 1))
+        stride = math.ceil(_STRIDE_SYNAPSES / max(fan, 1))
         lessons = ABSENT if group.lesson is None else self._new_sums(group.size).start
         first_rule, scores = len(self._rules), Span()
         for link in links:
@@ -197,11 +207,13 @@ class Wired:
         return self._table_places[id(table)]
 
     def _rule(self, link: Link, learning: Learning, program: Array, stride: int) -> Rule:
-        self._taps[link] = self._latch(link)
+        self._taps[link] = taps = self._latch(link)
         fans = link.first + np.searchsorted(link.synapses.targets, np.arange(link.target.size + 1))
         steps = int((fans.take(np.arange(len(fans)) + stride, mode="clip") - fans).max()) + LANES
-        self._most_steps, scratch = max(self._most_steps, steps), self._new_sums(steps)
-        return Rule(learning, link.scale, self._programs.add(program), self._fans.add(fans).start, scratch.start)
+        self._most_steps, room = max(self._most_steps, steps), self._new_sums(steps)
+        full = len(taps) == link.source.size * link.target.size and np.ndim(link.connection.delay) == 0
+        gathers, inputs = (0, taps[0]) if full and not learning.lagged else (1, room.start)
+        return Rule(learning, link.scale, self._programs.add(program), self._fans.add(fans).start, gathers, inputs)
 
     def _latch(self, link: Link) -> Array:
         """Latch each source once for each of its delays, and give the latch of each synapse."""
