@@ -10,7 +10,7 @@ from typing import Any
 
 from neurosim.errors import InputError
 from neurosim.files.whole import replacing
-from neurosim.lab.sweeps.trials import Batch, Outcome, file_digest
+from neurosim.lab.sweeps.trials import FAILURE, Batch, file_digest
 
 
 class Journal:
@@ -26,7 +26,7 @@ class Journal:
             if all(file_digest(path) == seen for path, seen in self._files):
                 break
         # A trial that failed is tried again: the cause may have been the machine.
-        self.finished = {line["trial"]: Outcome(line["results"]) for line in lines if line.get("failure", True) is None}
+        self.finished = {line["trial"]: line["results"] for line in lines if line.get("failure", True) is None}
         self._seeds = study["seeds"]
         if not lines:
             with replacing(self.path) as draft:
@@ -39,7 +39,8 @@ class Journal:
             self._files |= news
         for number, outcome in batch.outcomes.items():
             point, turn = divmod(number, len(self._seeds))
-            lines.append({"trial": number, "point": point, "seed": self._seeds[turn], **outcome._asdict()})
+            ending = {"results": {} if FAILURE in outcome else outcome, "failure": outcome.get(FAILURE)}
+            lines.append({"trial": number, "point": point, "seed": self._seeds[turn], **ending})
         # Each line begins with its break, so that one cut short spoils no other.
         with self._refusing(), self.path.open("ab") as file:
             file.write("".join("\n" + json.dumps(line) for line in lines).encode())

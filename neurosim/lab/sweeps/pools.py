@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from pickle import PicklingError
 from types import ModuleType
@@ -17,12 +17,12 @@ from typing import Any
 import cloudpickle
 import joblib
 from joblib.externals.loky import ProcessPoolExecutor
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from neurosim.arrays import whole_number
 from neurosim.errors import InputError, MissingToolError
 from neurosim.lab.sweeps.digest import is_users_module
-from neurosim.lab.sweeps.trials import Batch, Outcome, Trials
+from neurosim.lab.sweeps.trials import FAILURE, Batch, Trials
 from neurosim.lab.sweeps.worker import attach, stamp, work
 
 _BATCH_SECONDS = 0.2  # long enough to hide the cost of a message
@@ -49,9 +49,18 @@ def run_trials(trials: Trials, numbers: list[int], jobs: int | None, cluster: st
 
 
 def _here(trials: Trials, numbers: list[int]) -> Batches:
-    with threadpool_limits(1):  # as in a worker: BLAS adds in another order on more threads
-        for number in numbers:
-            yield trials.run([number])  # one at a time, so that a crash here loses no other
+    # With a store, one at a time, so that a crash here loses no other.
+    done, most = 0, 1 if trials.watch_files else len(numbers)
+    with _thread_pools(len(sys.modules)).limit(limits=1):  # as in a worker: BLAS adds in another order on more threads
+        while done < len(numbers):
+            yield (batch := trials.run(numbers[done : done + most]))
+            done += len(batch.outcomes)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Looking for them takes milliseconds, so it is done again only once more `modules` have been imported."""
+    return ThreadpoolController()
 
 
 def _spread(
@@ -74,7 +83,7 @@ def _spread(
                 batch = future.result()
                 size = int(min(4 * size, 1 + _BATCH_SECONDS * len(batch.outcomes) / (batch.seconds + 1e-9)))
             except death:
-                fatal = Outcome({}, "its process died twice: it crashed, or ran out of memory")
+                fatal = {FAILURE: "its process died twice: it crashed, or ran out of memory"}
                 batch = Batch(dict.fromkeys(suspects.intersection(given), fatal), 0, {})
                 suspects.update(given)
             waiting.extendleft(number for number in reversed(given) if number not in batch.outcomes)

@@ -10,6 +10,7 @@ from itertools import chain, product
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurosim.arrays import whole_number, whole_numbers
@@ -54,7 +55,8 @@ def sweep(
         journal = Journal(store, about | {"points": points})
         outcomes = journal.finished
         about |= {"journal": str(journal.path), "resumed": len(outcomes)}
-    waiting = [number for number in range(len(trials)) if number not in outcomes]
+    order = np.arange(len(trials)).reshape(len(points), -1).T.ravel().tolist()  # every point for a seed, then the next
+    waiting = [number for number in order if number not in outcomes]
     with closing(run_trials(trials, waiting, jobs, cluster)) as batches, progress("sweeping", len(trials)) as report:
         for batch in batches if waiting else ():
             outcomes.update(batch.outcomes)
@@ -62,15 +64,19 @@ def sweep(
                 journal.add(batch)
             report(len(outcomes))
     table = _table(trials, outcomes)
-    table.attrs.update(about)
-    if len(failures := table[FAILURE].dropna()):
+    if failures := failures_in(table):
         warnings.warn(
             f"{len(failures):,} of {len(table):,} trials failed, as the column {FAILURE!r} says; "
-            f"the first with {failures.iloc[0]}",
+            f"the first with {failures[0]}",
             FailedTrialWarning,
             stacklevel=2,
         )
+    table.attrs.update(about)
     return table
+
+
+def failures_in(table: pd.DataFrame) -> list[str]:
+    return list(filter(None, table[FAILURE].tolist()))
 
 
 def _seeds(seeds: Any) -> list[int]:
@@ -133,15 +139,21 @@ def _takes_seed(function: Any, points: list[dict[str, Any]], seeds: list[int]) -
 
 def _table(trials: Trials, outcomes: dict[int, Outcome]) -> pd.DataFrame:
     ordered = [outcomes[number] for number in range(len(trials))]
-    pairs = zip(product(trials.points, trials.seeds), ordered, strict=True)
-    rows = [{**point, SEED: seed, **outcome.results} for (point, seed), outcome in pairs]
-    names = dict.fromkeys(chain(*trials.points, [SEED], *rows))
-    columns = {name: _column([row.get(name) for row in rows]) for name in names}
-    return pd.DataFrame(columns | {FAILURE: pd.Series([outcome.failure for outcome in ordered], dtype=object)})
+    found, places = dict.fromkeys(chain.from_iterable(ordered)), np.arange(len(ordered)) // len(trials.seeds)
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(chain(*trials.points)):
+        given = [point.get(name) for point in trials.points]
+        if name in found:  # a result fills in what its point left to a default
+            columns[name] = _column([row.get(name, given[place]) for row, place in zip(ordered, places, strict=True)])
+        else:
+            columns[name] = _column(given).take(places).reset_index(drop=True)
+    columns[SEED] = np.tile(trials.seeds, len(trials.points))
+    columns |= {name: _column([row.get(name) for row in ordered]) for name in found if name not in {*columns, FAILURE}}
+    return pd.DataFrame(columns | {FAILURE: pd.Series([row.get(FAILURE) for row in ordered], dtype=object)})
 
 
 def _column(values: list[Any]) -> "pd.Series[Any]":
-    kinds = {type(value) for value in values}
+    kinds = set(map(type, values))
     if kinds == {bool, type(None)}:
         return pd.Series(values, dtype="boolean")
     if kinds == {int, type(None)} and any(abs(value or 0) > 2**53 for value in values):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
@@ -23,11 +23,9 @@ from neurosim.errors import InputError
 SEED, FAILURE = "seed", "failure"
 _SLICE_SECONDS = 0.5  # a worker hands in what it has after this long, however much of its batch is left
 _CACHES = (".pyc", ".nbi", ".nbc")
+_SCALARS = frozenset({type(None), bool, int, float, str})
 
-
-class Outcome(NamedTuple):
-    results: dict[str, Any]
-    failure: str | None = None
+Outcome = dict[str, Any]  # a trial's results by name, or else only its FAILURE
 
 
 class Batch(NamedTuple):
@@ -77,23 +75,33 @@ class Trials:
             self._digests[version] = file_digest(path)
         return self._digests[version]
 
+    @cached_property
+    def _changeable(self) -> list[bool]:
+        """For each point, whether a trial could change its arguments."""
+        return [not _SCALARS.issuperset(map(type, point.values())) for point in self.points]
+
+    @cached_property
+    def _columns(self) -> set[str]:
+        return {SEED, FAILURE}.union(*self.points)
+
     def _outcome(self, number: int) -> Outcome:
         place, turn = divmod(number, len(self.seeds))
-        given = self.points[place] | ({SEED: self.seeds[turn]} if self.seeded else {})
+        given = {**self.points[place], SEED: self.seeds[turn]} if self.seeded else self.points[place]
         try:
-            returned = plain(self.function(**copy.deepcopy(given)))  # a trial may change its arguments
-            results = returned if isinstance(returned, dict) else {"value": returned}
-            for name in results.keys() & {*given, SEED, FAILURE}:
-                if name not in given or results.pop(name) != plain(given[name]):
-                    raise InputError(f"the result {name!r} has the name of another column; rename it")
-            return Outcome(results)
+            returned = plain(self.function(**(copy.deepcopy(given) if self._changeable[place] else given)))
+            results = returned if type(returned) is dict else {"value": returned}
+            if not self._columns.isdisjoint(results):
+                for name in results.keys() & {*given, SEED, FAILURE}:
+                    if name not in given or results.pop(name) != plain(given[name]):
+                        raise InputError(f"the result {name!r} has the name of another column; rename it")
+            return results
         except (Exception, SystemExit) as error:
-            return Outcome({}, " ".join(f"{type(error).__name__}: {error}".split()))
+            return {FAILURE: " ".join(f"{type(error).__name__}: {error}".split())}
 
 
 def plain(value: Any) -> Any:
     """`value` as JSON gives it back, so that a resumed row equals a fresh one."""
-    if value is None or type(value) in (bool, int, float, str):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
         return plain(value.value)

@@ -37,6 +37,12 @@ def test_a_row_per_trial_in_the_order_of_the_grid():
     assert table.attrs["versions"]["numpy"] == np.__version__
 
 
+def test_every_point_is_tried_with_one_seed_before_the_next():
+    tried = []
+    sweep(lambda a, seed: tried.append((a, seed)), {"a": [1, 2]}, [7, 3], jobs=1)
+    assert tried == [(1, 7), (2, 7), (1, 3), (2, 3)]
+
+
 def test_points_may_be_listed_and_a_single_value_is_an_axis():
     assert sweep(lambda a, b=5: a + b, [{"a": 1}, {"a": 2, "b": 1}], jobs=1)["value"].tolist() == [6, 3]
     assert sweep(lambda a, b: a * b, {"a": "xy", "b": np.array([1, 2])}, jobs=1)["value"].tolist() == ["xy", "xyxy"]
