@@ -9,12 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from neurosim.arrays import Array, magnitude
-from neurosim.engines.state import State
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SYNCHRONOUS
-from neurosim.lowering.firing import THRESHOLD, goes_high
+from neurosim.lowering.firing import THRESHOLD
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
-from neurosim.network.connections import NET, stored, with_values
+from neurosim.network.connections import NET, with_values
 
 
 class Update(Mode):
@@ -50,7 +49,6 @@ class Gates:
     links: list[Link]  # those that carry one PE's output into another's sum
     weights: Any  # an array, or a CSR array if most are zero; its type holds any sum and any cut
     grip: Array
-    cut: Array
     peak: int  # no sum or cut is larger
 
     @classmethod
@@ -58,22 +56,24 @@ class Gates:
         """None if there is an `obstacle`."""
         if obstacle(plan) is not None:
             return None
-        places, resting, links, blocks = _places(plan), _resting_outputs(plan), [], []
-        cut = np.concatenate([group.theta - group.bias for group in plan.populations])
-        for link in (link for link in plan.links if link.connection.port == NET):
-            matrix, source = with_values(link.connection.weights, link.weights), link.source
-            if isinstance(source, PopulationPlan):
-                links.append(link)
-                gain = link.scale * (source.cell.high - source.cell.low)
-                blocks.append((places[source.name], places[link.target.name], matrix, gain))
-            cut[places[link.target.name]] -= link.scale * product(resting[source.pes], matrix)
-        peak = max(magnitude(cut), *(2 * group.net.peak + 1 for group in plan.populations))
-        grip = np.concatenate([group.grip for group in plan.populations]).astype(bool)
-        return cls(plan, links, _assembled(blocks, len(cut), np.int16 if peak < 2**15 else np.int64), grip, cut, peak)
+        groups = plan.populations
+        links = [link for link in plan.links if link.connection.port == NET and isinstance(link.source, PopulationPlan)]
+        peak = max(group.net.peak + max(group.net.peak + 1, magnitude(group.theta)) for group in groups)
+        weights = _assembled(links, _places(plan), np.int16 if peak < 2**15 else np.int64)
+        return cls(plan, links, weights, np.concatenate([group.grip for group in groups]).astype(bool), peak)
+
+    @cached_property
+    def cut(self) -> Array:
+        places, resting = _places(self.plan), _resting_outputs(self.plan)
+        cut = np.concatenate([group.theta - group.bias for group in self.plan.populations])
+        for link in (link for link in self.plan.links if link.connection.port == NET):
+            matrix = with_values(link.connection.weights, link.weights)
+            cut[places[link.target.name]] -= link.scale * product(resting[link.source.pes], matrix)
+        return cut
 
     @property
     def size(self) -> int:
-        return len(self.cut)
+        return len(self.grip)
 
     @property
     def is_dense(self) -> bool:
@@ -81,7 +81,7 @@ class Gates:
 
     @cached_property
     def longest_delay(self) -> int:
-        delayed = (link for link in self.links if np.max(link.connection.delay) > 1)
+        delayed = (link for link in self.links if link.source.reach > 1)
         delays = (np.max(link.connection.delay * (link.weights != 0), initial=1) for link in delayed)
         return int(max(delays, default=1))
 
@@ -99,11 +99,6 @@ class Gates:
             rows = sources + places[link.source.name].start, targets + places[link.target.name].start, delays
             parts.append(np.array(rows, np.int32).compress(weights != 0, axis=1))
         return np.hstack(parts)
-
-    def step(self, bits: Array) -> Array:
-        """The state after each row of `bits`, if all PEs fire together."""
-        sums, cut = product(bits, self.weights), self.cut.astype(self.weights.dtype)
-        return np.asarray(goes_high(sums, cut, self.grip, bits) if self.grip.any() else sums > cut)
 
     @cached_property
     def dense(self) -> Array:
@@ -145,7 +140,7 @@ def _places(plan: Plan) -> dict[str, slice]:
 
 def _resting_outputs(plan: Plan) -> Array:
     """The last outputs of the inputs, and the low ones of the rest."""
-    outputs = State.initial(plan).outputs
+    outputs = np.concatenate([group.initial for group in plan.groups.values()], dtype=np.int64)
     for group in plan.groups.values():
         if isinstance(group, InputPlan):
             pes, latest = np.unique(group.indices[::-1], return_index=True)
@@ -155,18 +150,30 @@ def _resting_outputs(plan: Plan) -> Array:
     return outputs
 
 
-def _assembled(blocks: list[tuple[slice, slice, Any, int]], size: int, kind: Any) -> Any:
-    """The sum of matrices, each in its rows and columns and times its gain, in the form that is quicker to use."""
-    if sum(np.count_nonzero(stored(matrix)) for _, _, matrix, _ in blocks) > size**2 / 10:
+def _assembled(links: list[Link], places: dict[str, slice], kind: Any) -> Any:
+    """The sum of the links' blocks, each in its rows and columns, in the form that is quicker to use."""
+    size, synapses = max(place.stop for place in places.values()), sum(np.count_nonzero(link.weights) for link in links)
+    blocks = [(places[link.source.name], places[link.target.name], _block(link, kind)) for link in links]
+    dense = synapses > size**2 / 10
+    only = blocks[0][2] if [block.shape for _, _, block in blocks] == [(size, size)] else None
+    if only is not None and (not dense and only.nnz == synapses if sparse.issparse(only) else dense):
+        return only
+    if dense:
         whole = np.zeros((size, size), kind)
-        for rows, columns, matrix, gain in blocks:
-            whole[rows, columns] += matrix.astype(kind) * np.int64(gain).astype(kind)
+        for rows, columns, block in blocks:
+            whole[rows, columns] += block
         return whole
     entries = [np.zeros((3, 0), np.int64)]
-    for rows, columns, matrix, gain in blocks:
-        block = sparse.coo_array(matrix)
-        entries.append(np.array([block.row + rows.start, block.col + columns.start, block.data * np.int64(gain)]))
+    for rows, columns, block in blocks:
+        listed = sparse.coo_array(block)
+        entries.append(np.array([listed.row + rows.start, listed.col + columns.start, listed.data]))
     sources, targets, weights = np.hstack(entries)
     summed = sparse.csr_array((weights.astype(kind), (sources, targets)), (size, size))
     summed.eliminate_zeros()
     return summed
+
+
+def _block(link: Any, kind: Any) -> Any:
+    """What each source adds to each sum by going high."""
+    gain = np.int64(link.scale * (link.source.cell.high - link.source.cell.low))
+    return with_values(link.connection.weights, np.multiply(link.weights, gain, dtype=kind, casting="unsafe"))

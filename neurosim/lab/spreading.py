@@ -11,8 +11,9 @@ from neurosim.arrays import Array, number, whole_number
 from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
+from neurosim.lab.abreast import Abreast, differences
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.gates import Gates, Update
+from neurosim.lab.gates import Gates
 from neurosim.lab.starts import Ensemble, choose
 from neurosim.lab.walkers import Walker
 from neurosim.network.clocks import Sweeps
@@ -20,8 +21,9 @@ from neurosim.network.network import Network
 from neurosim.progress import progress
 
 _BATCH = 1 << 19  # outputs at a time
+_DISTANCES = np.linspace(0, 0.5, 11)
 
-Advance = Callable[[Array, Array, int, int], Array]  # as `Walker.advance`
+Follow = Callable[[Array, Array, Array], Array]  # as `Walker.follow`
 
 
 class Noise(Mode):
@@ -50,20 +52,20 @@ def damage_spreading(
     ticks, lead = (Sweeps(number(*given, 0)).ticks(sweep) for given in ((sweeps, "sweeps"), (warm_up, "warm_up")))
     every, trials = Sweeps(1).ticks(sweep), whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // every + 1))
-    advance, distances = _quick_advance(ensemble), np.empty((trials, ticks // every + 1))
-    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if advance is None else trials):
-        flipped = choose(flips, ensemble.size, ensemble.key, batch)[:, 0]
-        if advance is None:
-            distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0], shared, lead, ticks)
+    follow, distances = _quick_follow(ensemble), np.empty((trials, ticks // every + 1))
+    distances[:, 0], stops = flips / ensemble.size, np.arange(lead, lead + ticks + 1, every)
+    for batch in _batches(trials, ensemble.size, "spreading damage", 1 if follow is None else trials):
+        flipped = choose(flips, ensemble.size, ensemble.key, batch)
+        if follow is None:
+            distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0, 0], shared, lead, ticks)
             continue
-        keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)  # one run may serve every twin
-        own = advance(np.tile(ensemble.bits(ensemble.initial), (len(keys), 1)), keys, 0, lead)
-        twins, twin_keys = own ^ flipped, ensemble.keys(batch, twin=int(not shared))
-        for column, stop in enumerate(range(lead, lead + ticks + 1, every)):
-            start = max(stop - every, lead)
-            own, twins = advance(own, keys, start, stop), advance(twins, twin_keys, start, stop)
-            distances[batch, column] = _distance(own, twins)
-    return Curve("sweeps", "distance", np.arange(0, ticks + 1, every) / sweep, distances)
+        keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)[:, None]  # one may serve every twin
+        own = ensemble.bits(ensemble.initial)[None, None].repeat(len(keys), axis=0)
+        follow(own, keys, np.array([0, lead]))
+        runs = np.concatenate([own, own ^ flipped.reshape(len(keys), -1, ensemble.size)], axis=1)
+        keys = np.concatenate([keys, ensemble.keys(batch, twin=int(not shared)).reshape(len(keys), -1)], axis=1)
+        distances[batch, 1:] = follow(runs, keys, stops).reshape(-1, len(batch)).T / ensemble.size
+    return Curve("sweeps", "distance", (stops - lead) / sweep, distances)
 
 
 def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trials: int = 100, seed: int = 0) -> Curve:
@@ -73,21 +75,22 @@ def derrida(network: Network, distances: Any = None, *, sweeps: float = 1, trial
     """
     ensemble, trials = Ensemble(network, seed), whole_number(trials, "trials", 1)
     if distances is None:
-        distances = np.r_[1 / ensemble.size, np.linspace(0, 0.5, 11)]
+        distances = np.append(1 / ensemble.size, _DISTANCES)
     counts = np.unique(np.rint(shares(distances, "distances") * ensemble.size).astype(int))
     limits.SAMPLES.check(trials * len(counts))
     ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
-    advance, after = _quick_advance(ensemble), np.empty((trials, len(counts)))
-    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if advance is None else trials):
-        flipped = choose(np.r_[0, counts], ensemble.size, ensemble.key, batch)
-        starts = (ensemble.random_starts(int(batch[0]), len(batch))[:, None] ^ flipped).reshape(-1, ensemble.size)
-        if advance is None:
-            runs = (ensemble.start(bits, ensemble.seed(int(batch[0]))).run(ticks, record=False) for bits in starts)
-            ends = np.array([[ensemble.bits(run.after) for run in runs]])
+    follow, after = _quick_follow(ensemble), np.empty((trials, len(counts)))
+    for batch in _batches(trials, ensemble.size * len(counts), "comparing pairs", 1 if follow is None else trials):
+        starts = choose(np.append(0, counts), ensemble.size, ensemble.key, batch)
+        starts ^= ensemble.random_starts(int(batch[0]), len(batch))[:, None]
+        if follow is None:
+            runs = (ensemble.start(bits, ensemble.seed(int(batch[0]))).run(ticks, record=False) for bits in starts[0])
+            ends = np.array([ensemble.bits(run.after) for run in runs])
+            after[batch] = differences(ends[1:], ends[0])
         else:
-            ends = advance(starts, ensemble.keys(batch).repeat(len(counts) + 1), 0, ticks).reshape(flipped.shape)
-        after[batch] = _distance(ends[:, 1:], ends[:, :1])
-    return Curve("distance before", "distance after", counts / ensemble.size, after)
+            keys = ensemble.keys(batch)[:, None].repeat(len(counts) + 1, axis=1)
+            after[batch] = follow(starts, keys, np.array([0, ticks]))[0]
+    return Curve("distance before", "distance after", counts / ensemble.size, after / ensemble.size)
 
 
 def _batches(trials: int, outputs: int, description: str, most: int) -> Iterator[Array]:
@@ -99,24 +102,11 @@ def _batches(trials: int, outputs: int, description: str, most: int) -> Iterator
             report(first + step)
 
 
-def _quick_advance(ensemble: Ensemble) -> Advance | None:
+def _quick_follow(ensemble: Ensemble) -> Follow | None:
     """None if only an engine can run the network."""
     if (gates := Gates.of(ensemble.plan)) is None or (walker := Walker.of(gates)) is None:
         return None
-    if gates.is_dense or Update.of(ensemble.plan) is Update.ASYNCHRONOUS:
-        return walker.advance
-
-    def abreast(bits: Array, keys: Array, start: int, stop: int) -> Array:
-        """One sparse product takes all the runs through a tick, sooner than events would."""
-        for _ in range(start, stop):
-            bits = gates.step(bits)
-        return bits
-
-    return abreast
-
-
-def _distance(left: Array, right: Array) -> Array:
-    return np.asarray(np.einsum("...j->...", (left != right).view(np.uint8), dtype=np.int32) / left.shape[-1])
+    return (Abreast.of(gates, walker) or walker).follow
 
 
 def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, lead: int, ticks: int) -> Array:
@@ -131,4 +121,4 @@ def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, l
     if not shared:
         state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn
     twin = ensemble.start(ensemble.bits(state) ^ flipped, ensemble.seed(trial, twin=int(not shared)), state)
-    return _distance(own, trajectory(twin))
+    return differences(own, trajectory(twin)) / ensemble.size

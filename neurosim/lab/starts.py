@@ -81,9 +81,15 @@ def _draw_lots(key: int, streams: Array, lots: Array) -> None:
 
 
 def _random_bits(key: int, first: int, count: int, size: int, stream: int) -> Array:
-    places: Any = np.arange(-(-size // 32)), np.arange(first, first + count)[:, None]
-    draws = np.asarray(draw32(key, INITIAL, places[0], places[1], stream), "<u4")
+    _draw_words(key, first, stream, draws := np.empty((count, -(-size // 32)), "<u4"))
     return np.unpackbits(draws.view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
+
+
+@kernel
+def _draw_words(key: int, first: int, stream: int, draws: Array) -> None:
+    for row in range(len(draws)):
+        for word in range(draws.shape[1]):
+            draws[row, word] = draw32(key, INITIAL, word, first + row, stream)
 
 
 def _joined(low: Any, high: Any) -> Any:

@@ -11,8 +11,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from neurosim.arrays import Array, magnitude
+from neurosim.fixed.bits import u32
 from neurosim.fixed.exact import common_unit
 from neurosim.fixed.geometric import LOG2, gap
+from neurosim.jit import kernel
 from neurosim.lab.gates import Gates, subset_sums
 from neurosim.lowering.clocks import PERIODIC, POISSON, RANDOM, SEQUENTIAL, SHUFFLED
 from neurosim.lowering.plan import PopulationPlan
@@ -20,6 +22,7 @@ from neurosim.network.connections import stored
 
 _LISTED_INPUTS = 16  # up to this fan-in, every sum that a PE can see is listed
 _NO_TURNS = -1
+_TILE = 32  # rows and columns
 
 
 class Theorem(NamedTuple):
@@ -42,8 +45,7 @@ class Conditions:
 
     @cached_property
     def diagonal(self) -> str:
-        diagonal = self.gates.weights.diagonal()
-        return "negative" if (diagonal < 0).any() else "non-negative" if diagonal.any() else "zero"
+        return "negative" if (self._own < 0).any() else "non-negative" if self._own.any() else "zero"
 
     @cached_property
     def in_turn(self) -> bool:
@@ -129,6 +131,11 @@ class Conditions:
         return tuple(period for period in range(2, lap + 1) if lap % period == 0)  # copies may interleave
 
     @cached_property
+    def _own(self) -> Array:
+        """Each PE's weight to itself."""
+        return np.asarray(self.gates.weights.diagonal())
+
+    @cached_property
     def _beats(self) -> Array:
         """A PE fires only when `(t - phase) mod period = 0`, and never with another of the same dealer."""
         return np.hstack([_beats(group) for group in self.gates.plan.populations])
@@ -138,7 +145,9 @@ class Conditions:
         groups, weights = self.gates.plan.populations, self.gates.weights
         units = [group.net.unit * group.output.unit * (group.cell.high - group.cell.low) for group in groups]
         if len(set(units)) == 1:
-            return not (weights != (sign * weights).T).sum()
+            if self.gates.is_dense:
+                return _tiles_mirror(weights, sign)
+            return _rows_mirror(weights.indptr, weights.indices, weights.data, sign, weights.indptr.copy())
         weights = sparse.csr_array(weights, dtype=np.int64)
         back, common = sparse.csr_array(weights.T), common_unit(units)
         if not (np.array_equal(weights.indptr, back.indptr) and np.array_equal(weights.indices, back.indices)):
@@ -151,7 +160,7 @@ class Conditions:
 
     def _has_no_loops(self) -> bool:
         weights, size = self.gates.weights, self.gates.size
-        joined = np.count_nonzero(stored(weights)) > np.count_nonzero(weights.diagonal())
+        joined = np.count_nonzero(stored(weights)) > np.count_nonzero(self._own)
         if self.diagonal == "negative" or (self.symmetric and joined):
             return False
         sources, targets, delays = self.gates.wires
@@ -175,6 +184,34 @@ class Conditions:
             if not under <= cut - self.gates.grip[pe] <= cut < total - under:
                 return False
         return True
+
+
+@kernel
+def _tiles_mirror(weights: Array, sign: int) -> bool:
+    """A tile at a time, so that the columns stay in the cache."""
+    for top in range(0, len(weights), _TILE):
+        for left in range(top, len(weights), _TILE):
+            forth, back = weights[top : top + _TILE, left : left + _TILE], weights[left:, top:]
+            differences = 0
+            for row in range(forth.shape[0]):
+                for column in range(forth.shape[1]):
+                    differences |= forth[row, column] - sign * back[column, row]
+            if differences:
+                return False
+    return True
+
+
+@kernel
+def _rows_mirror(starts: Array, targets: Array, weights: Array, sign: int, unmatched: Array) -> bool:
+    """Rows are sorted, so each synapse's image must be the first in its target's row that is still `unmatched`."""
+    for source in range(len(starts) - 1):
+        for synapse in range(unmatched[source], starts[source + 1]):
+            target = u32(targets[u32(synapse)])
+            back = u32(unmatched[target])
+            if back == starts[target + 1] or targets[back] != source or weights[back] != sign * weights[u32(synapse)]:
+                return False
+            unmatched[target] += 1
+    return True
 
 
 def _beats(group: PopulationPlan) -> Array:

@@ -18,6 +18,7 @@ from neurosim.models.memories.settle import Fields, add_row, hear
 
 UNDECIDED = 0  # in place of a period
 _QUICK_SWEEPS = 128
+_VECTOR = 32  # rows of weights are padded to a multiple, since a ragged end takes longer than the rest
 
 
 def quick_sweeps(sweeps: float | None) -> int:
@@ -45,21 +46,31 @@ class Walker(NamedTuple):
         group, *others = gates.plan.populations
         if group.timing.kind in TIMED or (others and Update.of(gates.plan) is Update.ASYNCHRONOUS):
             return None
-        weights, kind = gates.weights, gates.weights.dtype
+        weights, kind, width = gates.weights, gates.weights.dtype, -(-gates.size // _VECTOR) * _VECTOR
         if gates.is_dense:
-            full = weights.astype(np.int8 if magnitude(weights) < 2**7 else kind)  # more of them fit the cache
+            full = np.zeros((gates.size, width), np.int8 if magnitude(weights) < 2**7 else kind)  # to fit the cache
+            full[:, : gates.size] = weights
             rows = np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0, kind)
         else:
             full = np.zeros((0, 0), np.int8)
             rows = weights.indptr.astype(np.int64), weights.indices.astype(np.uint32), weights.data
         (heard, mark), order = np.zeros((2, gates.size), np.int8), np.zeros(gates.size, np.uint32)
-        fields = Fields(full, np.zeros(gates.size, kind), heard, np.empty(gates.size + 1, np.int64))
+        fields = Fields(full, np.zeros(width, kind), heard, np.empty(gates.size + 1, np.int64))
         return cls(group.timing.kind, group.first, fields, rows, gates.grip, gates.cut.astype(kind), order, mark)
 
-    def advance(self, bits: Array, keys: Array, start: int, stop: int) -> Array:
-        """The bits at tick `stop`, from those at `start`."""
-        _advance(self, ends := bits.astype(np.int8, "C"), keys, start, stop)
-        return ends.view(bool)
+    def step(self, bits: Array) -> Array:
+        """The bits a tick later, on a clock that draws nothing."""
+        self.follow(ends := bits.astype(bool, "C")[:, None], np.zeros((len(bits), 1), np.int64), np.arange(2))
+        return ends[:, 0]
+
+    def follow(self, runs: Array, keys: Array, stops: Array) -> Array:
+        """Take groups of runs from each of these ticks to the next, in place.
+
+        Returns, for each later tick, group and run but its first, the number of PEs that differ from that first.
+        """
+        apart = np.empty((len(stops) - 1, len(runs), runs.shape[1] - 1), np.int64)
+        _follow(self, runs.view(np.int8), keys, stops, apart)
+        return apart
 
     def settle(self, bits: Array, keys: Array, sweeps: int) -> tuple[Array, Array]:
         """The bits on an attractor and its period, where that is proven within `sweeps`."""
@@ -69,9 +80,21 @@ class Walker(NamedTuple):
 
 
 @kernel
-def _advance(walker: Walker, runs: Array, keys: Array, start: int, stop: int) -> None:
-    for row in range(len(runs)):
-        _run(walker, runs[row], keys[row], start, stop)
+def _follow(walker: Walker, runs: Array, keys: Array, stops: Array, apart: Array) -> None:
+    for leg in range(len(apart)):
+        for group in range(len(runs)):
+            for member in range(runs.shape[1]):
+                _run(walker, runs[group, member], keys[group, member], stops[leg], stops[leg + 1])
+                if member:
+                    apart[leg, group, member - 1] = _differences(runs[group, 0], runs[group, member])
+
+
+@scalar
+def _differences(first: Array, second: Array) -> int:
+    count = 0
+    for pe in range(len(first)):
+        count += first[pe] ^ second[pe]
+    return count
 
 
 @kernel

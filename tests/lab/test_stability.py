@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 import neurosim as ns
 from tests.lab.small_networks import hebbian, recurrent
@@ -74,3 +75,23 @@ def test_symmetry_is_of_real_weights_across_populations_with_their_own_units():
     assert ns.stability(two_layers(0.3)).theorem == "Hopfield"
     assert ns.stability(two_layers(0.31)).conditions["weights"] == "asymmetric"
     assert ns.stability(recurrent([[0, 2**53], [2**53 + 1, 0]])).conditions["weights"] == "asymmetric"
+
+
+@pytest.mark.parametrize("density", [1, 0.03])
+@pytest.mark.parametrize(("sign", "kind"), [(1, "symmetric"), (-1, "antisymmetric")])
+def test_one_weight_out_of_place_anywhere_breaks_a_symmetry(sign, kind, density):
+    rng = np.random.default_rng(0)
+    upper = np.triu(rng.integers(1, 4, (70, 70)) * (rng.random((70, 70)) < density), 1)
+    weights = upper + sign * upper.T
+
+    def found(matrix):
+        given = matrix if density == 1 else sparse.csr_array(matrix)
+        return ns.stability(recurrent(given, "sequential"), tries=0).conditions["weights"]
+
+    assert found(weights) == kind
+    present, absent = (rng.permutation(np.argwhere(mask))[:15] for mask in (weights != 0, weights == 0))
+    for place in [(0, 69), (69, 0), (69, 68), (69, 69), *present, *absent]:
+        for value in (0, 5):
+            changed = weights.copy()
+            changed[tuple(place)] = value
+            assert found(changed) == (kind if np.array_equal(changed, sign * changed.T) else "asymmetric")

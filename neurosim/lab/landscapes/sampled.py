@@ -126,7 +126,7 @@ def _laps(walker: Walker, ends: Array, period: int) -> Iterator[tuple[Orbit, int
     counts = Counter(_packed(ends))
     bits, steps = _unpacked(list(counts), ends.shape[1]), [list(counts)]
     for _ in range(period - 1):
-        steps.append(_packed(bits := walker.advance(bits, np.zeros(len(bits), int), 0, 1)))
+        steps.append(_packed(bits := walker.step(bits)))
     for lap, count in zip(zip(*steps, strict=True), counts.values(), strict=True):
         turn = lap.index(min(lap))  # no state comes twice
         yield Orbit(b"".join(lap[turn:] + lap[:turn]), (1,) * period), count
