@@ -36,6 +36,11 @@ def divide_to_odd(value: int, divisor: int) -> int:
     return quotient | (remainder != 0)
 
 
+def nearest(factor: float, value: int) -> int:
+    """The whole number nearest to a product of floats."""
+    return round(factor * value)
+
+
 def in_registers(record: Value) -> Value:
     """A record's fields, read once. A loop that writes to arrays would read them again and again, and not vectorise."""
     return record
@@ -47,7 +52,14 @@ def prefetch(array: Any, index: int) -> None:
 
 @overload(u32, jit_options={"forceinline": True, **OPTIONS})
 def _u32(value):  # type: ignore[no-untyped-def]
-    return lambda value: np.uint32(value)  # a cast vectorises; a mask does not
+    if isinstance(value, types.Number | types.Boolean):
+        return lambda value: np.uint32(value)  # a cast vectorises; a mask does not
+    return None
+
+
+@overload(nearest, jit_options={"forceinline": True, **OPTIONS})
+def _nearest(factor, value):  # type: ignore[no-untyped-def]
+    return (lambda factor, value: int(np.rint(factor * value))) if isinstance(value, types.Number) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -78,9 +90,9 @@ def _divide_to_odd(value, divisor):  # type: ignore[no-untyped-def]
     def by_multiplying(value, divisor):  # type: ignore[no-untyped-def]
         """Processors have no vector division of integers. Floats only guess here: the remainders are exact."""
         reciprocal = 1 / divisor
-        guess = int(np.rint(value * reciprocal))  # right in its top 50 bits
+        guess = nearest(reciprocal, value)  # right in its top 50 bits
         if divisor < 1 << 13:  # so the quotient may have more
-            guess += int(np.rint((value - guess * divisor) * reciprocal))
+            guess += nearest(reciprocal, value - guess * divisor)
         rest = value - guess * divisor  # smaller than the divisor, and of either sign
         return guess + (rest >> 63) | (rest != 0)
 

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
 from neurosim.arrays import Array
+from neurosim.fixed.bits import nearest, u32
+from neurosim.jit import OPTIONS
 
 LANES = 16
 _CACHE_LINE = 64  # bytes
@@ -32,6 +34,11 @@ def aligned_zeros(count: int, dtype: Any) -> Array:
     size = np.dtype(dtype).itemsize
     room = np.zeros(count + _CACHE_LINE // size, dtype)
     return room[-room.ctypes.data % _CACHE_LINE // size :][:count]
+
+
+def with_room(values: Array) -> Array:
+    """A copy that a set of lanes can be loaded from, or stored to, at any place."""
+    return np.concatenate([values, np.zeros(LANES, values.dtype)])[:-LANES]
 
 
 def padded_rows(matrix: Array, dtype: Any) -> Array:
@@ -102,6 +109,13 @@ def zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_value_type(signature.return_type)(None)
 
 
+@_intrinsic(lambda _, count: _Lanes(types.int64)(types.int64))
+def first_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """1 in the first `count` lanes, and 0 in the rest."""
+    counts = _spread(context, builder, arguments[0], types.int64, signature.return_type)
+    return _instruction(builder, "<", False, counts.type(list(range(LANES))), counts)
+
+
 def _converted(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     given, wanted = signature.args[-1].dtype, signature.return_type.dtype
     if given == wanted:
@@ -162,6 +176,16 @@ def paired_products(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.add(*(_shuffled(builder, each, each, range(first, 2 * LANES, 2)) for first in (0, 1)))
 
 
+@_intrinsic(lambda _, factor, values: values(types.float64, values))
+def _nearest(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    factor = _spread(context, builder, arguments[0], types.float64, _Lanes(types.float64))
+    rint = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(factor.type, [factor.type]), f"llvm.rint.v{LANES}f64"
+    )
+    scaled = builder.fmul(builder.sitofp(arguments[1], factor.type), factor)
+    return builder.fptosi(builder.call(rint, [scaled]), arguments[1].type)
+
+
 def _instruction(builder: Any, name: str, real: bool, left: Any, right: Any) -> Any:
     compare = builder.fcmp_ordered if real else builder.icmp_signed
     if name in ("min", "max"):
@@ -196,7 +220,9 @@ for _function, _name in {
     operator.iadd: "add",
     operator.sub: "sub",
     operator.mul: "mul",
+    operator.or_: "or_",
     operator.and_: "and_",
+    operator.xor: "xor",
     operator.lshift: "shl",
     operator.rshift: "ashr",
     operator.lt: "<",
@@ -207,3 +233,15 @@ for _function, _name in {
     max: "max",
 }.items():
     _define(_function, _name)
+
+
+def _extend(function: Any, meaning: Callable[..., Any]) -> None:
+    """Give `function` a meaning for when its last argument is lanes."""
+    choose = wraps(meaning)(lambda *kinds: meaning if isinstance(kinds[-1], _Lanes) else None)
+    overload(function, jit_options={"forceinline": True, **OPTIONS})(choose)
+
+
+_extend(abs, lambda values: max(values, 0 - values))
+_extend(nearest, lambda factor, values: _nearest(factor, values))
+_extend(u32, lambda values: values & 0xFFFF_FFFF)
+_extend(operator.getitem, lambda table, places: look_up(table, places))

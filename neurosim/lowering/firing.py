@@ -69,6 +69,12 @@ def goes_high(net: Any, theta: Any, grip: Any, is_high: Any) -> Any:
 
 
 @scalar
+def _either(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice with no branch, which lanes can make one by one."""
+    return if_false + condition * (if_true - if_false)
+
+
+@scalar
 def narrow(how: Narrowing, net: int, dice: Dice, tally: Any) -> int:
     if how.step == 0:
         return net
@@ -81,16 +87,16 @@ def integrate(how: Leak, state: int, drive: int, dice: Dice) -> tuple[int, int, 
     exact = how.keep * state + how.take * drive
     moved = rounded(exact, how.store, dice, SIGNAL_ROUNDING, STATE_DRAW)
     stored = confine(moved, how.store.rounder)
-    return stored, int(stored != moved), how.counts_lost & (moved == state) & (exact != how.whole * state)
+    return stored, 0 + (stored != moved), how.counts_lost & (moved == state) & (exact != how.whole * state)
 
 
 @scalar
 def activate(how: Transfer, value: int, dice: Dice) -> tuple[int, int]:
     """What `look_up` makes an output of, and 1 if it overflowed."""
     sloped = rounded(how.gain * value + how.offset, how.store, dice, SIGNAL_ROUNDING, OUTPUT_DRAW)
-    scaled = how.bottom if value <= how.lower else how.top if value >= how.upper else sloped
+    scaled = _either(value > how.lower, _either(value < how.upper, sloped, how.top), how.bottom)
     stored = confine(scaled, how.store.rounder)
-    return stored, int(stored != scaled)
+    return stored, 0 + (stored != scaled)
 
 
 @scalar
@@ -100,18 +106,22 @@ def look_up(how: Transfer, table: Any, stored: int) -> int:
 
 @scalar
 def respond(cell: Cell, net: int, theta: int, state: int, rest: int, dice: Dice) -> tuple[Kept, Losses]:
-    """An activated, leaky or spiking PE, up to `look_up`. It touches no array, so that many can fire side by side."""
-    if rest > 0:
-        return (cell.low, state, rest - 1), (0, 0, 0)
-    value, overflowed, lost = net if cell.kind == SPIKING else net - theta, 0, 0
+    """An activated, leaky or spiking PE, up to `look_up`. It works on numbers, or on lanes of them."""
+    value = net if cell.kind == SPIKING else net - theta
+    overflowed = lost = none = value & 0
     if cell.kind != ACTIVATED:
         value, overflowed, lost = integrate(cell.leak, state, value, dice)
-        state = value
     if cell.kind == SPIKING:
-        kept = (cell.high, cell.reset, cell.refractory) if state > theta else (cell.low, state, 0)
-        return kept, (overflowed, lost, 0)
+        awake = rest == 0
+        spikes, state = awake & (value > theta), _either(awake, value, state)
+        output, state = _either(spikes, cell.high, cell.low), _either(spikes, cell.reset, state)
+        return (output, state, _either(spikes, cell.refractory, max(rest - 1, 0))), (
+            overflowed & awake,
+            lost & awake,
+            none,
+        )
     output, clipped = activate(cell.transfer, value, dice)
-    return (output, state, 0), (overflowed, lost, clipped)
+    return (output, value if cell.kind == LEAKY else state, none), (overflowed, lost, clipped)
 
 
 @scalar

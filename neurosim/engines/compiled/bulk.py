@@ -15,6 +15,7 @@ from neurosim.engines.compiled.layout import ABSENT, LOCKSTEP, Bulk, Memory, Wir
 from neurosim.fixed.lanes import LANES, like, load, look_up, padded, store, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import NEVER
+from neurosim.lowering.plan import Plan, PopulationPlan
 
 # Costs, in tenths of a nanosecond.
 _EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 7, 1, 3
@@ -31,13 +32,20 @@ class _Rows(NamedTuple):
     starts: Array
 
 
+def bulk_type(plan: Plan, sums: Any) -> Any:
+    """The type of `Bulk.weights`, which have their gains in them. That of the sums will always do."""
+    links = (link for link in plan.links if link.learning is None and isinstance(link.source, PopulationPlan))
+    narrow = all(link.scale * (link.word.peak + 1) < 2**31 for link in links)
+    return np.int32 if sums is np.int64 and narrow else sums
+
+
 def no_bulk(groups: int, dtype: Any) -> Bulk:
     places, starts = np.zeros(0, np.uint32), np.zeros(groups + 1, np.int64)
     return Bulk(np.full(groups, NEVER), starts, starts, places, np.zeros(0, bool), places, np.zeros(0, dtype))
 
 
 def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
-    """The synapses of the groups that gain by it, or as many of those as fit. `dtype` holds any weight times its gain."""
+    """The synapses of the groups that gain by it, or as many of those as fit."""
     bulk = no_bulk(len(wiring.groups), dtype)
     synapses = _choose_groups(wiring, bulk.break_even)
     rows = _Rows(np.full(sums, ABSENT), *np.empty((4, synapses), np.int64))

@@ -23,7 +23,7 @@ from neurosim.engines.compiled.layout import (
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.engines.engine import EXTREME_DRAWS, Execution, Sink, Trial
 from neurosim.engines.state import PE, TICK, VALUE, State
-from neurosim.fixed.lanes import LANES
+from neurosim.fixed.lanes import LANES, with_room
 from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 
@@ -56,7 +56,7 @@ class CompiledExecution(Execution):
         )
         self._memory = Memory(
             records(Status, [status]),
-            sums=self._wired.biases.copy(),
+            sums=with_room(self._wired.biases),
             outputs=state.outputs.copy(),
             changes=np.zeros(pes, self._wired.biases.dtype),
             in_bulk=self._wired.bulk.break_even < NEVER,
@@ -68,7 +68,7 @@ class CompiledExecution(Execution):
             events=self._ring.view(EVENT)[:, 0],
             passed=np.zeros(len(self._ring), np.int32),
             items=np.empty(len(self._ring), np.uint32),
-            results=np.empty(pes, np.int64),
+            results=np.empty(pes + LANES, np.int64),
             arrivals=np.empty(BATCH + self._wired.most_bundles, ARRIVAL),
         )
         self._status = self._memory.status[0]

@@ -1,4 +1,4 @@
-"""The flat arrays that the kernels work on."""
+"""The flat arrays that the kernels work on. Those that are read as lanes have room for that past their ends."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -178,7 +178,7 @@ class Learners(NamedTuple):
     programs: Array
     fans: Array  # where each PE's learning synapses start, rule by rule
     taps: Array  # the place in `sums` of each learning synapse's latched input
-    weights: Array  # a set of lanes can be read past their end
+    weights: Array
     traces: Array
     steps: Array  # these three are scratch
     draws: Array

@@ -6,16 +6,13 @@ the next PE's synapses is ignored or overwritten.
 
 from typing import Any
 
-import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, Learners
-from neurosim.fixed.lanes import LANES, load, total
+from neurosim.fixed.lanes import LANES, first_lanes, load, total
 from neurosim.jit import scalar
 from neurosim.lowering.learning import find_steps, roll_draws, surroundings, take_steps
 from neurosim.lowering.store import SEEDED, Dice
-
-_LANE_NUMBERS = np.arange(LANES)
 
 
 @scalar
@@ -28,7 +25,7 @@ def pull(learners: Learners, sums: Array, rule: Any, index: int, nets: Array) ->
     for pe in range(len(nets)):
         start, inputs, count = fans[pe], _inputs(rule, fans, pe), fans[pe + 1] - fans[pe]
         last = count & -LANES
-        products = load(weights, start + last) * load(sums, inputs + last) * (load(_LANE_NUMBERS, 0) < count - last)
+        products = load(weights, start + last) * load(sums, inputs + last) * first_lanes(count - last)
         for synapse in range(0, last, LANES):
             products += load(weights, start + synapse) * load(sums, inputs + synapse)
         nets[pe] += total(products) * rule.scale

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.bulk import lay_out_bulk, no_bulk
+from neurosim.engines.compiled.bulk import bulk_type, lay_out_bulk, no_bulk
 from neurosim.engines.compiled.bundles import Bundler
 from neurosim.engines.compiled.grouping import by_clock, merged
 from neurosim.engines.compiled.layout import (
@@ -29,22 +29,17 @@ from neurosim.engines.compiled.layout import (
 )
 from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
-from neurosim.fixed.lanes import LANES
+from neurosim.fixed.lanes import LANES, with_room
 from neurosim.lowering import firing
 from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
-from neurosim.lowering.store import WIDEST
 from neurosim.network.connections import NET, TEACH
 from neurosim.network.polynomial import HIGHEST_DEGREE
 
-# The types of sums, weights, targets, and weights times gains. Narrow ones are faster; each set in use costs one compilation.
-_Types: TypeAlias = tuple[Any, Any, Any, Any]
-_PLAIN_TYPES: list[_Types] = [(np.int16, np.int8, np.uint16, np.int16), (np.int32, np.int16, np.uint32, np.int32)]
-_GENERAL_TYPES: list[_Types] = [
-    (np.int64, np.int32, np.uint32, np.int32),
-    (np.int64, np.int32, np.uint32, np.int64),
-    (np.int64, np.int64, np.uint32, np.int64),
-]
+# The types of sums, weights and targets. Narrow ones are faster; each set in use costs one compilation.
+_Types: TypeAlias = tuple[Any, Any, Any]
+_PLAIN_TYPES: list[_Types] = [(np.int16, np.int8, np.uint16), (np.int32, np.int16, np.uint32)]
+_GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.int64, np.uint32)]
 # A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
 _FUTURE_PER_SYNAPSE = 4
 _DRAINED_PER_FIRING = 256
@@ -73,7 +68,7 @@ class Wired:
         depth = _depth(self._spread)
         self.future = Future(self._new_sums(2 * depth * plan.size).start, depth, plan.size, LONG_AGO, LONG_AGO)
 
-        sums, weights, targets, scaled = self._types()
+        sums, weights, targets = self._types()
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
         self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
@@ -84,7 +79,7 @@ class Wired:
         self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), taps
         del self._bundler, self._sums, self._taps
 
-        self.bulk = no_bulk(len(self.groups), scaled)
+        self.bulk = no_bulk(len(self.groups), bulk_type(plan, sums))
         in_step = [group for group in self.groups if group.clock == LOCKSTEP]
         self._firings = sum(group.size / group.period for group in in_step)  # in a tick
         self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(group.size for group in in_step)
@@ -93,15 +88,15 @@ class Wired:
         """With a copy of the memory in `state`."""
         if self.plain:
             return None
-        scratch = np.empty((4, self._largest_part), np.int64)
-        return Extras(*self._for_extras, state.states.copy(), state.rests.copy(), state.tally.copy(), scratch)
+        scratch = np.zeros((4, self._largest_part + LANES), np.int64)
+        return Extras(*self._for_extras, with_room(state.states), with_room(state.rests), state.tally.copy(), scratch)
 
     def learners(self, state: State | Learners) -> Learners | None:
         """With a copy of the weights in `state`."""
         if not self._rules:
             return None
         scratch = np.zeros((2 + SCRATCH_ROWS, self._most_steps), np.int64)
-        learned = np.append(state.weights, np.zeros(LANES, np.int64))[:-LANES], state.traces.copy()
+        learned = with_room(state.weights), state.traces.copy()
         return Learners(*self._for_learners, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
 
     def note_traffic(self, events: int, ticks: int) -> None:
@@ -119,7 +114,7 @@ class Wired:
             bundles=bundles,
             targets=self._bundler.targets.array(targets),
             weights=self._bundler.weights.array(weights),
-            theta=_per_pe(plan, "theta", np.int64),
+            theta=with_room(_per_pe(plan, "theta", np.int64)),
             grip=_per_pe(plan, "grip", np.int8),
             reaches=plan.reaches,
             timers=self._timers.array(),
@@ -133,11 +128,7 @@ class Wired:
     def _types(self) -> _Types:
         # No plain PE reads its teach port, so that sum may wrap.
         largest_sum = max(population.net.peak for population in self.plan.populations)
-        fixed = (link for link in self.plan.links if link.learning is None)
-        largest_scaled = min(
-            max((link.scale * (link.word.peak + 1) for link in fixed), default=0), largest_sum if self.plain else WIDEST
-        )
-        needs = largest_sum, self._bundler.largest_weight(), self._bundler.largest_target, largest_scaled
+        needs = largest_sum, self._bundler.largest_weight(), self._bundler.largest_target
         for types in (_PLAIN_TYPES if self.plain else []) + _GENERAL_TYPES[:-1]:
             if all(need <= np.iinfo(kind).max for need, kind in zip(needs, types, strict=True)):
                 return types
