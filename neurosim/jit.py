@@ -1,9 +1,9 @@
-"""The two decorators that take Python into Numba: `scalar` for shared steps, `kernel` for loops."""
+"""Taking Python into Numba: `scalar` for shared steps, `kernel` for loops."""
 
 import hashlib
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,21 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # no writable folder: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def by_kind(compiled: Any) -> Callable[..., Any]:
+    """A kernel that takes a `kind` before its arguments. Calls of one kind MUST have the same types: nothing checks.
+
+    Numba takes 0.2 µs to find the type of each array, which is most of the time of a brief call with dozens of them.
+    """
+    entries: dict[Hashable, Callable[..., Any]] = {}
+
+    def call(kind: Hashable, *arguments: Any) -> Any:
+        if kind not in entries:
+            entries[kind] = compiled.compile(tuple(map(numba.typeof, arguments)))
+        return entries[kind](*arguments)
+
+    return call
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from neurosim import limits
@@ -18,7 +18,7 @@ Sink: TypeAlias = Callable[[Array, Array, Array], None]  # takes the events of w
 
 # Every random decision is monotonic in its draw, so these two stand for all draws.
 EXTREME_DRAWS = (0, LARGEST_DRAW)
-_SLICE_SECONDS = 0.05
+_SLICE_SECONDS, _FIRST_SLICE = 0.05, 16  # the first is in ticks
 
 
 class Engine(Mode):
@@ -64,9 +64,12 @@ class Execution(ABC):
         """Whether inputs and schedules have ended, and all that was sent has arrived."""
         return not self.plan.has_python and self.tick >= max(self.plan.steady_from, self.changed_at + self.plan.reach)
 
-    def slices(self, stop: int, description: str) -> Iterator[int]:
+    def slices(self, stop: int, description: str) -> Iterable[int]:
         """Ticks that end with `stop`, spaced so that the work for each is brief: progress shows and Ctrl-C is heard."""
-        start, tick, length = self.tick, self.tick, 16
+        return (stop,) if 0 < stop - self.tick <= _FIRST_SLICE else self._timed_slices(stop, description)
+
+    def _timed_slices(self, stop: int, description: str) -> Iterator[int]:
+        start, tick, length = self.tick, self.tick, _FIRST_SLICE
         with progress(description, stop - start) as report:
             while tick < stop:
                 began, tick = time.perf_counter(), min(tick + length, stop)

@@ -11,7 +11,7 @@ from neurosim.arrays import Array, whole_number
 from neurosim.engines.state import State
 from neurosim.errors import InputError, unknown
 from neurosim.jit import kernel
-from neurosim.lowering.plan import GroupPlan, InputPlan, Plan
+from neurosim.lowering.plan import GroupPlan, Plan
 
 
 class Events(NamedTuple):
@@ -30,23 +30,29 @@ class Events(NamedTuple):
         return Events(*(column[order] for column in self))
 
 
+_NO_EVENTS = Events(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
+_NO_TICKS, _NO_NAMES = range(0), frozenset[str]()
+
+
 class Recorder:
     """`record` is True for all events, False for none, or names: groups, `group.state` and learning connections."""
 
     def __init__(self, plan: Plan, record: Any, every: int, stream: Callable[[Events], None] | None = None) -> None:
         self.plan, self.every, self._stream = plan, whole_number(every, "every", 1), stream
-        samplers, self._sample_ticks = _samplers(plan), range(0)
-        if isinstance(record, bool | None):
-            names = [name for name, group in plan.groups.items() if record and not isinstance(group, InputPlan)]
-        else:
-            names = _names(record, [*plan.groups, *samplers])
-        self.names = record if isinstance(record, bool | None) else names
-        self.listed = {name for name in names if name in plan.groups}  # the groups in `Run.events`
-        self.kept = set(plan.groups) if record is True else self.listed
-        self._mask = None if len(self.kept) == len(plan.groups) else plan.mask(self.kept)
-        self._samplers = {name: samplers[name] for name in names if name not in plan.groups}
+        self.names, self._sample_ticks = record, _NO_TICKS
+        self._samplers: dict[str, tuple[str, slice]] = {}
+        self.samples: dict[str, list[Array]] = {}
+        self.listed = self.kept = _NO_NAMES  # the groups in `Run.events`, and those whose events are kept
+        if record is True:
+            self.listed, self.kept = plan.population_names, plan.names
+        elif record is not False and record is not None:
+            samplers = _samplers(plan)
+            self.names = _names(record, [*plan.groups, *samplers])
+            self.listed = self.kept = plan.names.intersection(self.names)
+            self._samplers = {name: samplers[name] for name in self.names if name not in plan.groups}
+            self.samples = {name: [] for name in self._samplers}
+        self._mask = plan.mask(self.kept) if 0 < len(self.kept) < len(plan.groups) else None
         self.clear()
-        self.samples: dict[str, list[Array]] = {name: [] for name in self._samplers}
 
     @property
     def hears_events(self) -> bool:
@@ -62,8 +68,7 @@ class Recorder:
         return self._count > limits.EVENTS.most
 
     def clear(self) -> None:
-        self._batches = [Events(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))]
-        self._count = 0
+        self._batches, self._count = [_NO_EVENTS], 0
 
     def add(self, ticks: Array, pes: Array, values: Array) -> None:
         if self._stream is not None:
@@ -73,9 +78,11 @@ class Recorder:
 
     def keep(self, ticks: Array, pes: Array, values: Array) -> None:
         if self.kept and not self.overflowed:
-            wanted = slice(None) if self._mask is None else self._mask[pes]
-            self._batches.append(Events(ticks[wanted], pes[wanted], values[wanted]))
-            self._count += len(self._batches[-1].ticks)
+            if self._mask is not None:
+                wanted = self._mask[pes]
+                ticks, pes, values = ticks[wanted], pes[wanted], values[wanted]
+            self._batches.append(Events(ticks, pes, values))
+            self._count += len(ticks)
 
     def events(self) -> Events:
         self._batches = [self._joined().in_order()]
@@ -95,20 +102,22 @@ class Recorder:
 
     def shows_new(self, before: State, after: State, since: int) -> bool:
         """Whether the events prove that the last outputs had not occurred, in that phase, from the tick `since` on."""
-        if self._mask is not None or since < before.tick:
+        if self.kept != self.plan.names or since < before.tick:
             return False
         outputs, events = before.outputs.copy(), self._joined()
         return not _occurred(after.outputs, outputs, events, before.tick, after.tick, self.plan.rhythm)
 
     def plan_samples(self, start: int, stop: int) -> None:
         """Sample states and weights in a run between these ticks."""
-        self._sample_ticks = range(start, stop + 1, self.every) if self._samplers else range(0)
-        limits.SAMPLES.check(
-            len(self._sample_ticks) * sum(span.stop - span.start for _, span in self._samplers.values())
-        )
+        if self._samplers:
+            self._sample_ticks = range(start, stop + 1, self.every)
+            width = sum(span.stop - span.start for _, span in self._samplers.values())
+            limits.SAMPLES.check(len(self._sample_ticks) * width)
 
     def samples_due(self, tick: int) -> range:
         """The ticks up to this one that have yet to be sampled."""
+        if not self._sample_ticks:
+            return _NO_TICKS
         taken = bisect_right(self._sample_ticks, tick)
         due, self._sample_ticks = self._sample_ticks[:taken], self._sample_ticks[taken:]
         return due
@@ -118,17 +127,19 @@ class Recorder:
         for name, (field, span) in self._samplers.items():
             self.samples[name].append(read(field)[span].copy())
 
-    def outputs_over_time(self, group: GroupPlan, initial: Array, start: int, stop: int) -> Array:
-        """A row of stored outputs for every so many ticks. Those of Python PEs are as the PEs gave them."""
+    def outputs_over_time(
+        self, group: GroupPlan, initial: Array, start: int, stop: int, read: Callable[[Array], Array] = np.asarray
+    ) -> Array:
+        """A row of outputs for every so many ticks. They are as stored, or as Python PEs gave them, and then `read`."""
         limits.SAMPLES.check((count := (stop - start) // self.every + 1) * group.size)
-        events, rows, known = self._joined(), np.empty((count, group.size), np.int64), None
-        if self.plan.has_python:  # values may be anything, so the kernel moves their places in a list
-            events = Events(*(column[self.plan.mask({group.name})[events.pes]] for column in events))
-            known = plain_array([*initial, *events.values])
-            initial, events = np.arange(group.size), events._replace(values=np.arange(group.size, len(known)))
-        rows[0] = initial
-        _fill_rows(rows, events, group.first, start, self.every)
-        return rows if known is None else known[rows]
+        if not self.plan.has_python:
+            batches = (batch._replace(values=read(batch.values)) for batch in self._batches)
+            return _rows(count, read(initial), batches, (group.first, start, self.every))
+        events = self._joined()  # values may be anything, so the kernel moves their places in a list
+        events = Events(*(column[self.plan.mask({group.name})[events.pes]] for column in events))
+        known = plain_array([*initial, *events.values])
+        places = [events._replace(values=np.arange(group.size, len(known)))]
+        return read(known)[_rows(count, np.arange(group.size), places, (group.first, start, self.every))]
 
 
 def plain_array(values: list[Any]) -> Array:
@@ -137,17 +148,32 @@ def plain_array(values: list[Any]) -> Array:
     return np.array(values) if numeric else np.fromiter(values, object)
 
 
+def _rows(count: int, initial: Array, batches: Iterable[Events], frame: tuple[int, int, int]) -> Array:
+    rows, row = np.empty((count, len(initial)), initial.dtype), 0
+    rows[0] = initial
+    for events in batches:
+        row = _fill_rows(rows, row, events, *frame)
+    rows[row + 1 :] = rows[row]
+    return rows
+
+
 @kernel
-def _fill_rows(rows: Array, events: Events, first: int, start: int, every: int) -> None:
+def _fill_rows(rows: Array, row: int, events: Events, first: int, start: int, every: int) -> int:
+    """Go on from `row`, and give the row that the events reach."""
     number, size = 0, rows.shape[1]
-    for row in range(1, len(rows)):
-        earlier, outputs = rows[row - 1], rows[row]
-        for index in range(size):
-            outputs[index] = earlier[index]
-        while number < len(events.ticks) and events.ticks[number] <= start + row * every:
-            if first <= events.pes[number] < first + size:
-                outputs[events.pes[number] - first] = events.values[number]
+    while True:
+        outputs, tick = rows[row], start + row * every
+        while number < len(events.ticks) and events.ticks[np.uint64(number)] <= tick:
+            index = np.uint64(events.pes[np.uint64(number)] - first)
+            if index < np.uint64(size):
+                outputs[index] = events.values[np.uint64(number)]
             number += 1
+        if number == len(events.ticks) or row == len(rows) - 1:
+            return row
+        row += 1
+        later = rows[row]
+        for column in range(size):
+            later[column] = outputs[column]
 
 
 @kernel

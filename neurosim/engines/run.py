@@ -1,5 +1,6 @@
 """The record of a run."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -71,8 +72,7 @@ class Run:
     @cached_property
     def final(self) -> dict[str, Array]:
         """The outputs of each group at the end."""
-        outputs = {name: group.output.real(self.after.outputs[group.pes]) for name, group in self.plan.groups.items()}
-        return _ByGroup(outputs | self.python_outputs[1])
+        return _ByGroup(self.plan.real_outputs(self.after.outputs), **self.python_outputs[1])
 
     @cached_property
     def states(self) -> dict[str, Array]:
@@ -144,9 +144,8 @@ class Run:
         group = self.plan.groups[name]
         if isinstance(group, PythonPlan):
             return self.recorder.outputs_over_time(group, self.python_outputs[0][name], self.start, self.stop)
-        return group.output.real(
-            self.recorder.outputs_over_time(group, self.before.outputs[group.pes], self.start, self.stop)
-        )
+        initial = self.before.outputs[group.pes]
+        return self.recorder.outputs_over_time(group, initial, self.start, self.stop, group.output.real)
 
     def resume(self) -> Execution:
         """A fresh execution at this run's start, to replay it with."""
@@ -175,7 +174,7 @@ def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def event_table(plan: Plan, events: Events, names: set[str]) -> "pd.DataFrame":
+def event_table(plan: Plan, events: Events, names: Container[str]) -> "pd.DataFrame":
     """The events of the groups in `names`, with real values."""
     import pandas as pd
 

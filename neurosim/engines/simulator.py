@@ -78,6 +78,7 @@ class Simulator:
             self.plan, self._build = plan, _builder(self.engine, plan)
         self._start: Start = partial(self._build, self._key)
         self.origin, self._state = origin or state, state
+        self.judge = Judge(self.plan, self._start, self.origin)
         self._halfway = False  # whether the execution has gone past `state`
         resting = state.tick > state.changed_at + self.plan.reach and not any(self.judge.trial(state))
         self._execution = None if resting else self._start(state)  # None once nothing can happen any more
@@ -94,10 +95,6 @@ class Simulator:
     @property
     def tick(self) -> int:
         return self._state.tick
-
-    @property
-    def judge(self) -> Judge:
-        return Judge(self.plan, self._start, self.origin)
 
     def __repr__(self) -> str:
         return f"<Simulator at tick {self.tick:,} on the {self.engine} engine: {self.network}>"
@@ -179,8 +176,8 @@ class Simulator:
     @property
     def pes(self) -> dict[str, list[PE]]:
         """The PEs of each Python population."""
-        groups = [group for group in self.plan.groups.values() if isinstance(group, PythonPlan)]
-        return {group.name: self._simpy().python_pes(group) for group in groups}
+        groups = self.plan.python_groups
+        return {group.name: self._simpy().python_pes(group) for group in groups} if groups else {}
 
     def outputs(self, group: Any) -> Array:
         """A group's outputs at this moment, which may be in the middle of a run."""
@@ -217,7 +214,7 @@ class Simulator:
         return {name: self.outputs(name) for name in self.pes} if self.plan.has_python else {}
 
     def _stream(self, stream: "Callable[[pd.DataFrame], object]", events: Events) -> None:
-        stream(event_table(self.plan, events.in_order(), {group.name for group in self.network.populations}))
+        stream(event_table(self.plan, events.in_order(), self.plan.population_names))
 
     def _stop(self, ticks: Any, sweeps: Any, until: str | None) -> int:
         plan = self.plan

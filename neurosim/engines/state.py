@@ -52,15 +52,18 @@ class State:
 
     def same_memory(self, other: "State") -> bool:
         """Whether all that the PEs keep to themselves is equal."""
-        fields = ("states", "rests", "weights", "traces")
-        return all(np.array_equal(getattr(self, field), getattr(other, field)) for field in fields)
+        pairs = ((getattr(self, field), getattr(other, field)) for field in ("states", "rests", "weights", "traces"))
+        return all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in pairs)
 
     def recurs(self, other: "State", plan: Plan) -> bool:
         """Whether both have the same future, given that their clocks are in the same phase."""
         return (
             np.array_equal(self.outputs, other.outputs)
             and self.same_memory(other)
-            and np.array_equal(self.aged(self.in_flight(plan, 1)), other.aged(other.in_flight(plan, 1)))
+            and (
+                plan.reach <= 1
+                or np.array_equal(self.aged(self.in_flight(plan, 1)), other.aged(other.in_flight(plan, 1)))
+            )
         )
 
     def aged(self, events: Array) -> Array:

@@ -64,9 +64,10 @@ def in_units(values: Array, unit: Fraction) -> Array:
 
 def as_real(raw: Array, unit: Fraction) -> Array:
     """Whole numbers of `unit` as real numbers: integers if the unit is whole, else the nearest floats."""
-    if unit.denominator == 1:
-        return raw.astype(np.int64) * unit.numerator
-    return raw * float(unit.numerator) / float(unit.denominator)
+    top, bottom = unit.as_integer_ratio()
+    if bottom == 1:
+        return raw.astype(np.int64) if top == 1 else raw.astype(np.int64) * top
+    return (raw if top == 1 else raw * float(top)) / float(bottom)
 
 
 def common_unit(units: Iterable[Fraction]) -> Fraction:

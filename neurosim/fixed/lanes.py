@@ -36,9 +36,11 @@ def aligned_zeros(count: int, dtype: Any) -> Array:
     return room[-room.ctypes.data % _CACHE_LINE // size :][:count]
 
 
-def with_room(values: Array) -> Array:
+def with_room(values: Array, dtype: Any = None) -> Array:
     """A copy that a set of lanes can be loaded from, or stored to, at any place."""
-    return np.concatenate([values, np.zeros(LANES, values.dtype)])[:-LANES]
+    copy = np.zeros(len(values) + LANES, dtype or values.dtype)[:-LANES]
+    copy[:] = values
+    return copy
 
 
 def padded_rows(matrix: Array, dtype: Any) -> Array:

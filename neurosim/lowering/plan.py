@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,7 +150,19 @@ class Plan:
     @cached_property
     def has_python(self) -> bool:
         """Whether some PEs are a user's own, whose memory no engine can see."""
-        return any(isinstance(group, PythonPlan) for group in self.groups.values())
+        return bool(self.python_groups)
+
+    @cached_property
+    def python_groups(self) -> list[PythonPlan]:
+        return [group for group in self.groups.values() if isinstance(group, PythonPlan)]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(self.groups)
+
+    @cached_property
+    def population_names(self) -> frozenset[str]:
+        return frozenset(group.name for group in self.network.populations)
 
     @cached_property
     def populations(self) -> list[PopulationPlan]:
@@ -168,6 +181,25 @@ class Plan:
     def reach(self) -> int:
         """The longest delay."""
         return max(group.reach for group in self.groups.values())
+
+    def real_outputs(self, raw: Array) -> dict[str, Array]:
+        """Each group's part of all the stored outputs, as real numbers."""
+        outputs = {}
+        for unit, pes, parts in self._stretches:
+            values = as_real(raw[pes], unit)
+            for name, part in parts:
+                outputs[name] = values[part]
+        return outputs
+
+    @cached_property
+    def _stretches(self) -> list[tuple[Fraction, slice, list[tuple[str, slice]]]]:
+        """Neighbouring groups whose outputs have one unit, and the place of each among them."""
+        stretches = []
+        for unit, (*groups,) in groupby(self.groups.values(), lambda group: group.output.unit):
+            first = groups[0].first
+            parts = [(group.name, slice(group.first - first, group.pes.stop - first)) for group in groups]
+            stretches.append((unit, slice(first, groups[-1].pes.stop), parts))
+        return stretches
 
     def per_pe(self, values: Any, dtype: Any) -> Array:
         """A value for each PE, from one for each group."""

@@ -12,33 +12,86 @@ from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import ABSENT, INPUT, LOCKSTEP, Bulk, Extras, Learners, Memory, Watch, Wiring
+from neurosim.engines.compiled.layout import (
+    ABSENT,
+    INPUT,
+    LOCKSTEP,
+    LONG_AGO,
+    Bulk,
+    Extras,
+    Learners,
+    Memory,
+    Watch,
+    Wiring,
+)
 from neurosim.fixed.bits import u32
 from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import PERIODIC, POISSON, clock_draw, first_strike, periodic_strike, poisson_strike, turn
+from neurosim.lowering.clocks import (
+    NEVER,
+    PERIODIC,
+    POISSON,
+    clock_draw,
+    first_strike,
+    periodic_strike,
+    poisson_strike,
+    turn,
+)
 from neurosim.lowering.firing import goes_high
 from neurosim.lowering.store import SEEDED
 
 
 @kernel
-def wind(groups: Array, timers: Array, times: Array, due: Array, calendar: Calendar, key: int, now: int) -> None:
-    """Put the first strike of every clock after `now` in the calendar."""
-    for number in range(len(groups)):
-        group = groups[number]
-        if group.clock == INPUT:
-            change = group.changes.start
-            while change < group.changes.stop and times[change] <= now:
-                change += 1
-            due[group.first] = change
-            if change < group.changes.stop:
-                schedule(calendar, group.first, times[change], number + 1)
-        elif group.clock in (PERIODIC, POISSON):
-            for pe in range(group.first, group.first + group.size):
-                due[pe] = first_strike(group.clock, _timer(timers, group, pe), key, pe, due[pe], now, LOG2)
-                schedule(calendar, pe, due[pe], number + 1)
-        else:
-            schedule(calendar, group.first, periodic_strike(group.period, group.phase, 0, key, 0, now), number + 1)
+def wind(
+    wiring: Wiring,
+    bulk: Bulk,
+    memory: Memory,
+    calendar: Calendar,
+    oldest: Array,
+    recent: Array,
+    key: int,
+    now: int,
+    changed_at: int,
+) -> None:
+    """Make ready to go on from the tick `now`.
+
+    The sums will be rebuilt by sending the `oldest` outputs, and then each `recent` event, down the connections.
+    """
+    status = memory.status[0]
+    status.key, status.tick, status.resumed_at, status.changed_at = key, now, now, changed_at
+    for number in range(len(wiring.groups)):
+        group, in_bulk = wiring.groups[number], bulk.break_even[number] < NEVER
+        memory.in_bulk[number], memory.waiting[status.waiting] = in_bulk, number
+        status.waiting += in_bulk
+        _enlist(wiring, group, memory.items)
+        for pe in memory.items[: group.size]:
+            memory.changes[pe] = oldest[pe]
+            status.some_stuck |= memory.stuck[pe]
+            if not in_bulk and oldest[pe]:
+                _write(memory, status.written, (LONG_AGO, pe, 0, oldest[pe]), 0)
+                status.written += 1
+        _first_strikes(wiring, memory.due, calendar, number, key, now)
+    for row in range(len(recent)):
+        _write(memory, status.written + row, recent[row], 0)
+    status.written += len(recent)
+
+
+@scalar
+def _first_strikes(wiring: Wiring, due: Array, calendar: Calendar, number: int, key: int, now: int) -> None:
+    group = wiring.groups[number]
+    if group.clock == INPUT:
+        change = group.changes.start
+        while change < group.changes.stop and wiring.change_times[change] <= now:
+            change += 1
+        due[group.first] = change
+        if change < group.changes.stop:
+            schedule(calendar, group.first, wiring.change_times[change], number + 1)
+    elif group.clock in (PERIODIC, POISSON):
+        for pe in range(group.first, group.first + group.size):
+            due[pe] = first_strike(group.clock, _timer(wiring.timers, group, pe), key, pe, due[pe], now, LOG2)
+            schedule(calendar, pe, due[pe], number + 1)
+    else:
+        schedule(calendar, group.first, periodic_strike(group.period, group.phase, 0, key, 0, now), number + 1)
 
 
 @kernel
@@ -50,9 +103,13 @@ def advance(
     learners: Learners | None,
     calendar: Calendar,
     watch: Watch,
+    heard_from: int,
     stop: int,
-) -> bool:
-    """Run whole ticks until `stop`, a full ring, or a state like the watched one; true in the last case."""
+) -> tuple[bool, int, int, int, int]:
+    """Run whole ticks until `stop`, a full ring, or a state like the watched one. Gives true in the last case.
+
+    Events that are delivered in bulk before the tick `heard_from` take no place in the ring.
+    """
     status, check_at = memory.status[0], watch.first
     while True:
         tick, task = upcoming(calendar)
@@ -70,7 +127,7 @@ def advance(
             drain(memory.sums, status.future, status.tick)  # however it stops, the sums are those of its tick
             if status.tick < tick:
                 _release(memory)
-                return found
+                return found, status.tick, status.changed_at, status.kept, status.written
         elif ended or task == DELIVERY:
             # Once every PE has fired, the tick's events can be brought to the next: most never enter the calendar.
             count = set_out(memory) if ended else take(calendar, memory.items)
@@ -86,10 +143,10 @@ def advance(
                     status.changed_at = tick
             in_bulk = memory.in_bulk[task - 1]
             if in_bulk:
-                made = note_changes(memory, group, tick < status.heard_from)
+                made = note_changes(memory, group, tick < heard_from)
                 memory.waiting[status.waiting] = task - 1
                 status.waiting += made > 0
-            if not in_bulk or tick >= status.heard_from:
+            if not in_bulk or tick >= heard_from:
                 made = _broadcast(memory, count, ABSENT if in_bulk else 0)
             if made:
                 status.changed_at, memory.in_bulk[task - 1] = tick, made > bulk.break_even[task - 1]
@@ -188,12 +245,17 @@ def _broadcast(memory: Memory, count: int, passed: int) -> int:
     tick, written = status.tick, status.written
     for item in range(np.int64(made)):
         pe, value = memory.items[item], memory.results[item]
-        place = u32((written + item) & (len(memory.events) - 1))
-        event = memory.events[place]
-        event.tick, event.pe, event.previous, event.value = tick, pe, memory.outputs[pe], value
-        memory.passed[place], memory.outputs[pe] = passed, value
+        _write(memory, written + item, (tick, pe, memory.outputs[pe], value), passed)
+        memory.outputs[pe] = value
     status.written = written + np.int64(made)
     return int(status.written - written)
+
+
+@scalar
+def _write(memory: Memory, number: int, row: Any, passed: int) -> None:
+    place = u32(number & (len(memory.events) - 1))
+    event, memory.passed[place] = memory.events[place], passed
+    event.tick, event.pe, event.previous, event.value = row[0], row[1], row[2], row[3]
 
 
 @scalar

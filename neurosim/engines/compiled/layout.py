@@ -123,17 +123,16 @@ class Future(NamedTuple):
 
 
 class Status(NamedTuple):
-    key: int
     reach: int  # the longest delay
-    tick: int
-    resumed_at: int
-    changed_at: int
-    written: int  # events so far; event k is at k modulo the length of the ring
-    kept: int  # the first event that may not be overwritten
-    sent: int  # the first event that has yet to set out
     future: Future
-    some_stuck: int
-    heard_from: int = 0  # events delivered in bulk before this tick need no place in the ring
+    key: int = 0
+    tick: int = 0
+    resumed_at: int = 0
+    changed_at: int = 0
+    written: int = 0  # events so far; event k is at k modulo the length of the ring
+    kept: int = 0  # the first event that may not be overwritten
+    sent: int = 0  # the first event that has yet to set out
+    some_stuck: int = 0
     waiting: int = 0  # the groups in `Memory.waiting`
 
 

@@ -24,6 +24,7 @@ from neurosim.engines.compiled.layout import (
     Pool,
     Rule,
     Span,
+    Status,
     Wiring,
     records,
 )
@@ -31,6 +32,7 @@ from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
 from neurosim.fixed.lanes import LANES, with_room
 from neurosim.lowering import firing
+from neurosim.lowering.clocks import TIMED
 from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
@@ -80,6 +82,9 @@ class Wired:
         del self._bundler, self._sums, self._taps
 
         self.bulk = no_bulk(len(self.groups), bulk_type(plan, sums))
+        self.status = records(Status, [Status(plan.reach, self.future)])
+        self.kind = sums, weights, targets, self.bulk.weights.dtype.type, self.plain, not self._rules
+        self.changing = self._changing()
         in_step = [group for group in self.groups if group.clock == LOCKSTEP]
         self._firings = sum(group.size / group.period for group in in_step)  # in a tick
         self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(group.size for group in in_step)
@@ -89,14 +94,20 @@ class Wired:
         if self.plain:
             return None
         scratch = np.zeros((4, self._largest_part + LANES), np.int64)
-        return Extras(*self._for_extras, with_room(state.states), with_room(state.rests), state.tally.copy(), scratch)
+        return Extras(
+            *self._for_extras,
+            with_room(state.states, np.int64),
+            with_room(state.rests, np.int64),
+            np.array(state.tally, np.int64),
+            scratch,
+        )
 
     def learners(self, state: State | Learners) -> Learners | None:
         """With a copy of the weights in `state`."""
         if not self._rules:
             return None
         scratch = np.zeros((2 + SCRATCH_ROWS, self._most_steps), np.int64)
-        learned = with_room(state.weights), state.traces.copy()
+        learned = with_room(state.weights, np.int64), np.array(state.traces, np.int64)
         return Learners(*self._for_learners, *learned, steps=scratch[0], draws=scratch[1], scratch=scratch[2:])
 
     def note_traffic(self, events: int, ticks: int) -> None:
@@ -105,6 +116,19 @@ class Wired:
             self._events_until_bulk -= events
             if self._events_until_bulk <= 0:
                 self.bulk = lay_out_bulk(self.wiring, len(self.biases), self.bulk.weights.dtype)
+
+    def _changing(self) -> list[str]:
+        """The fields of a `State` that a run can change."""
+        changes = {
+            "outputs": True,
+            "due": any(group.clock in TIMED for group in self.groups),
+            "tally": not self.plain,
+            "states": any(group.state for group in self.plan.populations),
+            "rests": any(group.cell.kind == firing.SPIKING for group in self.plan.populations),
+            "weights": bool(self._rules),
+            "traces": any(rule.learning.lagged for rule in self._rules),
+        }
+        return [field for field in changes if changes[field]]
 
     def _wiring(self, weights: type, targets: type) -> Wiring:
         plan, (first_bundle, bundles) = self.plan, self._bundler.finish(self.plan.size)
