@@ -14,9 +14,11 @@ import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
 from neurosim.arrays import Array
+from neurosim.fixed.bits import u32
+from neurosim.jit import OPTIONS
 
 LANES = 16
 _CACHE_LINE = 64  # bytes
@@ -197,6 +199,7 @@ for _function, _name in {
     operator.sub: "sub",
     operator.mul: "mul",
     operator.and_: "and_",
+    operator.xor: "xor",
     operator.lshift: "shl",
     operator.rshift: "ashr",
     operator.lt: "<",
@@ -207,3 +210,14 @@ for _function, _name in {
     max: "max",
 }.items():
     _define(_function, _name)
+
+
+def _extend(function: Any, meaning: Callable[..., Any]) -> None:
+    """Give `function` a meaning for when its last argument is lanes."""
+    choose = wraps(meaning)(lambda *kinds: meaning if isinstance(kinds[-1], _Lanes) else None)
+    overload(function, jit_options={"forceinline": True, **OPTIONS})(choose)
+
+
+_extend(abs, lambda values: max(values, 0 - values))
+_extend(u32, lambda values: values & 0xFFFF_FFFF)
+_extend(operator.getitem, lambda table, places: look_up(table, places))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from neurosim import limits
 from neurosim.arrays import Array, number, numbers, per_pe, whole_number, whole_numbers
@@ -17,7 +16,7 @@ from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
 from neurosim.models.annealing.energy import BINARY, SPIN, Energy, symmetric_weights
 from neurosim.models.annealing.machine import Machine
-from neurosim.models.annealing.phases import SEEDS_PER_STEP, Learner, learning_places
+from neurosim.models.annealing.phases import SEEDS_PER_STEP, Learner, Places
 from neurosim.models.annealing.replicas import Annealing, anneal, checked_sweeps, last_states, random_states
 from neurosim.models.annealing.schedules import barriers_of, cooling, temperatures_for
 from neurosim.models.binary import BinaryModel, Bits
@@ -182,9 +181,11 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         limits.SYNAPSES.check(size**2)
         if (noise := number(self.noise, "noise", 0)) >= 0.5:
             raise InputError(f"noise is {noise}, which leaves nothing of the data; give less than 0.5")
+        places = Places(self.connections, self.n_features_in_, size)
+        weights = self.weights_.toarray() if sparse.issparse(self.weights_) else self.weights_.copy()
         learner = Learner(
-            np.asarray(self.weights_ + np.diag(self.bias_)),
-            learning_places(self.connections, self.n_features_in_, size),
+            places,
+            places.read(weights, self.bias_),
             self.levels_[0],
             self.formats_.get("weights"),
             min(1 / size, 0.05) if self.rate is None else number(self.rate, "rate", 0),
@@ -193,8 +194,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             self.engine,
         )
         updates, differences = self.updates_, []
-        # The products are small, so that BLAS threads would only spin.
-        with progress("Learning", epochs * batches) as report, threadpool_limits(1):
+        with progress("Learning", epochs * batches) as report:
             for _ in range(epochs):
                 gaps = np.zeros(())
                 for rows in np.array_split(sample_order(len(high), True, key, updates), batches):
@@ -202,8 +202,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
                     updates += 1
                     report(updates - self.updates_)
                 differences.append(float(np.abs(gaps).mean() / batches))
-        self.bias_ = learner.values.diagonal().copy()
-        self.weights_, self.updates_ = learner.values - np.diag(self.bias_), updates
+        self.weights_, self.bias_, self.updates_ = weights, places.write(learner.values, weights), updates
         self.n_iter_ += epochs
         self.history_["difference"] += differences
         self._tally("weights", learner.overflows, learner.lost)

@@ -9,6 +9,7 @@ from scipy import sparse
 from neurosim import limits
 from neurosim.arrays import Array, magnitude, numbers
 from neurosim.errors import InputError
+from neurosim.jit import kernel, scalar
 
 BINARY, SPIN = 0, -1  # the low level; the high one is 1
 _LARGEST_TOTAL = 1e60  # keeps the step of any format, and every temperature, well inside a float
@@ -41,8 +42,7 @@ class Energy:
             else:
                 offset += values[square].sum().item()
             first, second, values = first[~square], second[~square], values[~square]
-        half = sparse.csr_array((-values, (first, second)), (size, size))
-        return cls(half + half.T, -linear, low, offset)
+        return cls(_both_ways(size, first, second, -values), -linear, low, offset)
 
     @property
     def size(self) -> int:
@@ -50,13 +50,53 @@ class Energy:
 
     def outputs(self, high: Array) -> Array:
         """The levels of states that are given as 0 and 1."""
-        return np.asarray(high.astype(np.int8) * np.int8(1 - self.low) + np.int8(self.low))
+        return np.asarray(high.astype(np.int8, copy=False) * (1 - self.low) + self.low)
 
     def __call__(self, outputs: Array) -> Array:
         """The energy of each row."""
         pairs = np.einsum("ij,ji->i", outputs, self.weights @ outputs.T)
         halved = pairs / 2 if pairs.dtype.kind == "f" else pairs // 2
         return np.asarray(self.offset - halved - outputs @ self.bias)
+
+
+def _both_ways(size: int, first: Array, second: Array, values: Array) -> Any:
+    """The matrix with each value at `[first, second]` and at `[second, first]`. Repeats add up in one order at both."""
+    low, high = np.minimum(first, second, dtype=np.int32), np.maximum(first, second, dtype=np.int32)
+    starts = np.zeros(size + 1, np.int32)
+    below = np.bincount(high, minlength=size)
+    starts[1:] = (below + np.bincount(low, minlength=size)).cumsum()
+    columns, entries = np.empty(2 * len(values), np.int32), np.empty(2 * len(values), values.dtype)
+    _fill_rows(low, high, values, starts, starts[:-1] + below, np.empty(size, np.int32), columns, entries)
+    matrix = sparse.csr_array((entries, columns, starts), (size, size))
+    matrix.sum_duplicates()
+    if not matrix.data.all():
+        matrix.eliminate_zeros()
+    return matrix
+
+
+@kernel
+def _fill_rows(
+    low: Array, high: Array, values: Array, starts: Array, diagonal: Array, free: Array, columns: Array, entries: Array
+) -> None:
+    """The values go above the diagonal, are mirrored below it, and are mirrored back: each mirroring sorts the rows."""
+    for row in range(len(free)):
+        free[row] = diagonal[row]
+    for term, row in enumerate(low):
+        columns[free[row]], entries[free[row]] = high[term], values[term]
+        free[row] += 1
+    _mirror(diagonal, starts[1:], starts, free, columns, entries)
+    _mirror(starts, diagonal, diagonal, free, columns, entries)
+
+
+@scalar
+def _mirror(firsts: Array, ends: Array, targets: Array, free: Array, columns: Array, entries: Array) -> None:
+    for row in range(len(free)):
+        free[row] = targets[row]
+    for row in range(len(free)):
+        for place in range(firsts[row], ends[row]):
+            column = columns[place]
+            columns[free[column]], entries[free[column]] = row, entries[place]
+            free[column] += 1
 
 
 def symmetric_weights(given: Any) -> Any:

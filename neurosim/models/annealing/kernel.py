@@ -1,7 +1,8 @@
 """The anneal kernel: stochastic PEs on the sequential clock, with a replica in each lane.
 
 A PE goes high when its draw is below `chance_of_high`. That function never falls as the drive rises, so its values
-at the two ends of a bin of drives decide nearly every draw. The rest go to the function itself.
+at the two ends of a bin of drives decide nearly every draw. The rest go to the function itself, as do all
+in a sweep that is too short to pay for filling the bins.
 """
 
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.fixed.bits import bit_length, u32
 from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, NOISE, draw16, words
-from neurosim.fixed.lanes import LANES, aligned_zeros, any_lane, like, load, look_up, store, wide, zeros
+from neurosim.fixed.lanes import LANES, aligned_zeros, any_lane, like, load, store, wide, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import chance_of_high
 
@@ -20,7 +21,9 @@ _TWICE = 0x0001_0001  # copies a draw into each half of a word
 _CHANCE_BITS = DRAW_BITS + 1  # a bin holds its least chance in these bits, and its rise above them
 _FEWEST_BIN_BITS, _MOST_BIN_BITS = 5, 9  # for each sign of the drive; with fewer, a rise would not fit
 _COUNTED = 12  # the largest drive for which counting beats looking up
+_WORTH_BINNING = 512  # PEs in a sweep
 _FEW_SYNAPSES = 8  # updating these costs less than a wrong guess at whether any lane changed
+ABREAST = 4  # PEs whose changes can go out together, so that each drive is stored once for them all
 
 
 class Wiring(NamedTuple):
@@ -29,6 +32,7 @@ class Wiring(NamedTuple):
     starts: Array
     targets: Array
     steps: Array
+    abreast: Array  # for each `ABREAST` PEs: whether they have the same targets, and so none hears another
     rest: Array  # the drives when every PE is low
     bias: Array
     low: int  # the low level; the high one is 1
@@ -61,15 +65,18 @@ class Scratch(NamedTuple):
     draws: Array
     packed: Array  # the same memory as `draws`, two to a word
     bins: Array
-    decisions: Array
+    held: Array  # the changes of PEs abreast, until the last of them has fired
 
     @classmethod
     def of(cls, wiring: Wiring) -> "Scratch":
         size = len(wiring.rest)
         bin_bits = min(max(size.bit_length() - 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
-        drives, draws = (aligned_zeros(size * LANES, dtype) for dtype in (wiring.steps.dtype, np.uint16))
-        bins, decisions = np.zeros(2 << bin_bits, np.int32), np.zeros(LANES, drives.dtype)
-        return cls(drives, draws, draws.view(np.uint32), bins, decisions)
+        drives, draws = (
+            aligned_zeros((ABREAST + size) * LANES, wiring.steps.dtype),
+            aligned_zeros(size * LANES, np.uint16),
+        )
+        held, drives = drives[: ABREAST * LANES], drives[ABREAST * LANES :]
+        return cls(drives, draws, draws.view(np.uint32), np.zeros(2 << bin_bits, np.int32), held)
 
 
 @scalar
@@ -96,16 +103,15 @@ def _coldness(course: Course, sweep: int) -> tuple[int, int, int]:
 
 
 @scalar
-def _fill_bins(coldness: Any, logistic: Array, peak: int, bins: Array) -> tuple[int, int]:
-    """Returns the drive past which all are alike, and the low bits of a drive that do not choose its bin."""
-    cap = min(coldness[0], peak)
+def _fill_bins(coldness: Any, logistic: Array, cap: int, bins: Array) -> int:
+    """Drives past `cap` are all alike. Returns the low bits of a drive that do not choose its bin."""
     shift = max(bit_length(cap) - bit_length(len(bins) // 2 - 1), 0)
     first = -cap >> shift
     for bin in range(first, (cap >> shift) + 1):
         least = chance_of_high(bin << shift, coldness, logistic)
         most = chance_of_high((bin + 1 << shift) - 1, coldness, logistic) if shift else least
         bins[bin - first] = least | most - least << _CHANCE_BITS
-    return cap, shift
+    return shift
 
 
 @scalar
@@ -113,6 +119,25 @@ def _broadcast(wiring: Wiring, pe: int, changes: Array, drives: Array) -> None:
     for synapse in range(wiring.starts[pe], wiring.starts[pe + 1]):
         at = wiring.targets[synapse] * LANES
         store(drives, at, load(drives, at) + changes * wiring.steps[synapse])
+
+
+@scalar
+def _broadcast_abreast(wiring: Wiring, pe: int, changes: Array, following: int, scratch: Scratch) -> None:
+    """Hold the changes back if the `following` PE is abreast of this one, and else send all that are held."""
+    drives, held, steps, first = scratch.drives, scratch.held, wiring.steps, pe & -ABREAST
+    store(held, (pe - first) * LANES, changes)
+    if following & -ABREAST == first:
+        return
+    a, b, c, d = load(held, 0), load(held, LANES), load(held, 2 * LANES), load(held, 3 * LANES)
+    if any_lane(a * a + b * b + c * c + d * d):
+        start, count = wiring.starts[first], u32(wiring.starts[first + 1] - wiring.starts[first])
+        for_b, for_c, for_d = steps[count:], steps[2 * count :], steps[3 * count :]
+        for place in range(count):
+            synapse = u32(start + place)
+            at, moves = wiring.targets[synapse] * LANES, a * steps[synapse] + b * for_b[synapse]
+            store(drives, at, load(drives, at) + moves + c * for_c[synapse] + d * for_d[synapse])
+        for at in range(0, ABREAST * LANES, LANES):
+            store(held, at, zeros(held))
 
 
 @scalar
@@ -125,32 +150,31 @@ def _highest_low(draws: Any, bins: Array, cap: int) -> Any:
 
 
 @scalar
-def _decide_exactly(pe: int, turn: int, coldness: Any, logistic: Array, scratch: Scratch) -> Any:
-    for lane in range(LANES):
-        chance = chance_of_high(scratch.drives[pe * LANES + lane], coldness, logistic)
-        scratch.decisions[lane] = scratch.draws[turn * LANES + lane] < chance
-    return load(scratch.decisions, 0)
-
-
-@scalar
 def _sweep(wiring: Wiring, course: Course, coldness: Any, states: Array, scratch: Scratch) -> None:
     drives, bins = scratch.drives, scratch.bins
-    cap, shift = _fill_bins(coldness, course.logistic, wiring.peak, bins)
+    cap = min(coldness[0], wiring.peak)
+    binned = cap <= _COUNTED or len(course.order) >= _WORTH_BINNING
+    shift = _fill_bins(coldness, course.logistic, cap, bins) if binned else 0
     for turn in range(len(course.order)):
         pe = u32(course.order[turn])
         drive = min(max(load(drives, pe * LANES), -cap), cap)
-        draws = like(bins, load(scratch.draws, turn * LANES))
+        draws, undecided = like(bins, load(scratch.draws, turn * LANES)), not binned
         if cap <= _COUNTED:
             high = like(drives, _highest_low(draws, bins, cap)) < drive
-        else:
-            bin = look_up(bins, (drive >> shift) - (-cap >> shift))
+        elif binned:
+            bin = bins[(drive >> shift) - (-cap >> shift)]
             margin = draws - (bin & (1 << _CHANCE_BITS) - 1)
             high = like(drives, margin < 0)
-            if shift and any_lane((margin < bin >> _CHANCE_BITS) - (margin < 0)):
-                high = _decide_exactly(pe, turn, coldness, course.logistic, scratch)
+            undecided = shift > 0 and any_lane((margin < bin >> _CHANCE_BITS) - (margin < 0))
+        if undecided:
+            high = like(drives, wide(draws) < chance_of_high(wide(drive), coldness, course.logistic))
         changes = high - like(drives, load(states, pe * LANES))
-        if wiring.starts[pe + 1] - wiring.starts[pe] <= _FEW_SYNAPSES or any_lane(changes):
-            store(states, pe * LANES, like(states, high))
+        store(states, pe * LANES, like(states, high))
+        few = wiring.starts[pe + 1] - wiring.starts[pe] <= _FEW_SYNAPSES
+        if not few and wiring.abreast[pe // ABREAST]:
+            following = course.order[turn + 1] if turn + 1 < len(course.order) else -1
+            _broadcast_abreast(wiring, pe, changes, following, scratch)
+        elif few or any_lane(changes):
             _broadcast(wiring, pe, changes, drives)
 
 
@@ -191,7 +215,11 @@ def advance(
         for pe in range(len(wiring.rest)):
             store(drives, pe * LANES, zeros(drives) + wiring.rest[pe])
         for pe in range(len(wiring.rest)):
-            _broadcast(wiring, pe, like(drives, load(states, pe * LANES)), drives)
+            high = like(drives, load(states, pe * LANES))
+            if wiring.abreast[pe // ABREAST]:
+                _broadcast_abreast(wiring, pe, high, pe + 1, scratch)
+            else:
+                _broadcast(wiring, pe, high, drives)
         for sweep in range(sweeps[0], sweeps[1]):
             if sweep:
                 _draw(course.key, NOISE, (sweep - 1) * free + 1, block, course.alike, free, scratch.packed)
@@ -211,7 +239,7 @@ def _sweep_alone(wiring: Wiring, course: Course, coldness: Any, states: Array, s
     drives, draws, bins = scratch.drives, scratch.draws, scratch.bins
     cap = min(coldness[0], wiring.peak)
     if cap <= _COUNTED:  # each draw gives way to the least drive, counted from -cap, that takes its PE high
-        _fill_bins(coldness, course.logistic, wiring.peak, bins)
+        _fill_bins(coldness, course.logistic, cap, bins)
         for at in range(0, len(course.order), LANES):
             store(draws, at, like(draws, _highest_low(like(bins, load(draws, at)), bins, cap) + (cap + 1)))
     for turn in range(len(course.order)):

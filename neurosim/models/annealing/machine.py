@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from neurosim.arrays import Array, magnitude, narrowest_integer
+from neurosim.fixed.bits import u32
 from neurosim.fixed.format import Fixed
+from neurosim.jit import kernel
 from neurosim.models.annealing.energy import Energy
-from neurosim.models.annealing.kernel import Wiring
+from neurosim.models.annealing.kernel import ABREAST, Wiring
 from neurosim.network.clocks import Sequential, Sweeps
 from neurosim.network.connections import with_values
 from neurosim.network.network import Network
@@ -46,20 +48,22 @@ class Machine:
     @cached_property
     def wiring(self) -> Wiring:
         pattern, low = self.energy.weights, self.energy.low
-        peak = magnitude(self._row_sums(np.abs(self.weights)) + np.abs(self.bias))
-        dtype = np.promote_types(narrowest_integer(2 * peak), np.int16)
-        steps, rest = self.weights * (1 - low), self.bias + low * self._row_sums(self.weights)
-        places = pattern.indptr.astype(np.uint32), pattern.indices.astype(np.uint32)
-        return Wiring(*places, steps.astype(dtype), rest, self.bias, low, peak)
+        starts, targets = pattern.indptr.astype(np.uint32), pattern.indices.astype(np.uint32)
+        rest, abreast = np.empty_like(self.bias), np.zeros(len(self.bias) // ABREAST + 1, bool)
+        peak = _sum_rows(starts, self.weights, self.bias, low, rest)
+        _find_abreast(starts, targets, abreast)
+        steps = self.weights.astype(np.promote_types(narrowest_integer(2 * peak), np.int16))
+        steps *= 1 - low
+        return Wiring(starts, targets, steps, abreast, rest, self.bias, low, peak)
 
     def drives(self, outputs: Array) -> Array:
         """The stored drive of each PE, for each row of outputs."""
         return np.asarray((with_values(self.energy.weights, self.weights) @ outputs.T).T + self.bias)
 
     def links_among(self, pes: Array) -> bool:
-        among, pattern = np.zeros(self.energy.size, bool), self.energy.weights
+        among = np.zeros(self.energy.size, bool)
         among[pes] = True
-        return bool(among[pattern.indices[np.repeat(among, np.diff(pattern.indptr))]].any())
+        return _any_link(self.wiring.starts, self.wiring.targets, among)
 
     def network(self, temperatures: Array, outputs: Array, order: Array, replica: int = 0) -> Network:
         """The PEs in `order` fire in turn, a sweep at each temperature. The others are clamped at `outputs`."""
@@ -77,7 +81,36 @@ class Machine:
             network.connect(source, units, matrix, format=self.format)
         return network
 
-    def _row_sums(self, values: Array) -> Array:
-        running = np.zeros(len(values) + 1, np.int64)
-        np.cumsum(values, out=running[1:])
-        return np.asarray(np.diff(running[self.energy.weights.indptr]))
+
+@kernel
+def _sum_rows(starts: Array, weights: Array, bias: Array, low: int, rest: Array) -> int:
+    """Fill in the drives when every PE is low, and return the peak of any drive."""
+    peak = 0
+    for pe in range(len(bias)):
+        row, total, reach = weights[starts[pe] : starts[pe + 1]], 0, abs(bias[pe])
+        for place in range(len(row)):
+            total, reach = total + row[place], reach + abs(row[place])
+        rest[pe], peak = bias[pe] + low * total, max(peak, reach)
+    return peak
+
+
+@kernel
+def _find_abreast(starts: Array, targets: Array, abreast: Array) -> None:
+    for group in range(len(abreast) - 1):  # the last is short
+        first = group * ABREAST
+        wanted, same = targets[starts[first] : starts[first + 1]], True
+        for pe in range(first + 1, first + ABREAST):
+            row = targets[starts[pe] : starts[pe + 1]]
+            same &= len(row) == len(wanted)
+            for place in range(len(row) if same else 0):
+                same &= row[place] == wanted[place]
+        abreast[group] = same
+
+
+@kernel
+def _any_link(starts: Array, targets: Array, among: Array) -> bool:
+    for pe in range(len(among)):
+        for synapse in range(starts[pe], starts[pe + 1] if among[pe] else 0):
+            if among[targets[u32(synapse)]]:
+                return True
+    return False

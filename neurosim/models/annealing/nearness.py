@@ -3,30 +3,54 @@
 import numpy as np
 
 from neurosim.arrays import Array
+from neurosim.fixed.bits import bit_length
 from neurosim.jit import kernel
 from neurosim.models.annealing.moves import NEAR_BITS
 
 _SLOTS = 1 << NEAR_BITS
 CLOSE = 3 * _SLOTS // 4  # the slots that hold the nearest few
 _FEW = 16
+_CLOSE_RANKS = np.arange(CLOSE) ** 2 * _FEW // CLOSE**2
+_FAR_POWERS = np.linspace(0, 1, _SLOTS - CLOSE, endpoint=False)
 _ROWS_AT_ONCE = 256
+_LAST = 2**63 - 1
 
 
 def near_cities(distances: Array) -> Array:
-    """Mostly the nearest few, some more than once; and ever fewer out to the farthest, which join clusters."""
-    size = len(distances)
-    close = np.arange(CLOSE) ** 2 * _FEW // CLOSE**2
-    far = np.rint(np.geomspace(_FEW, max(size - 1, _FEW), _SLOTS - CLOSE, endpoint=False)).astype(int)
-    ranks = np.sort(np.concatenate([close, far]) % max(size - 1, 1))
+    """For each city, the others that a move may join it to."""
+    size, ranks = len(distances), _ranks(len(distances))
     near = np.empty((size, _SLOTS), np.int32)
     for first in range(0, size, _ROWS_AT_ONCE):
-        rows = np.arange(first, min(first + _ROWS_AT_ONCE, size))
-        # The keys are all different, so that any sort gives one order. Ties go to the cities that follow each.
-        keys = distances[rows].astype(np.int64) << size.bit_length() | (np.arange(size) - rows[:, None]) % size
-        keys[np.arange(len(rows)), rows] = np.iinfo(np.int64).max
+        keys = np.empty(distances[first : first + _ROWS_AT_ONCE].shape, np.int64)
+        _fill_keys(distances, first, keys)
         keys.sort()
-        near[rows] = ((keys[:, ranks] & (1 << size.bit_length()) - 1) + rows[:, None]) % size
+        _pick(keys, first, ranks, near)
     return near
+
+
+def _ranks(size: int) -> Array:
+    """Mostly the nearest few, some more than once; and ever fewer out to the farthest, which join clusters."""
+    far = np.rint(_FEW * (max(size - 1, _FEW) / _FEW) ** _FAR_POWERS).astype(int)
+    return np.sort(np.concatenate([_CLOSE_RANKS, far]) % max(size - 1, 1))
+
+
+@kernel
+def _fill_keys(distances: Array, first: int, keys: Array) -> None:
+    """The keys are all different, so that any sort gives one order. Ties go to the cities that follow each."""
+    size = len(distances)
+    for row in range(len(keys)):
+        city = first + row
+        for other in range(size):
+            keys[row, other] = distances[city, other] << bit_length(size) | other - city + size * (other < city)
+        keys[row, city] = _LAST
+
+
+@kernel
+def _pick(keys: Array, first: int, ranks: Array, near: Array) -> None:
+    size = len(near)
+    for row in range(len(keys)):
+        for slot, rank in enumerate(ranks):
+            near[first + row, slot] = (first + row + (keys[row, rank] & (1 << bit_length(size)) - 1)) % size
 
 
 def nearest_first(distances: Array, tree: bool) -> tuple[Array, Array]:

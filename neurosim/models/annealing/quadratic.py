@@ -19,7 +19,7 @@ from neurosim.network.network import Network
 
 REPLICAS = 32
 _DEFAULT_STEPS = 10**9  # for each block of replicas: about a second
-_DEFAULT_SWEEPS = (1000, 20_000)
+_FEWEST_SWEEPS, _MOST_SWEEPS = 1000, 20_000  # by default
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,7 +111,7 @@ class Quadratic:
         return Machine.of(self.energy)
 
     def _schedule(self, sweeps: int | None, temperature: Any) -> Array:
-        affordable = int(np.clip(_DEFAULT_STEPS // sweep_steps(self._machine), *_DEFAULT_SWEEPS))
+        affordable = min(max(_DEFAULT_STEPS // sweep_steps(self._machine), _FEWEST_SWEEPS), _MOST_SWEEPS)
         return temperatures_for(self._machine, sweeps, temperature, affordable)
 
 
@@ -155,8 +155,11 @@ class MaxCut(Quadratic):
         if hasattr(graph, "edges"):
             edges = list(graph.edges(data="weight", default=1))
             terms = _listed([edge[:2] for edge in edges], [edge[2] for edge in edges], graph.nodes, "graph")
+        elif isinstance(graph, Mapping):
+            terms = _terms(graph, "graph")
         else:
-            terms = _terms(graph if isinstance(graph, Mapping) else _each_edge_once(graph), "graph")
+            matrix = _each_edge_once(_square(graph, "graph"))
+            terms = _Terms(range(matrix.shape[0]), matrix.coords, matrix.data)
         if labels is not None and len(labels) != len(terms.labels):
             raise InputError(f"there are {len(labels):,} labels; give {len(terms.labels):,}, one for each node")
         energy = Energy.of_terms(np.zeros(len(terms.labels), np.int64), terms.pairs, terms.values, SPIN)
@@ -205,8 +208,9 @@ def _square(given: Any, what: str) -> Any:
     return sparse.coo_array((wide, matrix.coords), matrix.shape)
 
 
-def _each_edge_once(graph: Any) -> Any:
-    matrix = _square(graph, "graph")
+def _each_edge_once(matrix: Any) -> Any:
+    if (matrix.row < matrix.col).all() or (matrix.row > matrix.col).all():
+        return matrix
     above, below = sparse.triu(matrix, 1), sparse.tril(matrix, -1).T
     if above.count_nonzero() and below.count_nonzero():
         if (skew := abs(above - below)).max() > (1e-9 * abs(above).max() if matrix.dtype.kind == "f" else 0):
@@ -215,4 +219,4 @@ def _each_edge_once(graph: Any) -> Any:
                 f"graph[{row}, {column}] differs from graph[{column}, {row}]; give a symmetric or triangular matrix"
             )
         return above
-    return above + below
+    return (above + below).tocoo()

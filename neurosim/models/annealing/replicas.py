@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from neurosim.arrays import Array, whole_number
 from neurosim.engines.engine import Engine
 from neurosim.engines.simulator import simulate
 from neurosim.fixed.draws import INITIAL, seed_key
+from neurosim.fixed.format import Fixed
 from neurosim.fixed.lanes import LANES, padded
 from neurosim.lowering.neurons import chance_table, coldness_schedule
 from neurosim.models.annealing.energy import Energy
@@ -29,6 +30,8 @@ _ROWS = 200  # of a record, by default
 _RECORDED = 10**6  # energies, by default
 _STEPS_PER_FIRING = 16  # beside one for each synapse
 _ALONE = {2: 3, 4: 4, 8: 6}  # by the bytes in a drive: the replicas that are quicker one by one than in lanes
+_ABOVE_ANY_ENERGY = np.iinfo(np.int64).max
+_SHORT = 100  # sweeps; such schedules come again and again, in learning and in recall
 _BLOCKS_AT_ONCE = 8  # that a stretch of sweeps is sized for
 
 
@@ -110,6 +113,14 @@ def last_states(machine: Machine, temperatures: Array, high: Array, seed: int, *
     return machine.energy.outputs(_by_replica(replicas.states, len(high)))
 
 
+def quenched_drives(machine: Machine, sweeps: int) -> Array:
+    """The stored drives, by PE and lane, after a few sweeps at T = 0 from random states."""
+    size, scratch = machine.energy.size, Scratch.of(machine.wiring)
+    course = Course(np.arange(size), _coldness(machine, np.zeros(sweeps)), logistic(), seed_key(0), False, 0)
+    advance(machine.wiring, course, _in_lanes(random_states(size, LANES, 0), 0, 0), (0, 1), (0, sweeps + 1), scratch)
+    return scratch.drives.reshape(size, LANES)
+
+
 def in_stretches(
     sweeps: int, rows: int, steps: int, work: Callable[[tuple[int, int], slice], None], n_jobs: Any
 ) -> None:
@@ -147,8 +158,7 @@ def _run(
             history[:, order] = simulate(network, ticks, seed, engine="simpy", every=len(order)).trace(UNITS)
             _keep(machine, history, every, replicas, *divmod(replica, LANES))
         return
-    schedule = coldness_schedule(temperatures, Fraction(1 - energy.low), machine.format.step, RESOLUTION)
-    course = Course(order, schedule, logistic(), seed_key(seed), alike, every)
+    course = Course(order, _coldness(machine, temperatures), logistic(), seed_key(seed), alike, every)
     # PEs that hear only clamped ones forget every sweep but the last.
     skipped = sweeps if not every and len(order) < energy.size and not machine.links_among(order) else 0
 
@@ -161,6 +171,16 @@ def _run(
                 advance_alone(wiring, course, replicas.states[0, replica::LANES], replica, stretch, scratch)
 
     in_stretches(sweeps + 1 - skipped, len(replicas.states), sweep_steps(machine), work, n_jobs)
+
+
+def _coldness(machine: Machine, temperatures: Array) -> Array:
+    lower = _lowered if len(temperatures) <= _SHORT else _lowered.__wrapped__
+    return lower(temperatures.astype(float).tobytes(), 1 - machine.energy.low, machine.format)
+
+
+@lru_cache
+def _lowered(temperatures: bytes, gap: int, format: Fixed) -> Array:
+    return coldness_schedule(np.frombuffer(temperatures), Fraction(gap), format.step, RESOLUTION)
 
 
 def _keep(machine: Machine, history: Array, every: int, replicas: Replicas, block: int, lane: int) -> None:
@@ -179,12 +199,12 @@ def _in_lanes(high: Array, rows: int, frames: int) -> Replicas:
     whole = np.zeros((blocks * LANES, size), np.int8)
     whole[: len(high)] = high
     states = whole.reshape(blocks, LANES, size).swapaxes(1, 2).copy().reshape(blocks, size * LANES)
-    lowest, energies = (np.full((blocks, LANES), np.iinfo(np.int64).max), np.zeros((blocks, rows, LANES), np.int64))
+    lowest, energies = np.full((blocks, LANES), _ABOVE_ANY_ENERGY), np.zeros((blocks, rows, LANES), np.int64)
     return Replicas(states, states.copy(), lowest, energies, np.zeros((blocks, frames, size * LANES), np.int8))
 
 
 def _by_replica(blocked: Array, count: int) -> Array:
     """From the kernel's layout to one whose first axis is the replica, and whose last is the PE."""
     blocks, *rows, width = blocked.shape
-    lanes = np.moveaxis(blocked.reshape(blocks, *rows, width // LANES, LANES), -1, 1)
+    lanes = blocked.reshape(blocks, *rows, width // LANES, LANES).transpose(0, -1, *range(1, blocked.ndim))
     return lanes.reshape(blocks * LANES, *rows, width // LANES)[:count]

@@ -28,7 +28,7 @@ from neurosim.network.network import Network
 CITIES = limits.Limit(10_000, "cities", "solve parts of the map apart")
 _REPLICAS = 4
 _DEFAULT_MOVES = 3 * 10**7  # for each replica: about a second
-_DEFAULT_SWEEPS = (20_000, 200_000)
+_FEWEST_SWEEPS, _MOST_SWEEPS = 20_000, 200_000  # by default
 _STEPS_PER_MOVE = 64
 _DISTANCE_BITS = 43  # when the distances are not whole, or are longer than this
 _CLOSED = 100  # times the usual least detour; such a distance stands for a missing road, and sets no scale
@@ -78,7 +78,9 @@ class TSP:
     def from_coordinates(cls, coordinates: Any, labels: Sequence[Hashable] | None = None) -> Self:
         """Cities at straight-line distances, which are not rounded."""
         points = _points(coordinates)
-        return cls(cdist(points, points), labels, points)
+        problem = cls(cdist(points, points), labels)
+        problem.coordinates = points
+        return problem
 
     @property
     def size(self) -> int:
@@ -90,11 +92,9 @@ class TSP:
     def length(self, order: Any) -> float:
         """The length of the tour through these rows of the distances."""
         cities = numbers(order, "order")
-        if not np.array_equal(np.sort(cities, axis=None), np.arange(self.size)) or cities.ndim != 1:
+        if cities.ndim != 1 or sorted(cities.tolist()) != list(range(self.size)):
             raise InputError(f"this is not a tour; give each number from 0 to {self.size - 1} once")
-        cities = cities.astype(np.intp)
-        length: float = sum(self.distances[cities, np.roll(cities, -1)].tolist())
-        return length
+        return _length(self.distances, cities.astype(np.intp))
 
     def solve(
         self,
@@ -111,9 +111,9 @@ class TSP:
         STATES.check(count * self.size)
         key, schedule = seed_key(seed), self._schedule(sweeps, temperature)
         (map, format), every = self._stored, record_interval(len(schedule), count)
-        tours, lengths = np.tile(self._start, (count, 1)), np.full(count, _lengths(map, self._start))
-        history = np.tile(lengths[:, None], len(schedule) // every + 1)
-        positions = np.argsort(tours).astype(tours.dtype)
+        tours, lengths = self._start[None].repeat(count, 0), np.full(count, _length(map.distances, self._start))
+        history = lengths[:, None].repeat(len(schedule) // every + 1, 1)
+        positions = tours.argsort().astype(tours.dtype)
         travellers = Travellers(tours, positions, lengths, tours.copy(), lengths.copy(), history)
         if Engine(engine) is Engine.SIMPY and self.size > 3:
             for replica in range(count):
@@ -138,12 +138,12 @@ class TSP:
     def _on_simpy(self, schedule: Array, seed: int, every: int, travellers: Travellers, replica: int) -> None:
         network, sweep = self.network(temperature=schedule, replica=replica), MOVE_TICKS * self.size
         tours = simulate(network, len(schedule) * sweep, seed, record=[TOUR], every=sweep).trace(TOUR)
-        lengths = _lengths(self._stored[0], tours)
+        lengths = np.array([_length(self._stored[0].distances, tour) for tour in tours])
         travellers.best[replica], travellers.shortest[replica] = tours[lengths.argmin()], lengths.min()
         travellers.history[replica] = lengths[::every]
 
     def _schedule(self, sweeps: int | None, temperature: Any) -> Array:
-        default = int(np.clip(_DEFAULT_MOVES // self.size, *_DEFAULT_SWEEPS))
+        default = min(max(_DEFAULT_MOVES // self.size, _FEWEST_SWEEPS), _MOST_SWEEPS)
         return given_schedule(sweeps, temperature, default, self._cooling)
 
     def _cooling(self, sweeps: int) -> Array:
@@ -151,13 +151,13 @@ class TSP:
         their cities do, so the gaps between them get a part of the run that grows with their size.
         """
         map, format = self._stored
-        near = np.take_along_axis(map.distances, map.near[:, :CLOSE], 1).astype(float)
-        detours = near - near[:, :1]
-        least = np.median(detours.min(1, where=detours > 0, initial=np.inf))
-        barriers = _STIFFNESS * detours.mean(1, where=detours <= _CLOSED * least)
-        bridges = np.maximum(nearest_first(map.distances, tree=True)[1] - np.median(near), 0)
-        lead = 0.02 + 0.4 * bridges.sum() / (bridges.sum() + barriers.sum() or 1)
-        return cooling(format.real(np.append(barriers, 3 * bridges.max(initial=0))), sweeps, lead)
+        near = map.distances[np.arange(self.size)[:, None], map.near[:, :CLOSE]]
+        detours = (near - near[:, :1]).astype(float)
+        usual = detours <= _CLOSED * _median(np.where(detours > 0, detours, np.inf).min(1))
+        barriers = _STIFFNESS * ((detours * usual).sum(1) / usual.sum(1))
+        bridges = np.maximum(nearest_first(map.distances, tree=True)[1] - _median(near), 0)
+        lead = 0.02 + 0.4 * (between := bridges.sum()) / (between + barriers.sum() or 1)
+        return cooling(format.real(np.concatenate([barriers, [3 * bridges.max(initial=0)]])), sweeps, lead)
 
     @cached_property
     def _start(self) -> Array:
@@ -178,12 +178,20 @@ class TSP:
 
 def from_first_city(order: Array) -> Array:
     """The same tour, from city 0 and towards the lower of its two neighbours."""
-    order = np.roll(order, -order.argmin()).astype(np.int64)
-    return order if len(order) < 3 or order[1] < order[-1] else np.roll(order[::-1], 1)
+    start = order.argmin()
+    ring = np.concatenate([order[start:], order[: start + 1]], dtype=np.int64)
+    return ring[:-1] if ring[1] <= ring[-2] else ring[:0:-1].copy()
 
 
-def _lengths(map: Map, tours: Array) -> Array:
-    return np.asarray(map.distances[tours, np.roll(tours, -1, -1)].sum(-1, np.int64))
+def _length(distances: Array, tour: Array) -> float:
+    length: float = sum(distances[tour, np.concatenate([tour[1:], tour[:1]])].tolist())
+    return length
+
+
+def _median(values: Array) -> float:
+    """`np.median` takes longer to start than a small tour does to anneal."""
+    ranked = np.sort(values, axis=None)
+    return float(ranked.item((len(ranked) - 1) // 2) + ranked.item(len(ranked) // 2)) / 2
 
 
 def _points(given: Any) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 
 from neurosim.arrays import Array, number, numbers
 from neurosim.errors import InputError
-from neurosim.fixed.lanes import LANES
 from neurosim.models.annealing.machine import Machine
-from neurosim.models.annealing.replicas import checked_sweeps, last_states, random_states
+from neurosim.models.annealing.replicas import checked_sweeps, quenched_drives
 
 _QUENCH = 4  # sweeps at T = 0, which bring a random state near a local minimum
 # As parts of the energy that a PE must climb to flip. It is held there above the first, and frozen below the last.
@@ -24,20 +23,28 @@ def cooling(barriers: Array, sweeps: int, lead: float = 0.02) -> Array:
     They fall geometrically: slowly through the range of most PEs, and quickly through that of the outliers.
     `lead` is the part of the run that is spent above that range.
     """
-    barriers = barriers[barriers > 0] if barriers.any() else np.ones(1)
-    stiff, loose = np.quantile(barriers, _BULK)
-    corners = [_MELTING * barriers.max(), _MELTING * stiff, _FREEZING * loose, _FREEZING * barriers.min() / 2]
+    ranked = np.sort(barriers[barriers > 0])
+    ranked = ranked if len(ranked) else np.ones(1)
+    stiff, loose = (quantile(ranked, part) for part in _BULK)
+    corners = [_MELTING * ranked[-1], _MELTING * stiff, _FREEZING * loose, _FREEZING * ranked[0] / 2]
     quench = min(-(-sweeps // 8), _QUENCH)
-    falling = np.exp(np.interp(np.linspace(0, 1, sweeps - quench), [0, lead, _BULK_ENDS, 1], np.log(corners)))
+    times = np.arange(sweeps - quench) / max(sweeps - quench - 1, 1)
+    falling = np.exp(np.interp(times, [0, lead, _BULK_ENDS, 1], np.log(corners)))
     # Logarithms differ in their last bits between platforms, and seeded results must not.
     return np.concatenate([falling.astype(np.float32), np.zeros(quench)])
 
 
+def quantile(ranked: Array, part: float) -> float:
+    """`np.quantile` of sorted values. That takes longer to start than a small problem does to anneal."""
+    place, share = divmod((len(ranked) - 1) * part, 1)
+    below, above = ranked.item(int(place)), ranked.item(int(place) + (share > 0))
+    return float(below + (above - below) * share if share < 0.5 else above - (above - below) * (1 - share))
+
+
 def barriers_of(machine: Machine) -> Array:
     """The energy that a flip of each PE costs at a local minimum, on average over a few."""
-    energy = machine.energy
-    minima = last_states(machine, np.zeros(_QUENCH), random_states(energy.size, LANES, 0), 0)
-    return machine.format.real(np.abs(machine.drives(minima)).mean(0)) * (1 - energy.low)
+    drives = np.abs(quenched_drives(machine, _QUENCH))
+    return machine.format.real(drives.sum(1, float) / drives.shape[1]) * (1 - machine.energy.low)
 
 
 def temperatures_for(machine: Machine, sweeps: Any, given: Any, default_sweeps: int) -> Array:

@@ -28,6 +28,16 @@ def test_each_kind_of_problem_agrees_with_brute_force(seed):
         assert found.cut == close(found.sides @ graph @ (1 - found.sides))
 
 
+def test_repeated_terms_add_up_alike_in_both_directions():
+    rng = np.random.default_rng(0)
+    terms = sparse.coo_array((rng.normal(size=900), rng.integers(0, 6, (2, 900))))
+    weights, summed = ns.Ising(0, terms).energy.weights, terms.toarray()
+    np.testing.assert_array_equal(weights.toarray(), weights.toarray().T)
+    np.testing.assert_allclose(weights.toarray(), -(summed + summed.T) * (1 - np.eye(6)))
+    assert weights.nnz == 30
+    assert ns.Ising(0, [[0, 1], [-1, 0]]).energy.weights.nnz == 0
+
+
 def test_named_variables():
     assert ns.QUBO({("a", "a"): -1, ("a", "b"): 3, ("b", "b"): -2}).solve().assignment == {"a": 0, "b": 1}
     assert ns.Ising({"z": 1}, {("y", "z"): 2}).solve().assignment == {"z": -1, "y": 1}

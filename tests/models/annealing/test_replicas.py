@@ -5,6 +5,7 @@ import pytest
 
 import neurosim as ns
 from neurosim.models import batches
+from neurosim.models.annealing.schedules import quantile
 from tests.models.annealing.oracles import energies, symmetric
 
 FIELDS = ("final", "best", "energies", "states")
@@ -40,6 +41,30 @@ def test_every_replica_has_the_bits_of_its_pes(kind, levels):
     assert_same(compiled, model.set_params(engine="simpy").anneal(replicas=18, temperature=schedule, every=1))
 
 
+@pytest.mark.parametrize("kind", ["few drives", "32 bits", "real"])
+@pytest.mark.parametrize("known", [None, [1, 2, 7, 13]])
+def test_pes_that_broadcast_together_have_the_bits_of_their_pes(kind, known):
+    rng, layer = np.random.default_rng(0), np.arange(27) < 14  # the layers meet inside a group of four
+    weights = WEIGHTS[kind](rng, (27, 27))
+    weights = symmetric(np.where(weights == 0, 1, weights) * (layer[:, None] != layer))
+    weights[0, 26] = weights[26, 0] = 0
+    compiled, simpy = (
+        ns.Boltzmann.from_weights(weights, levels=(-1, 1), hidden=13, recall_sweeps=6, engine=engine)
+        for engine in ("compiled", "simpy")
+    )
+    assert compiled._machine().wiring.abreast.tolist() == [False, True, True, False, True, True, False]
+    probes, heat = rng.choice([-1, 1], (9, 14)), np.abs(weights).max() * np.array([3, 1, 1, 0, 0, 0])
+    np.testing.assert_array_equal(compiled.recall(probes, known), simpy.recall(probes, known))
+    assert_same(*(model.anneal(replicas=5, temperature=heat, every=1) for model in (compiled, simpy)))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 6, 7, 100])
+def test_quantiles_are_numpys(count):
+    ranked = np.sort(np.random.default_rng(count).random(count))
+    for part in 0, 0.25, 0.5, 0.75, 1:
+        assert quantile(ranked, part) == np.quantile(ranked, part)
+
+
 def test_the_record_holds_true_energies_and_the_best_states():
     model = machine("shared bins", size=30)
     run = model.anneal(40, 20, temperature=3000, every=1)
@@ -61,7 +86,7 @@ def test_threads_slices_and_the_number_of_replicas_change_nothing(monkeypatch):
 
 @pytest.mark.parametrize("levels", [(0, 1), (-1, 1)])
 @pytest.mark.parametrize("kind", WEIGHTS)
-@pytest.mark.parametrize("size", [5, 40])
+@pytest.mark.parametrize("size", [5, 40, 520])  # the last is worth binning
 def test_a_few_samples_are_the_first_of_many(kind, levels, size):
     model = machine(kind, levels, size)
     for temperature in np.abs(model.weights_).max() * np.array([0, 0.3, 2, 1e6]):
