@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_digits
 
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
+from neurosim.lab.holdout import shuffled
 
 
 def network(weights, clock="synchronous", tie="low"):
@@ -199,6 +201,43 @@ def numpy_curve(model, X, y, widths, seeds=5):
     return np.reshape(scores, (seeds, -1)).mean(axis=0)
 
 
+def stored(values, bits, fraction):
+    return np.clip(np.rint(values * 2.0**fraction), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1) / 2.0**fraction
+
+
+def best_point(values, bits, power):
+    """Of five places for the binary point, that with the least error in the sums."""
+    fractions = bits - 1 - np.frexp(np.abs(values).max())[1] + np.array([0, -1, 1, 2, 3])
+    errors = ((stored(values, bits, fractions[:, None, None]) - values) ** 2).sum(axis=2)
+    return fractions[(errors @ power).argmin()]
+
+
+def numpy_fixed_curve(model, X, y, widths, seeds=5):
+    """Half the samples choose every binary point. The rest go through in fixed point, which floats hold exactly."""
+    (hidden, last), biases, order, rows = model.coefs_, model.intercepts_, shuffled(len(X), 0), []
+    scaled, y, one = model.chain_.input_scaling.apply(X[order]), y[order], np.ones(1)
+    bias_points = [best_point(each[None], 16, one) for each in biases]
+    for seed in range(seeds):
+        unseen, seen = np.split(shuffled(len(X), seed), [round(len(X) / 2)])
+        heard = [scaled[seen]]
+        heard.append(np.maximum(heard[0] @ hidden + biases[0], 0))
+        powers = [(power := np.einsum("ij,ij->j", x, x)) + power.mean() / 100 for x in heard]
+        points = [bits - np.frexp(1.25 * np.abs(x).max())[1] for x, bits in zip(heard, (15, 16), strict=True)]
+        inputs, wanted = stored(questions := scaled[unseen], 16, points[0]), y[unseen]
+        wide = np.mean((np.maximum(questions @ hidden + biases[0], 0) @ last + biases[1]).argmax(axis=1) == wanted)
+        for bits in widths:
+            signals = inputs
+            for layer, weights in enumerate((hidden, last)):
+                point = best_point(weights, bits, powers[layer])
+                signals = signals @ stored(weights, bits, point)
+                signals += stored(biases[layer], 16, min(bias_points[layer], points[layer] + point))
+                if layer == 0:
+                    signals = np.clip(np.rint(signals * 2.0 ** points[1]), 0, 2**16 - 1) / 2.0 ** points[1]
+            quality = np.mean(signals.argmax(axis=1) == wanted)
+            rows.append({"bits": bits, "seed": seed, "quality": quality, "drop": wide - quality})
+    return pd.DataFrame(rows).sort_values(["bits", "seed"])
+
+
 def curves() -> Iterator[Row]:
     (X, y), widths = load_digits(return_X_y=True), (2, 3, 4, 5, 6, 8, 10, 12)
     with warnings.catch_warnings(action="ignore"):
@@ -206,7 +245,11 @@ def curves() -> Iterator[Row]:
     theirs, expected = fastest(partial(numpy_curve, model, X, y, widths), 3)
     ours, found = fastest(partial(ns.precision_curves, model, X, y, signals="weights", bits=widths), 3)
     quality = f"accuracy at 3 bits {found.table.quality[1]:.3f} against {expected[1]:.3f}"
-    yield Row("accuracy against weight bits, 64-32-10", "NumPy floats", theirs, ours, 1, quality=quality)
+    workload = "accuracy against weight bits, 64-32-10"
+    yield Row(workload, "NumPy floats", theirs, ours, 1, quality=quality)
+    theirs, table = fastest(partial(numpy_fixed_curve, model, X, y, widths), 3)
+    np.testing.assert_array_equal(table[["quality", "drop"]], found.trials[["quality", "drop"]])
+    yield Row(workload, "NumPy in fixed point", theirs, ours, 1, quality="the same table")
 
 
 def measure() -> Iterator[Row]:

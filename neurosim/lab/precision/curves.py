@@ -1,28 +1,35 @@
 """Quality against bits, by signal and by rounding mode."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from neurosim.arrays import whole_numbers
+from neurosim.arrays import Array, whole_numbers
 from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode, Rounding
 from neurosim.lab.holdout import Data, split
-from neurosim.lab.precision.narrow import Stored, narrower_for, require_narrowable
-from neurosim.lab.precision.quality import Exam, checked_data, is_taught, sampled
+from neurosim.lab.precision.narrow import HEADROOM, Stored, narrower_for, require_narrowable
+from neurosim.lab.precision.quality import Exam, answers, checked_data, is_taught, sampled
 from neurosim.lab.precision.readings import added
 from neurosim.lab.sweeps.summary import summarize
-from neurosim.lab.sweeps.sweep import FailedTrialWarning, axis, sweep
+from neurosim.lab.sweeps.sweep import FailedTrialWarning, axis, failures_in, sweep
+from neurosim.models.chains.calibration import Calibration
+from neurosim.models.chains.chain import Chain, Readout
+from neurosim.models.chains.layers import Dense
 from neurosim.models.chains.word_lengths import family, widths_for
 from neurosim.models.learners.chained import Chained
+from neurosim.models.learners.feedforward import FeedForward
+from neurosim.models.learners.rechained import baseline_of
 from neurosim.models.memories.art1 import ART1
 
-_HOLDOUT = 0.3
+_HOLDOUT, _RECALL_HOLDOUT = 0.3, 0.5
+_KEPT_ANSWERS = 10**7
 _QUICK_VALUES = 10**6  # with fewer in X, recall takes less time than a process does to start
 
 
@@ -77,7 +84,7 @@ def precision_curves(
         raise InputError("learning needs the targets; give y")
     elif "format" not in model.get_params() or (isinstance(model, ART1) and model.rate == 1):
         raise InputError(f"this {type(model).__name__} learns one bit a weight; there is nothing to narrow")
-    trial = partial(_recall if stage is Stage.RECALL else _learning, model, data)
+    trial = _trial(model, data, stage)
     widths = whole_numbers(axis(bits), "bits", 1).ravel().tolist()
     modes = [str(Rounding(mode)) for mode in axis(rounding)]
     if signals is None and stage is Stage.RECALL:
@@ -86,25 +93,76 @@ def precision_curves(
     seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
     with warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
         wide = _succeeded(sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options))
-        trials = _succeeded(sweep(trial, grid, seeds, **options)).drop(columns="measure", errors="ignore")
-    drops = trials["seed"].map(wide.set_index("seed")["quality"]) - trials["quality"]
+        trials = _succeeded(sweep(trial, grid, seeds, **options))
+    unnarrowed, qualities = wide["quality"].to_numpy(), trials["quality"].to_numpy()
+    drops = np.resize(unnarrowed, len(trials)) - qualities  # each point has the same seeds
     trials.insert(list(trials.columns).index("quality") + 1, "drop", drops)
-    return Curves(trials, float(wide["quality"].mean()), wide["measure"][0], stage)
+    return Curves(trials, float(unnarrowed.mean()), wide["measure"][0], stage)
 
 
 def _succeeded(trials: pd.DataFrame) -> pd.DataFrame:
     """A curve with a hole in it would mislead."""
-    if len(failures := trials["failure"].dropna()):
-        raise InputError(failures.iloc[0].removeprefix("InputError: ").removeprefix("LimitError: "))
+    if failures := failures_in(trials):
+        raise InputError(failures[0].removeprefix("InputError: ").removeprefix("LimitError: "))
     return trials
 
 
+def _trial(model: Any, data: Data, stage: Stage) -> Callable[..., dict[str, Any]]:
+    if stage is Stage.RECALL and isinstance(model, FeedForward):
+        return _LayersRecall(model, Exam.of(model, data, 0))
+    return partial(_recall if stage is Stage.RECALL else _learning, model, data)
+
+
 def _recall(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
-    seen, unseen = Exam.of(model, data, seed).parts(0.5, seed)
+    seen, unseen = Exam.of(model, data, seed).parts(_RECALL_HOLDOUT, seed)
     if signal is None:
         return {"quality": unseen.marks(model).mean(), "measure": unseen.measure}
     narrower = narrower_for(model, seen.questions, rounding, 0, seed)
     return {"quality": unseen.marks(narrower.model(widths_for(narrower.sizes, {signal: bits}))).mean()}
+
+
+class _LayersRecall:
+    """For a chain of layers. Most seeds choose the same formats, so each design answers every question, once."""
+
+    def __init__(self, model: FeedForward, exam: Exam) -> None:
+        self.model, self.exam, self._whole = model, exam, Calibration(baseline_of(model), exam.questions, HEADROOM)
+        self._known: dict[Any, Array] = {}
+        self._split = lru_cache(1)(self._new_split)  # trials come seed by seed
+        self._calibration = lru_cache(1)(self._new_calibration)
+        self._stored = lru_cache(1)(lambda format: format.raw(self._whole.inputs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it remembers is no part of the study."""
+        return type(self), (self.model, self.exam)
+
+    def __call__(self, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
+        _, unseen = self._split(seed)
+        if signal is None:
+            given = self._remembered(None, lambda: answers(self.model, self.exam.questions))
+            return {"quality": unseen.marked(given[unseen.questions]).mean(), "measure": unseen.measure}
+        calibration = self._calibration(rounding, seed)
+        widths = widths_for(calibration.signals, {signal: bits})
+        design = calibration.rounded(widths).formats, seed * (rounding == Rounding.STOCHASTIC)
+        given = self._remembered(design, lambda: self._answers(calibration.chain(widths)[0]))
+        return {"quality": unseen.marked(given[unseen.questions]).mean()}
+
+    def _new_split(self, seed: int) -> tuple[Exam, Exam]:
+        """Its questions are the numbers of those in the whole exam."""
+        return self.exam._replace(questions=np.arange(len(self.exam.questions))).parts(_RECALL_HOLDOUT, seed)
+
+    def _new_calibration(self, rounding: str, seed: int) -> Calibration:
+        return self._whole.part(self._split(seed)[0].questions, Rounding(rounding), seed)
+
+    def _answers(self, chain: Chain[Dense]) -> Array:
+        inputs = self._stored(chain.layers[0].input_format)
+        return self.model.answers(chain.read(chain.forward(inputs, chain.readout is Readout.VALUES)[-1]))
+
+    def _remembered(self, design: Any, work: Callable[[], Array]) -> Array:
+        if (given := self._known.get(design)) is None:
+            given = work()
+            if len(self._known) * given.size < _KEPT_ANSWERS:
+                self._known[design] = given
+        return given
 
 
 def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: int, seed: int) -> dict[str, Any]:
@@ -121,7 +179,7 @@ def _learning(model: Any, data: Data, signal: str | None, rounding: str, bits: i
     exam, counts = Exam.of(learner, unseen, seed), added(*learner.counters_.values())
     return {
         "quality": exam.marks(learner).mean(),
-        "measure": exam.measure,
+        **({"measure": exam.measure} if signal is None else {}),
         "lost": counts.lost,
         "overflows": counts.saturations + counts.wraps,
     }

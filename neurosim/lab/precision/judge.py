@@ -55,11 +55,15 @@ class Judge:
         return self.findings[key]
 
     def _examine(self, widths: dict[str, int]) -> Finding:
-        narrowed, flips = self.narrower.model(widths), 0.0
-        losses = (self.marks - self.exam.marks(narrowed))[self.tuned :]
-        drop = losses.mean()
+        narrowed, flips, least = self.narrower.model(widths), 0.0, -math.inf
         if isinstance(self.narrower, Layers):  # it can beat its own baseline only by luck
-            drop, flips = max(drop, 0), self._expected_flips(*self.narrower.calibration.chain(widths))
+            chain, rounded = self.narrower.calibration.chain(widths)
+            marks = self.exam.marked(narrowed.answers(chain.read(rounded.last)))
+            flips, least = self._expected_flips(chain, rounded), 0
+        else:
+            marks = self.exam.marks(narrowed)
+        losses = (self.marks - marks)[self.tuned :]
+        drop = max(losses.mean(), least)
         variance = max(losses.var(), flips)
         passes = drop <= self.max_drop and drop + _SAFETY * math.sqrt(variance * self._chance) <= self._allowance
         return Finding(bool(passes), sum(memory_bits(narrowed).values()), flips or float(np.mean(losses**2)))

@@ -146,10 +146,10 @@ def _table(trials: Trials, outcomes: dict[int, Outcome]) -> pd.DataFrame:
         if name in found:  # a result fills in what its point left to a default
             columns[name] = _column([row.get(name, given[place]) for row, place in zip(ordered, places, strict=True)])
         else:
-            columns[name] = _column(given).take(places).reset_index(drop=True)
+            columns[name] = _column(given).array.take(places)
     columns[SEED] = np.tile(trials.seeds, len(trials.points))
     columns |= {name: _column([row.get(name) for row in ordered]) for name in found if name not in {*columns, FAILURE}}
-    return pd.DataFrame(columns | {FAILURE: pd.Series([row.get(FAILURE) for row in ordered], dtype=object)})
+    return pd.DataFrame(columns | {FAILURE: pd.Series([row.get(FAILURE) for row in ordered], dtype=object)}, copy=False)
 
 
 def _column(values: list[Any]) -> "pd.Series[Any]":

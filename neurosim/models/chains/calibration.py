@@ -1,38 +1,63 @@
 """Rounding a float chain into formats that are chosen, layer by layer, from sample data."""
 
+import copy
 import math
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self, cast
 
 import numpy as np
 
-from neurosim import limits
-from neurosim.arrays import Array, magnitude
+from neurosim.arrays import Array
 from neurosim.errors import at
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.layers import BIT, Dense, FloatDense, Signals, Transfer, nearest, no_finer
+from neurosim.models.chains.points import Extent, Fitter, finest, shifted
 from neurosim.models.chains.tuning import MOST_INPUTS, Tuner, balanced
+from neurosim.models.chains.word_lengths import family
 
 Widths = Mapping[str, int | Fixed]  # for each signal, its bits or its whole format
 Prefix = tuple[tuple[str, int | Fixed], ...]  # the same in the order of recall, as far as some signal
 
 # Past these arguments a curve is flat, so its table need not reach further.
 _FLAT = {Transfer.SIGMOID: 7.99, Transfer.TANH: 3.99}
-_CLIPPED_BITS = 3  # how many bits of range the weights may give up for finer steps
 
 
-class Rounded(NamedTuple):
-    """A chain in fixed point, as far as some layer."""
+@dataclass(frozen=True, eq=False)
+class Rounded:
+    """A chain in fixed point, as far as some layer. Its formats are chosen; the rest waits until it is asked for."""
 
-    layers: tuple[Dense, ...]
-    counters: dict[str, Counts]  # of the weights and biases
-    last: Signals  # on the samples
-    format: Fixed  # of its outputs
+    formats: tuple[Fixed | None, ...]  # the last is that of its outputs
+    samples: Array
+    below: "Rounded | None" = None
+    build: Any = None  # gives the layer, and the counters of its weights and biases
+
+    @property
+    def format(self) -> Fixed:
+        return cast(Fixed, self.formats[-1])
+
+    @property
+    def layers(self) -> tuple[Dense, ...]:
+        return (*self.below.layers, self._built[0]) if self.below else ()
+
+    @property
+    def counters(self) -> dict[str, Counts]:
+        return self.below.counters | self._built[1] if self.below else {}
+
+    @cached_property
+    def last(self) -> Signals:
+        """On the samples."""
+        if self.below is None:
+            return Signals(self.samples, self.format.raw(self.samples), 0)
+        return self._built[0].apply(self.below.last.outputs)
+
+    @cached_property
+    def _built(self) -> tuple[Dense, dict[str, Counts]]:
+        return self.build()  # type: ignore[no-any-return]
 
 
 class Calibration:
@@ -54,16 +79,32 @@ class Calibration:
         baseline = balanced(baseline, samples) if tuning else baseline
         self.baseline, self.headroom, self.rounding = baseline, headroom, rounding
         self.tuning, self.seed, self.signals = tuning, seed, signal_sizes(baseline)
+        self._fitters = [(Fitter(layer.weights), Fitter(layer.biases)) for layer in baseline.layers]
+        self._table = lru_cache(maxsize=16)(Table.of)
         self.inputs, _, self.responses = baseline.trace(samples)
-        self._power = [np.einsum("ij,ij->j", x, x) for x in (self.inputs, *(each.outputs for each in self.responses))]
+        self._start(np.arange(len(samples)))
+
+    def part(self, rows: Array, rounding: str, seed: int) -> Self:
+        """One that chooses formats from only these samples. It shares whatever does not depend on them."""
+        part = copy.copy(self)
+        part.rounding, part.seed = rounding, seed
+        part._start(rows)
+        return part
+
+    def _start(self, rows: Array) -> None:
+        signals = self.inputs, *(each.outputs for each in self.responses)
+        self._rows, self._extents = rows, [Extent(values, rows) for values in signals]
         # A search changes one signal at a time, so most of what it asks for has just been made.
         self._rounded = lru_cache(maxsize=16)(self._round)
         self._synapses = lru_cache(maxsize=16)(self._round_synapses)
+        self._outputs = lru_cache(maxsize=16)(self._choose_outputs)
         self._tuner = lru_cache(maxsize=8)(self._new_tuner)
 
+    def rounded(self, widths: Widths) -> Rounded:
+        return self._rounded(tuple((name, widths[name]) for name in self.signals))
+
     def chain(self, widths: Widths) -> tuple[Chain[Dense], Rounded]:
-        given = tuple((name, widths[name]) for name in self.signals)
-        rounded = self._rounded(given)
+        rounded = self.rounded(widths)
         return replace(self.baseline, layers=rounded.layers), rounded  # type: ignore[return-value, arg-type]
 
     def _round(self, given: Prefix) -> Rounded:
@@ -71,77 +112,68 @@ class Calibration:
         widths, number = dict(given), _depth(given)
         if not number:
             # Generous headroom makes no assumption about later samples; tight headroom trusts their limits.
-            tight = self.headroom < 2
-            signed = not (tight and self.inputs.min() == 0)
-            format = self._reaching(self.inputs, widths["inputs"], signed, tight and _is_bounded(self.inputs))
-            return Rounded((), {}, Signals(self.inputs, format.raw(self.inputs), 0), format)
+            tight, seen = self.headroom < 2, self._extents[0]
+            signed = not (tight and seen.least == 0)
+            format = self._reaching(seen, widths["inputs"], signed, tight and seen.is_bounded)
+            return Rounded((format,), self.inputs)
         place = list(widths).index(f"weights{number}")
-        below, transfer = self._rounded(given[:place]), self.baseline.layers[number - 1].transfer
-        with at(f"layer {number}"):
-            weights, weight_format, biases = self._synapses(given[: place + 1])
-            bias_format = self._fitting(biases[None], widths[f"biases{number}"], np.ones(1))
-            bias_format = no_finer(bias_format, below.format.fraction + weight_format.fraction)
-            raw, counters = [], dict(below.counters)
-            for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
-                rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
-                counters[f"{name}{number}"] = Counts(clipped)
-                raw.append(rounded)
-            outputs, table = self._outputs(number, widths)
-            layer = Dense(raw[0], raw[1], transfer, below.format, weight_format, bias_format, outputs, table)
-        return Rounded((*below.layers, layer), counters, layer.apply(below.last.outputs), layer.output_format)
+        below, real = self._rounded(given[:place]), self.baseline.layers[number - 1]
+        weights, weight_format, biases, fitter = self._synapses(given[: place + 1])
+        bias_format = fitter.format(widths[f"biases{number}"], self.rounding)
+        bias_format = no_finer(bias_format, below.format.fraction + weight_format.fraction)
+        nets, outputs = self._outputs(number, widths.get(f"nets{number}", 10), widths.get(f"activations{number}", 16))
 
-    def _round_synapses(self, given: Prefix) -> tuple[Array, Fixed, Array]:
-        """The real weights, their format and the real biases of the layer whose weights are given last."""
-        real, power = self.baseline.layers[_depth(given) - 1], self._power[_depth(given) - 1]
-        format = self._fitting(real.weights, given[-1][1], power + power.mean() / 100)
-        tuned = self.tuning and len(real.weights) <= MOST_INPUTS
-        weights, biases = self._tuner(given[:-1]).rounded(format) if tuned else (real.weights, real.biases)
-        return weights, format, biases
+        def build() -> tuple[Dense, dict[str, Counts]]:
+            raw, counters = [], {}
+            with at(f"layer {number}"):
+                for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
+                    rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
+                    counters[f"{name}{number}"] = Counts(clipped)
+                    raw.append(rounded)
+                table = nets and self._table(real.curve, nets, outputs)
+                layer = Dense(raw[0], raw[1], real.transfer, below.format, weight_format, bias_format, outputs, table)
+            return layer, counters
+
+        return Rounded((*below.formats, weight_format, bias_format, nets, outputs), self.inputs, below, build)
+
+    def _round_synapses(self, given: Prefix) -> tuple[Array, Fixed, Array, Fitter]:
+        """For the layer whose weights are given last: the real weights, their format, the biases and their fitter."""
+        place = _depth(given) - 1
+        real, (of_weights, of_biases) = self.baseline.layers[place], self._fitters[place]
+        format = of_weights.format(given[-1][1], self.rounding, self._extents[place].power)
+        if not self.tuning or len(real.weights) > MOST_INPUTS:
+            return real.weights, format, real.biases, of_biases
+        weights, biases = self._tuner(given[:-1]).rounded(format)
+        return weights, format, biases, Fitter(biases)
 
     def _new_tuner(self, given: Prefix) -> Tuner:
         below, number = self._rounded(given), _depth(given)
         inputs, sums = below.last.outputs[: self.tuning], self.responses[number].sums[: self.tuning]
         return Tuner(self.baseline.layers[number].weights, below.format.real(inputs), sums)
 
-    def _outputs(self, number: int, widths: Widths) -> tuple[Fixed, Table | None]:
+    def _choose_outputs(self, number: int, nets: int | Fixed, width: int | Fixed) -> tuple[Fixed | None, Fixed]:
+        """The formats of a layer's table's argument, if it has one, and of its outputs."""
         real, response = self.baseline.layers[number - 1], self.responses[number - 1]
-        transfer, width = real.transfer, widths.get(f"activations{number}", 16)
-        if transfer is Transfer.STEP:
-            return BIT, None
+        if (transfer := real.transfer) is Transfer.STEP:
+            return None, BIT
         if transfer in _FLAT and not isinstance(width, Fixed):
-            outputs = nearest(self._word(transfer is Transfer.TANH, width, 0.99))
+            outputs = nearest(finest(transfer is Transfer.TANH, width, 0.99, self.rounding))
         else:
-            outputs = self._reaching(response.outputs, width, signed=transfer is not Transfer.RELU)
+            outputs = self._reaching(self._extents[number], width, signed=transfer is not Transfer.RELU)
         if not transfer.tabulated:
-            return outputs, None
-        nets = widths.get(f"nets{number}", 10)
+            return None, outputs
         if not isinstance(nets, Fixed):
-            peak = min(self.headroom * magnitude(response.sums), _FLAT.get(transfer, math.inf))
-            nets = self._word(True, nets, peak)
-        return outputs, Table.of(real.curve, nearest(nets), outputs)
+            peak = min(self.headroom * Extent(response.sums, self._rows).peak, _FLAT.get(transfer, math.inf))
+            nets = finest(True, nets, peak, self.rounding)
+        return nearest(nets), outputs
 
-    def _reaching(self, values: Array, width: int | Fixed, signed: bool, bounded: bool = False) -> Fixed:
-        """A format in which `values` never overflow. Those that are `bounded` need no headroom."""
+    def _reaching(self, seen: Extent, width: int | Fixed, signed: bool, bounded: bool = False) -> Fixed:
+        """A format in which what was `seen` never overflows. A signal that is `bounded` needs no headroom."""
         if isinstance(width, Fixed):
             return nearest(width)
-        peak = magnitude(values) * (1 if bounded else self.headroom)
-        format = self._word(signed, width, peak)
-        return nearest(_shifted(format, -1) if peak > format.max + format.step / 2 else format)
-
-    def _fitting(self, values: Array, width: int | Fixed, power: Array) -> Fixed:
-        """The format with the least error, given the `power` of each row's input. It may clip outliers."""
-        if isinstance(width, Fixed):
-            widest, choices = width, [width]
-        else:
-            widest = self._word(True, width, magnitude(values))
-            choices = [_shifted(widest, places) for places in (0, -1, *range(1, _CLIPPED_BITS + 1))]
-        errors = [power @ ((nearest(format).quantize(values) - values) ** 2).sum(axis=1) for format in choices]
-        return choices[int(np.argmin(errors))]
-
-    def _word(self, signed: bool, bits: int, peak: float) -> Fixed:
-        """The finest format whose range, before its last step, passes `peak`."""
-        limits.WORD_BITS.check(bits)
-        return Fixed.of(signed, bits, bits - int(signed) - math.frexp(peak or 0.5)[1], self.rounding)
+        peak = seen.peak * (1 if bounded else self.headroom)
+        format = finest(signed, width, peak, self.rounding)
+        return nearest(shifted(format, -1) if peak > format.max + format.step / 2 else format)
 
 
 def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
@@ -156,13 +188,4 @@ def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
 
 
 def _depth(given: Prefix) -> int:
-    return sum(name.startswith("weights") for name, _ in given)
-
-
-def _is_bounded(values: Array) -> bool:
-    """Whether so many samples reach the peak that it is a limit, as white is for pixels."""
-    return bool(np.mean(np.abs(values).max(axis=1) == magnitude(values)) > 0.1 and len(values) > 20)
-
-
-def _shifted(format: Fixed, places: int) -> Fixed:
-    return Fixed.of(format.signed, format.bits, format.fraction + places, format.rounding)
+    return int((last := given[-1][0]).removeprefix(family(last)) or 0)

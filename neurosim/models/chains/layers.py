@@ -72,6 +72,8 @@ def nearest(format: str | Fixed) -> Fixed:
 def no_finer(format: Fixed, fraction: int) -> Fixed:
     """`format` without its bits below `fraction`. No sum would see those of a bias."""
     spare = max(format.fraction - fraction, 0)
+    if not spare and format.bits >= 2:
+        return format
     return Fixed.of(
         format.signed, max(format.bits - spare, 2), format.fraction - spare, format.rounding, format.overflow
     )

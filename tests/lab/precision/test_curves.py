@@ -23,12 +23,30 @@ def test_recall_by_signal_and_rounding(digits, tmp_path):
     assert_frame_equal(again.trials, curves.trials)
 
 
-def test_a_point_of_a_recall_curve_is_the_score_of_the_narrowed_model(digits):
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("regressor", [False, True])
+def test_each_point_of_a_recall_curve_is_the_score_of_the_narrowed_model(digits, regressor):
+    model, _, (X, y) = digits
+    X = X * np.where(np.arange(len(X)) == 7, 3, 1)[:, None]  # so that some splits choose other formats
+    model = ns.BackpropRegressor(4, epochs=3).fit(X, y) if regressor else model
+    order = shuffled(len(X), 0)
+    options = {
+        "signals": ["weights", "inputs"],
+        "bits": [3, 5],
+        "rounding": ["floor", "stochastic"],
+        "seeds": [4, 0, 1],
+    }
+    for point in precision_curves(model, X, y, **options).trials.itertuples():
+        (seen, _), unseen = split((X[order], y[order]), 0.5, point.seed)
+        narrowed = ns.narrow(model, seen, {point.signal: point.bits}, rounding=point.rounding, seed=point.seed)
+        assert point.quality == pytest.approx(narrowed.score(*unseen), abs=1e-12)
+        assert point.quality + point.drop == pytest.approx(model.score(*unseen), abs=1e-12)
+
+
+def test_workers_give_the_same_recall_curve(digits):
     model, _, later = digits
-    order = shuffled(len(later[0]), 0)
-    (X, _), unseen = split(tuple(array[order] for array in later), 0.5, 4)
-    curves = precision_curves(model, *later, signals="weights", bits=3, seeds=[4])
-    assert curves.trials["quality"].tolist() == [ns.narrow(model, X, {"weights": 3}).score(*unseen)]
+    here, there = (precision_curves(model, *later, bits=[3], seeds=2, jobs=jobs).trials for jobs in (1, 2))
+    assert_frame_equal(here, there, check_exact=True)
 
 
 @pytest.mark.filterwarnings("ignore:.*converged")
