@@ -1,7 +1,9 @@
 """Reading, saving and drawing, beside the obvious call of pandas, NumPy or Matplotlib."""
 
+import csv
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from scipy import sparse
 
 import neurosim as ns
 from benchmarks.harness import Row, fastest, show
+from neurosim.files.graphs import read_graph
 from neurosim.files.writing import write_csv
 
 
@@ -20,6 +23,14 @@ def compared(workload: str, ours: Callable[[], Any], peer: str, theirs: Callable
     (our_time, found), (their_time, expected) = fastest(ours, 3), fastest(theirs, 3)
     np.testing.assert_equal(abs(found - expected).max(), 0)
     return Row(workload, peer, their_time, our_time, 1, quality="the same")
+
+
+def sniffed(path: Path) -> Any:
+    """As we do, this finds the separator and the header, and refuses what is not finite."""
+    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    separator = csv.Sniffer().sniff("\n".join(lines[:10]), "\t;|, ").delimiter
+    header = any(cell[:1].isalpha() for cell in lines[0].split(separator))
+    return np.asarray_chkfinite(np.loadtxt(lines[header:], delimiter=separator))
 
 
 def tables(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
@@ -33,6 +44,8 @@ def tables(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
             write_csv(pd.DataFrame(values).add_prefix("x"), file)
         workload = f"Read a CSV file of {rows:,} × {columns}"
         yield compared(workload, ours, "NumPy", lambda: np.loadtxt(path, delimiter=",", skiprows=1))
+        if rows == 150:
+            yield compared(workload, ours, "NumPy, after csv.Sniffer", lambda: sniffed(path))
     frame = pd.DataFrame(rng.normal(size=(100_000, 10)).round(4)).add_prefix("x")
     frame.assign(kind=rng.choice(["ash", "elm", "oak"], len(frame))).to_csv(path, sep=";", decimal=",", index=False)
     yield compared(
@@ -89,18 +102,59 @@ def graphs(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     yield compared("Read a network of 10⁶ edges", lambda: ns.load(path).connections[0].weights, "NumPy", theirs)
 
 
+def named_edges(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
+    def theirs() -> Any:
+        frame = pd.read_csv(path)
+        codes, names = pd.factorize(frame[["source", "target"]].to_numpy().ravel())
+        return sparse.csr_array((frame["weight"].to_numpy(), (codes[::2], codes[1::2])), (len(names),) * 2)
+
+    for nodes, edges in (300, 3000), (10_000, 10**6):
+        ends = {end: np.char.add("n", rng.integers(0, nodes, edges).astype(str)) for end in ("source", "target")}
+        with (path := folder / "named.csv").open("wb") as file:
+            write_csv(pd.DataFrame(ends | {"weight": rng.integers(1, 100, edges)}), file)
+        yield compared(f"Read {edges:,} edges between names", lambda: read_graph(path)[0], "pandas", theirs)
+
+
+def problems(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
+    def theirs(nodes: int) -> Any:
+        first, second, weights = np.loadtxt(path, int, skiprows=1).T
+        half = sparse.csr_array((-weights, (first - 1, second - 1)), (nodes, nodes))
+        return half + half.T
+
+    def checked() -> Any:
+        """As we do, this refuses a file that is cut short, a loop, and an edge given twice in either direction."""
+        with path.open() as file:
+            nodes, edges = map(int, file.readline().split())
+        first, second, weights = np.loadtxt(path, int, skiprows=1).T
+        low, high = np.minimum(first, second) - 1, np.maximum(first, second) - 1
+        half = sparse.csr_array((-weights, (low, high)), (nodes, nodes))  # SciPy checks the range
+        if not half.nnz == len(weights) == edges or (low == high).any():
+            raise ValueError("not a Gset graph")
+        return half + half.T
+
+    for nodes, edges in (800, 19_176), (20_000, 500_000):  # the first is the size of G1
+        pairs = np.unique(np.sort(rng.integers(1, nodes + 1, (2 * edges, 2))), axis=0)
+        pairs = pairs[pairs[:, 0] < pairs[:, 1]]
+        rows = np.c_[pairs[np.sort(rng.choice(len(pairs), edges, replace=False))], rng.choice([-1, 1], edges)]
+        np.savetxt(path := folder / "gset.txt", rows, "%d", header=f"{nodes} {edges}", comments="")
+        workload = f"Read a Gset file of {edges:,} edges"
+        for peer, read in ("NumPy", partial(theirs, nodes)), ("NumPy, with our checks", checked):
+            yield compared(workload, lambda: ns.read_problem(path).energy.weights, peer, read)
+
+
 def saving(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     net, weights = ns.Network(), rng.normal(size=(3000, 3000))
     net.connect(net.population("o", 3000), "o", weights)
     ours = fastest(lambda: ns.save(net, folder / "net"), 3)[0]
     theirs = fastest(lambda: np.savez(folder / "plain.npz", weights), 3)[0]
     yield Row("Save 9·10⁶ weights", "NumPy", theirs, ours, 1)
-    yield compared(
-        "Load and check 9·10⁶ weights",
-        lambda: ns.load(folder / "net").connections[0].weights,
-        "NumPy",
-        lambda: np.load(folder / "plain.npz")["arr_0"],
-    )
+    for peer, check in ("NumPy", np.asarray), ("NumPy, with its check for NaN", np.asarray_chkfinite):
+        yield compared(
+            "Load and check 9·10⁶ weights",
+            lambda: ns.load(folder / "net").connections[0].weights,
+            peer,
+            lambda check=check: check(np.load(folder / "plain.npz")["arr_0"]),
+        )
 
 
 def events(folder: Path) -> Iterator[Row]:
@@ -130,7 +184,7 @@ def events(folder: Path) -> Iterator[Row]:
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
-        for topic in tables, arrays, graphs, saving:
+        for topic in tables, arrays, graphs, saving, named_edges, problems:
             yield from topic(Path(scratch), rng)
         yield from events(Path(scratch))
 

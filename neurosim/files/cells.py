@@ -3,8 +3,8 @@
 import csv
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, compress, islice, zip_longest
 
 from neurosim.errors import InputError
 
@@ -15,15 +15,17 @@ _GLANCE = 300  # characters of a line that are enough to show its separator
 _VOTERS = 16  # rows that decide whether a column holds numbers
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+_HAS_A_DIGIT = r"(?=[-+]?[.,]?\d)"
 _PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 _GROUPED = {
-    ".": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
-    ",": re.compile(rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
+    ".": re.compile(rf"{_HAS_A_DIGIT}[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
+    ",": re.compile(rf"{_HAS_A_DIGIT}[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
 }
 # A line, or several if a quoted cell runs on over them.
-_RECORD = re.compile(rb"""(?:(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|[^\n"]+|")*+\n?""")
+_RECORD = re.compile(rb"""(?:[^\n"]+|(?<![^\n,;\t|])"[^"]*(?:""[^"]*)*"(?![^\n,;\t|])|")*+\n?""")
 _NOTHING = re.compile(r"""[\s,;|"]*$|# |```""")  # an empty row, a comment, or the fence round pasted text
 _WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0", "nan": "nan", "inf": "inf", "-inf": "-inf"}
+_NUMBER = re.compile("|".join([_PLAIN.pattern, f"(?ai:{'|'.join(_WORDS)})", *(p.pattern for p in _GROUPED.values())]))
 
 
 def filled_lines(data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
@@ -42,24 +44,38 @@ def tidy(cell: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_PLAIN.fullmatch(cell)) or any(as_number(cell, mark) is not None for mark in _GROUPED)
+    return _NUMBER.fullmatch(tidy(cell)) is not None
+
+
+def which_are_numbers(cells: Sequence[str]) -> Iterator[object]:
+    """`is_number` of each, without a call of Python's for each."""
+    return map(_NUMBER.fullmatch, map(str.strip if "".join(cells).isascii() else tidy, cells))
+
+
+def are_plain(words: Sequence[str], separator: str) -> bool:
+    """Whether a parser can only have found whole cells: no quotes are left in them, and none is a row to skip."""
+    joined = "".join(words)
+    if '"' in joined or "\n" in joined or (separator == WHITESPACE and len(f"_{joined}_".split()) > 1):
+        return False
+    return not any(map(_NOTHING.match, words)) and (separator != WHITESPACE or "#" not in words)
 
 
 def decimal_mark(cells: Sequence[str]) -> str:
     """Whether the numbers among `cells` have a decimal point or a decimal comma."""
-    if not any("," in cell and is_number(cell) for cell in cells):
+    if "," not in "".join(cells) or not any("," in cell and is_number(cell) for cell in cells):
         return "."
     marked = [cell for cell in map(tidy, cells) if "," in cell or "." in cell]
-    readings = {cell: "".join(mark for mark in _GROUPED if _is_written_with(mark, cell)) for cell in marked}
-    examples = {marks: cell for cell, marks in readings.items() if marks != ".," or "," in cell}
-    points, commas = examples.get("."), examples.get(",")
+    by_point, by_comma = (set(filter(_GROUPED[mark].fullmatch, marked)) for mark in ".,")
+    points, commas = (
+        next(filter(only.__contains__, reversed(marked)), None) for only in (by_point - by_comma, by_comma - by_point)
+    )
+    either = [cell for cell in marked if cell in by_point and cell in by_comma]
     if points and commas:
         raise InputError(f"has both {points} and {commas}; write every number with the same decimal mark")
     if not (points or commas):
-        raise InputError(
-            f"{examples['.,']} could be a fraction or thousands; write numbers with a point and no grouping"
-        )
-    if commas and (dotted := [cell for cell in marked if _PLAIN.fullmatch(cell) and readings[cell] == ".,"]):
+        example = [cell for cell in either if "," in cell][-1]
+        raise InputError(f"{example} could be a fraction or thousands; write numbers with a point and no grouping")
+    if commas and (dotted := list(filter(_PLAIN.fullmatch, either))):
         raise InputError(f"has {dotted[0]} among decimal commas; write numbers with no grouping")
     return "," if commas else "."
 
@@ -68,7 +84,7 @@ def as_number(cell: str, mark: str) -> float | None:
     cell = tidy(cell)
     if cell.lower() in _WORDS:
         return float(_WORDS[cell.lower()])
-    if not _is_written_with(mark, cell):
+    if not _GROUPED[mark].fullmatch(cell):
         return None
     return float(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
 
@@ -87,45 +103,58 @@ def split(line: str, separator: str) -> Row:
 
 def usual_width(rows: Sequence[Row]) -> int:
     """The commonest number of cells. The latest row wins a tie, since titles come first."""
-    return Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+    widths = list(map(len, reversed(rows)))
+    return max(dict.fromkeys(widths), key=widths.count)
 
 
-def find_separator(lines: Sequence[str]) -> str:
-    """The one that leaves the most cells readable as numbers, and then the most even rows."""
+def split_rows(lines: list[str]) -> tuple[str, list[Row]]:
+    """The separator that leaves the most cells readable as numbers, and then the most even rows; and the rows."""
     glances = [line[:_GLANCE].replace("\n", " ") for line in lines]  # a wrong separator would unquote a line break
-    splits = {separator: [split(line, separator) for line in glances] for separator in _SEPARATORS}
+    seen = "".join(glances)
+    splits = {
+        separator: [split(line, separator) for line in glances]
+        for separator in _SEPARATORS
+        if (len(seen.split(maxsplit=1)) > 1 if separator == WHITESPACE else separator in seen)
+    }
     dividing = [separator for separator, rows in splits.items() if usual_width(rows) > 1]
 
     def merit(separator: str) -> tuple[float, int]:
         width = usual_width(rows := splits[separator])
         even = [row for row in rows if len(row) == width] if max(map(len, lines)) < _GLANCE else rows
-        numbers = sum(len(cell) for row in even for cell in row if is_number(cell))
-        return round(numbers / (sum(len(cell) for row in even for cell in row) or 1), 1), len(even)
+        found = list(chain.from_iterable(even))
+        numbers = "".join(compress(found, which_are_numbers(found)))
+        return round(len(numbers) / (len("".join(found)) or 1), 1), len(even)
 
-    return max(dividing, key=merit, default=_SEPARATORS[0])
+    best = dividing[0] if len(dividing) == 1 else max(dividing, key=merit, default=_SEPARATORS[0])
+    return best, splits[best] if best in splits and glances == lines else [split(line, best) for line in lines]
 
 
 def title_rows(rows: Sequence[Row], separator: str) -> int:
     """How many rows at the top are words that do not belong to the table."""
     width, count = usual_width(rows), 0
     for row in rows[:-1]:
+        if len(row) == width:
+            break
         filled = [cell for cell in row if cell]
         wordy = not filled or (not is_number(filled[0]) and 2 * sum(map(is_number, filled)) <= len(filled))
         # Many names just above the data are its header, even if there are too few or too many of them.
         many = len(filled) >= max(width - 1, 3) and (separator != WHITESPACE or abs(len(row) - width) == 1)
         below = list(map(is_number, rows[count + 1]))
         cut_short = 1 < len(row) < len(below) == width and list(map(is_number, row)) == below[: len(row)]
-        if len(row) == width or not wordy or ((many or cut_short) and any(below)):
+        if not wordy or ((many or cut_short) and any(below)):
             break
         count += 1
     return count
 
 
-def has_header(rows: Sequence[Row], numbered_header: bool) -> bool:
+def has_header(rows: Sequence[Row], numbered_header: bool, headings: Collection[str]) -> bool:
     """Whether the first row names the columns. When it could be either, that is an error."""
     first, rest = rows[0], rows[1:_VOTERS]
-    numeric = [k for k in range(len(first)) if 2 * sum(k < len(row) and is_number(row[k]) for row in rest) > len(rest)]
-    if not rest or not numeric:
+    columns = zip(range(len(first)), zip_longest(*rest, fillvalue=""), strict=False)
+    numeric = [k for k, column in columns if _mostly_numbers(column)]
+    if not numeric and headings:
+        return next(filter(None, first), "").lower() in headings
+    if not numeric:
         return not any(map(is_number, first)) and not any(set(first) & set(row) for row in rest)
     words = [first[k] for k in numeric if first[k] and not is_number(first[k])]
     figures = [first[k] for k in numeric if is_number(first[k])]
@@ -141,5 +170,5 @@ def has_header(rows: Sequence[Row], numbered_header: bool) -> bool:
     return bool(words) or (counting and not first[0])
 
 
-def _is_written_with(mark: str, cell: str) -> bool:
-    return _GROUPED[mark].fullmatch(cell) is not None and re.match(r"[^eE]*\d", cell) is not None
+def _mostly_numbers(column: Sequence[str]) -> bool:
+    return any(islice(filter(None, which_are_numbers(column)), len(column) // 2, None))

@@ -1,7 +1,8 @@
-"""The rows of a text table as columns, by way of NumPy's parser or pandas'."""
+"""The rows of a text table as columns. NumPy's parser and polars' are quick and strict; pandas' takes the rest."""
 
 import io
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -10,67 +11,133 @@ import numpy as np
 from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
 from neurosim.errors import InputError
 from neurosim.files import cells
+from neurosim.files.words import Words
 
-# A matrix of finite numbers with a row for each column; or a list, with objects for text and NaN for an empty cell.
-Columns: TypeAlias = Array | list[Array]
+# Among numbers, NaN is an empty cell.
+Column: TypeAlias = Array | Words
+# A matrix has a row for each column, and all its numbers are finite.
+Columns: TypeAlias = Array | list[Column]
 
-# NumPy is the faster for a small table, and for a wide one of whole numbers.
-_SMALL, _NARROW = 2**17, 32  # bytes; columns
+_LARGE, _LONG = 2**18, 2**11  # the bytes of a table, and of each column, that make up for starting polars
+_OTHER_MARK = bytes.maketrans(b",.", b".,")
 
 
-def read_columns(data: bytes, start: int, separator: str, mark: str, width: int) -> Columns:
-    """The rows from the offset `start` on. Lines are looked at one by one only if they prove to be uneven."""
+def read_columns(data: bytes, start: int, separator: str, mark: str, first: cells.Row, width: int) -> Columns:
+    """The rows from the offset `start` on, of which `first` is the first.
+
+    Lines are looked at one by one only if they prove to be uneven.
+    """
 
     def holds(characters: bytes) -> bool:
         return any(data.find(character, start) >= 0 for character in characters)
 
-    spaced, whole, file = separator == cells.WHITESPACE, not holds(b"."), io.BytesIO(data)
+    if len(first) == width and (even := even_columns(data, start, separator, mark, first)) is not None:
+        return even
+    spaced, file = separator == cells.WHITESPACE, io.BytesIO(data)
     options = {"sep": r"\s+" if spaced else separator, "decimal": mark, "skipinitialspace": holds(b" ")}
-    if len(data) < _SMALL or (whole and width > _NARROW):
-        file.seek(start)
-        matrix = plain_numbers(file, np.int64 if whole else float, None if spaced else separator)
-        if matrix is not None and matrix.shape[1] == width:
-            return matrix.T
     if not holds(b"#"):
         with suppress(ValueError, Warning):
             file.seek(start)
-            columns = _parsed(file, **options)
-            empty = [column != column for column in columns[width - 1 :]]
-            even = bool(empty) and not empty[0].any() and all(map(np.all, empty[1:]))
-            words = width == 1 and columns[0].dtype == object  # among which empty rows could hide
-            if even and not words and (not holds(b'"') or len(columns[0]) == data[start:].rstrip().count(b"\n") + 1):
+            columns = _by_pandas(file, **options)
+            empty = list(map(empty_cells, columns[width - 1 :]))
+            filled = bool(empty) and not empty[0].any() and all(map(np.all, empty[1:]))
+            words = width == 1 and isinstance(columns[0], Words)  # among which empty rows could hide
+            if filled and not words and (not holds(b'"') or len(columns[0]) == data[start:].rstrip().count(b"\n") + 1):
                 return columns[:width]
     lines = dict(cells.filled_lines(data, start))
     for offset, line in lines.items():
         if (spaced or line.count(separator) != width - 1) and (count := len(cells.split(line, separator))) != width:
             number = cells.line_number(data, offset)
             raise InputError(f"line {number} has {count} values where {width} are expected; mend that line")
-    columns = _parsed(io.BytesIO("\n".join(lines.values()).encode()), usecols=range(width), low_memory=False, **options)
-    if len(columns[0]) != len(lines):
+    file = io.BytesIO("\n".join(lines.values()).encode())
+    if len((columns := _by_pandas(file, usecols=range(width), low_memory=False, **options))[0]) != len(lines):
         raise InputError("has a quote that is not closed on its line; close it")
     return columns
 
 
-def plain_numbers(lines: Any, kind: type, separator: str | None = None) -> Array | None:
-    """The matrix, if the lines hold nothing but even rows of finite numbers, and none has lost a digit."""
+def even_columns(data: bytes, start: int, separator: str, mark: str, first: cells.Row) -> Columns | None:
+    """The columns, if every row has a plain number where `first` has a number, and a plain word elsewhere."""
+    if not all(first) or any(cell.lower() in ("true", "false") for cell in first):
+        return None
+
+    def with_points(text: str) -> str:
+        """Or back again: the two marks change places."""
+        return text.translate(_OTHER_MARK) if mark == "," else text
+
+    def as_meant(word: str) -> str:
+        return with_points(word[1:-1] if word[:1] == word[-1:] == '"' else word)
+
+    data = data.translate(_OTHER_MARK) if mark == "," else data
+    number = float if data.find(b".", start) >= 0 else np.int64
+    kinds = [number if cells.is_number(cell) and not cell.isalpha() else object for cell in first]
+    large = len(data) > max(_LARGE, _LONG * len(kinds))
+    columns = _by_polars(data, start, with_points(separator), kinds) if large else None
+    if columns is None and (not large or separator == cells.WHITESPACE):  # polars knows only single spaces
+        columns = _by_numpy(data, start, with_points(separator), kinds)
+    if columns is None or isinstance(columns, np.ndarray):
+        return columns if columns is not None and is_plain(columns, separator) else None
+    if mark == "," or b'"' in data:
+        columns = [c.respelled(list(map(as_meant, c.distinct))) if isinstance(c, Words) else c for c in columns]
+    return columns if all(is_plain(column, separator) for column in columns) else None
+
+
+def is_plain(column: Column, separator: str) -> bool:
+    """Whether its numbers are finite and have lost no digit, or its words can be nothing but cells."""
+    if isinstance(column, Words):
+        return cells.are_plain(column.distinct, separator)
+    return bool(column.dtype.kind != "f" or magnitude(column) < EXACT_IN_FLOAT)
+
+
+def empty_cells(column: Column) -> Array:
+    return np.asarray(column.codes < 0 if isinstance(column, Words) else column != column)
+
+
+def parsed_by_numpy(lines: list[str], kind: Any, delimiter: str | None = None) -> Array | None:
     with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):  # NumPy 2.0 truncates, with a warning
-        matrix: Array = np.loadtxt(lines, kind, comments=None, delimiter=separator, ndmin=2, encoding="utf-8")
-        if kind is not float or magnitude(matrix) < EXACT_IN_FLOAT:
-            return matrix
+        return np.asarray(np.loadtxt(lines, kind, comments=None, delimiter=delimiter, ndmin=2))
     return None
 
 
-def distinct(column: Array) -> tuple[Array, list[str]]:
-    """Each cell's place among the distinct ones, or -1 if it is empty; and those, in order of first mention."""
-    import pandas as pd
+def _by_numpy(data: bytes, start: int, separator: str, kinds: Sequence[Any]) -> Columns | None:
+    kind = np.dtype([("", kind) for kind in kinds] if object in kinds else kinds[0])
+    delimiter = None if separator == cells.WHITESPACE else separator
+    if (rows := parsed_by_numpy(data[start:].decode().split("\n"), kind, delimiter)) is None:
+        return None
+    if kind.names is None:
+        return rows.T if rows.shape[1] == len(kinds) else None
+    columns = (rows[name].ravel() for name in kind.names)
+    return [Words.of(column.tolist()) if column.dtype == object else column for column in columns]
 
-    codes, found = pd.factorize(column)
-    return codes, list(map(str, found.tolist()))
+
+def _by_polars(data: bytes, start: int, separator: str, kinds: Sequence[Any]) -> Columns | None:
+    import polars as pl
+
+    def words(column: pl.Series) -> Words:
+        distinct = column.unique(maintain_order=True)
+        return Words(column.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp), distinct.to_list())
+
+    types = {object: pl.String, float: pl.Float64, np.int64: pl.Int64}
+    schema = {str(place): types[kind] for place, kind in enumerate(kinds)}
+    above = data.count(b"\n", 0, start)
+    try:  # it is told of no quotes, since a stray one makes it panic
+        frame = pl.read_csv(
+            data, has_header=False, separator=separator, quote_char=None, schema=schema, skip_lines=above
+        )
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    if any(frame.null_count().row(0)):
+        frame = frame.filter(~pl.all_horizontal(pl.all().is_null()))  # blank rows
+    if any(frame.null_count().row(0)) or frame.is_empty():  # it takes text that starts with "x^" for zlib
+        return None
+    if object not in kinds:
+        return frame.to_numpy(writable=True).T
+    return [words(column) if column.dtype == pl.String else column.to_numpy() for column in frame]
 
 
-def _parsed(file: io.BytesIO, **options: Any) -> list[Array]:
+def _by_pandas(file: io.BytesIO, **options: Any) -> list[Column]:
     import pandas as pd
 
     with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):  # its chunks disagree on a type
         frame = pd.read_csv(file, header=None, keep_default_na=False, na_values=[""], **options)
-    return [np.asarray(column) for _, column in frame.items()]
+    columns = (np.asarray(column) for _, column in frame.items())
+    return [Words.of_array(column) if column.dtype == object else column for column in columns]

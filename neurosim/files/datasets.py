@@ -116,7 +116,7 @@ class _Source:
 
     def dataset(self) -> Dataset:
         table, others = self.table, self.others()
-        if not (features := [column for column in others if not table.is_text(column)]):
+        if not (features := [column for column in others if column not in table.texts]):
             raise InputError(
                 f"{table.path}: has no column of numbers to learn from; check the separator and the target"
             )
@@ -130,8 +130,7 @@ class _Source:
     def _rows(self, file: Path, known: Mapping[str, Any]) -> Array:
         if images.is_images(file):
             samples = images.read_images(files := images.image_files(file), known.get("size"))
-            if len({image.parent for image in files}) > 1:
-                self.labels = np.array([image.parent.name for image in files])
+            self.labels = images.folder_names(files)
             # In a black and white image, black is 1, as PBM has it.
             self.layout = {"size": known.get("size"), "ink": known.get("ink", images.is_black_and_white(samples))}
             samples = samples <= images.WHITE // 2 if self.layout["ink"] else samples

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,36 +10,48 @@ from scipy import sparse
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at, unknown
-from neurosim.files.columns import distinct
 from neurosim.files.reading import PathLike
 from neurosim.files.tables import DataTable, read_table
+from neurosim.files.words import Words
 
 _ENDS = ("source", "target"), ("from", "to"), ("pre", "post")
 _HEADINGS = {"name", "names", "label", "labels", "node", "nodes"}.union(*_ENDS)
 
 
-def read_labels(path: PathLike) -> list[str]:
+def read_list(path: PathLike) -> DataTable:
+    """A table of PEs or of edges, with the source and the target first if the header names them."""
+    table = read_table(path, numbered_header=False, headings=_HEADINGS)
+    named = {str(column).lower(): column for column in table.columns}
+    ends = next(([named[end] for end in pair] for pair in _ENDS if named.keys() >= set(pair)), [])
+    if (columns := list(dict.fromkeys([*ends, *table.columns]))) == table.columns:
+        return table
+    return replace(table, columns=columns, values=[table[column] for column in columns])
+
+
+def labels_in(table: DataTable) -> list[str]:
     """The names in a table's first column, or in the first two of an edge list, in order of first mention."""
-    table = _table(path)
     return _mentioned(table, 2 if len(table.columns) > 1 and table.is_text(table.columns[1]) else 1)
 
 
-def read_edges(path: PathLike, sources: Sequence[str] | range, targets: Sequence[str] | range) -> Any:
+def edges_in(table: DataTable, sources: Sequence[str] | range, targets: Sequence[str] | range) -> Any:
     """The sparse matrix for rows of source, target and weight (1 if absent). Repeated edges add.
 
     `sources` and `targets` are the PEs' labels, or their numbers if they have none.
     """
-    return _matrix(_table(path), sources, targets)
+    if len(table.columns) < 2:
+        raise InputError(f"{table.path}: has one column; give a source, a target and a weight on each line")
+    places = tuple(_places(table, *ends) for ends in zip(table.columns, (sources, targets), strict=False))
+    return sparse.coo_array((_amounts(table, 2, "weight", 1), places), (len(sources), len(targets)))
 
 
 def read_graph(path: PathLike, nodes: PathLike | None = None) -> tuple[Any, list[str], Array | int]:
     """The matrix of an edge list, and the name and threshold of each PE, which a table of `nodes` may give."""
-    table = _table(path)
+    table = read_list(path)
     if nodes is not None:
-        labels = (listed := _table(nodes)).words(listed.columns[0]).tolist()
+        labels = (listed := read_list(nodes)).words(listed.columns[0]).tolist()
         if len(set(labels)) < len(labels):
             raise InputError(f"{nodes}: names a PE twice; give a line for each, with its name and its threshold")
-        return _matrix(table, labels, labels), labels, _amounts(listed, 1, "threshold", 0)
+        return edges_in(table, labels, labels).tocsr(), labels, _amounts(listed, 1, "threshold", 0)
     named = [table.is_text(column) for column in table.columns[:2]]
     if all(named):
         labels = _mentioned(table, 2)
@@ -46,31 +59,15 @@ def read_graph(path: PathLike, nodes: PathLike | None = None) -> tuple[Any, list
         labels = np.unique(ends).astype(str).tolist()
     else:
         raise InputError(f"{path}: is no list of edges; start each line with two names, or with two whole numbers")
-    return _matrix(table, labels, labels), labels, 0
-
-
-def _table(path: PathLike) -> DataTable:
-    """With the source and the target first, if the header names them."""
-    table = read_table(path, numbered_header=False)
-    if all(map(table.is_text, table.columns)):  # among words alone, only a heading marks a header
-        header = str(table.columns[0] if table.has_header else table[1][0]).strip().lower() in _HEADINGS
-        table = table if header == table.has_header else read_table(path, header)
-    named = {str(column).lower(): column for column in table.columns}
-    ends = next(([named[end] for end in pair] for pair in _ENDS if named.keys() >= set(pair)), [])
-    columns = list(dict.fromkeys([*ends, *table.columns]))
-    return replace(table, columns=columns, values=[table[column] for column in columns])
+    return edges_in(table, labels, labels).tocsr(), labels, 0
 
 
 def _mentioned(table: DataTable, columns: int) -> list[str]:
-    coded = (table.coded(column) for column in table.columns[:columns])
-    return distinct(np.column_stack([np.array(words, object)[codes] for codes, words in coded]).ravel())[1]
-
-
-def _matrix(table: DataTable, sources: Sequence[str] | range, targets: Sequence[str] | range) -> Any:
-    if len(table.columns) < 2:
-        raise InputError(f"{table.path}: has one column; give a source, a target and a weight on each line")
-    places = tuple(_places(table, *ends) for ends in zip(table.columns, (sources, targets), strict=False))
-    return sparse.csr_array((_amounts(table, 2, "weight", 1), places), (len(sources), len(targets)))
+    coded = [table.coded(column) for column in table.columns[:columns]]
+    # Codes are given out in order, so the highest so far rises at the row of each first mention.
+    rows = [np.searchsorted(np.maximum.accumulate(codes), np.arange(len(words))) for codes, words in coded]
+    names = np.array([word for _, words in coded for word in words], object)
+    return list(dict.fromkeys(names[np.argsort(np.concatenate(rows), kind="stable")].tolist()))
 
 
 def _amounts(table: DataTable, first: int, name: str, default: int) -> Array:
@@ -83,15 +80,15 @@ def _amounts(table: DataTable, first: int, name: str, default: int) -> Array:
 
 
 def _places(table: DataTable, column: Hashable, pes: Sequence[str] | range) -> Array:
-    if isinstance(pes, range) and table[column].dtype.kind in "if":
+    if isinstance(pes, range) and not isinstance(values := table[column], Words) and values.dtype.kind in "if":
         numbers = table.numbers([column])[:, 0]
         if numbers.dtype.kind == "i" and numbers.min() >= 0 and numbers.max() < len(pes):
-            return numbers
-    numbering, (codes, names) = {str(pe): index for index, pe in enumerate(pes)}, table.coded(column)
-    for code, name in enumerate(names):
-        if name not in numbering:
-            with at(f"{table.path}: line {table.line(int((codes == code).argmax()))}"):
-                if isinstance(pes, range):
-                    raise InputError(f"there is no PE {name!r}; give the population labels, or count from 0")
-                raise unknown("PE", name, numbering)
-    return np.array([numbering[name] for name in names])[codes]
+            return numbers.astype(np.int32)
+    numbering, (codes, names) = dict(zip(map(str, pes), count())), table.coded(column)
+    if None in (places := list(map(numbering.get, names))):
+        name = names[code := places.index(None)]
+        with at(f"{table.path}: line {table.line(int((codes == code).argmax()))}"):
+            if isinstance(pes, range):
+                raise InputError(f"there is no PE {name!r}; give the population labels, or count from 0")
+            raise unknown("PE", name, numbering)
+    return np.array(places, np.int32)[codes]

@@ -1,6 +1,7 @@
 """Patterns as images: one file, a folder of them, or MNIST's IDX."""
 
 import gzip
+import io
 import math
 import os
 import re
@@ -15,10 +16,12 @@ from neurosim.errors import InputError, at
 from neurosim.files.inputs import note_input, refuse_input
 from neurosim.files.reading import PathLike, parsing
 from neurosim.files.whole import replacing
+from neurosim.files.words import Words
 
 IMAGE_SUFFIXES = (".pbm", ".pgm", ".ppm", ".pnm", ".png", ".bmp", ".gif", ".jpg", ".jpeg", ".tif", ".tiff")
 WHITE = 255
-_FORMATS = ("PPM", "PNG", "BMP", "GIF", "JPEG", "TIFF")  # none of these decoders calls another program
+_SHARPENED = [WHITE * (level > WHITE // 2) for level in range(WHITE + 1)]
+_FORMATS = ("PNG", "PPM", "BMP", "GIF", "JPEG", "TIFF")  # none of these decoders calls another program
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -32,30 +35,41 @@ def parse_size(text: str) -> list[int]:
     return [int(side) for side in sides.groups()]
 
 
-def image_files(path: Path) -> list[Path]:
+def image_files(path: Path) -> list[str]:
     """The file itself, or the images in a folder and its subfolders, in order of name. Hidden ones are left out."""
     if not path.is_dir():
-        return [path]
-    files: list[Path] = []
+        return [str(path)]
+    files: list[str] = []  # a Path for each would cost a fifth as much as a small image
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = [name for name in subfolders if name[0] != "."]
-        files += [Path(folder, name) for name in names if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
+        files += [folder + os.sep + name for name in names if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
     if not files:
         raise InputError(f"is a folder with no images; put some there ({', '.join(IMAGE_SUFFIXES)})")
-    return sorted(files, key=lambda file: file.parts)
+    return sorted(files, key=lambda file: file.replace(os.sep, "\0"))
 
 
-def read_images(files: list[Path], size: Sequence[int] | None = None) -> Array:
+def folder_names(files: list[str]) -> Array | None:
+    """The name of the folder that each is in, unless they are all in one."""
+    folders = Words.of([file.rpartition(os.sep)[0] for file in files])
+    names = np.array([Path(folder).name for folder in folders.distinct])
+    return names[folders.codes] if len(names) > 1 else None
+
+
+def read_images(files: list[str], size: Sequence[int] | None = None) -> Array:
     """Images of one size, as grey levels from 0 (black) to 255. They are scaled to a width and height if given."""
-    images: list[Array] = []
-    for file in files:
-        note_input(file)
-        with at(file.name if len(files) > 1 else "the image"), parsing("an image"):
-            images.append(_grey(file, size))
-            if images[-1].shape != images[0].shape:
-                sizes = (" × ".join(map(str, image.shape[::-1])) for image in (images[-1], images[0]))
+    levels, sides = bytearray(), None
+    try:
+        for file in files:
+            note_input(file)
+            image = _grey(file, size)
+            if image.size != (sides := sides or image.size):
+                sizes = (" × ".join(map(str, each)) for each in (image.size, sides))
                 raise InputError(" pixels, but the first is ".join(sizes) + "; make them all one size, or pass --size")
-    return np.array(images)
+            levels += image.tobytes()
+    except Exception:
+        with at(Path(file).name if len(files) > 1 else "the image"), parsing("an image"):
+            raise
+    return np.frombuffer(levels, np.uint8).reshape(len(files), image.height, image.width)
 
 
 def write_images(images: Array, path: PathLike) -> list[Path]:
@@ -84,8 +98,11 @@ def read_idx(path: Path) -> Array:
         return values.reshape(shape)
 
 
-def _grey(file: Path, size: Sequence[int] | None) -> Array:
-    with Image.open(file, formats=_FORMATS) as opened:
+def _grey(file: str, size: Sequence[int] | None) -> Image.Image:
+    with open(file, "rb", buffering=0) as stored:  # noqa: PTH123
+        opened = Image.open(io.BytesIO(stored.read()), formats=_FORMATS)
+    opened.load()
+    if opened.info:  # a bare image cannot say that it is turned
         ImageOps.exif_transpose(opened, in_place=True)
     image: Image.Image = opened
     if image.mode.startswith("I"):  # 16 bits
@@ -94,10 +111,10 @@ def _grey(file: Path, size: Sequence[int] | None) -> Array:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     grey = image if image.mode == "L" else image.convert("L")
     if size is None:
-        return np.asarray(grey)
-    levels = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BOX))
-    return (levels > WHITE // 2) * np.uint8(WHITE) if is_black_and_white(np.asarray(grey)) else levels
+        return grey
+    scaled = grey.resize((size[0], size[1]), Image.Resampling.BOX)
+    return scaled.point(_SHARPENED) if is_black_and_white(np.asarray(grey)) else scaled
 
 
 def is_black_and_white(levels: Array) -> bool:
-    return bool(((levels == 0) | (levels == WHITE)).all())
+    return all(((part == 0) | (part == WHITE)).all() for part in (levels[:1], levels))

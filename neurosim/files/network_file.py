@@ -1,8 +1,8 @@
 """Network files: a description in TOML. Any array may be the name of a file beside it."""
 
 import tomllib
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.errors import InputError, at
-from neurosim.files.graphs import read_edges, read_labels
+from neurosim.files.graphs import edges_in, labels_in, read_list
 from neurosim.files.matrices import read_matrix
 from neurosim.files.reading import PathLike, read_text, reading
+from neurosim.files.tables import DataTable
 from neurosim.network.network import Network
 from neurosim.network.neurons import optional_format
 from neurosim.network.plain import called, require_keys
@@ -21,6 +22,7 @@ VERSION = 1
 _MATRICES = {"values", "weights", "delay"}
 _VECTORS = {"bias", "initial", "initial_state", "theta", "temperature", "period", "phase", "jitter", "mean"}
 _CONNECTION_OPTIONS = ("delay", "format", "rounding", "overflow", "rule", "port")
+_Lists = Callable[[Path], DataTable]
 
 
 def read_network(path: PathLike) -> Network:
@@ -44,33 +46,33 @@ def network_from(data: Mapping[str, Any], folder: Path) -> Network:
     require_keys(data, ("populations",), ("version", "inputs", "connections"))
     if data.get("version", VERSION) != VERSION:
         raise InputError(f"version is {data['version']!r}; this neurosim reads version {VERSION}")
-    network = Network()
+    network, lists = Network(), cache(read_list)  # one file often gives both the labels and the edges
     for name, table in _table(data.get("inputs", {}), "inputs").items():
         add = network.spikes if "times" in _table(table, f"inputs.{name}") else network.input
         with at(f"input {name!r}"):
-            called(partial(add, name), _resolved(table, folder))
+            called(partial(add, name), _resolved(table, folder, lists))
     for name, table in _table(data["populations"], "populations").items():
         with at(f"population {name!r}"):
-            options = _resolved(_table(table, f"populations.{name}"), folder)
+            options = _resolved(_table(table, f"populations.{name}"), folder, lists)
             sized = {"size": len(options["labels"])} if isinstance(options.get("labels"), list) else {}
             called(partial(network.population, name), sized | options)
     if not isinstance(connections := data.get("connections", []), list):
         raise InputError("connections must be a list; head each with [[connections]], in double brackets")
     for number, table in enumerate(connections, start=1):
         with at(f"[[connections]] {number}"):
-            _connect(network, _table(table, "connections"), folder)
+            _connect(network, _table(table, "connections"), folder, lists)
     return network
 
 
-def _connect(network: Network, table: Mapping[str, Any], folder: Path) -> None:
+def _connect(network: Network, table: Mapping[str, Any], folder: Path, lists: _Lists) -> None:
     require_keys(table, ("from", "to", "edges" if "edges" in table else "weights"), _CONNECTION_OPTIONS)
-    options = _resolved(table, folder)
+    options = _resolved(table, folder, lists)
     source, target = network[options.pop("from")], network[options.pop("to")]
     if "edges" in options:
         if not isinstance(name := options.pop("edges"), str):
             raise InputError("edges must name a file with a source, a target and a weight on each line")
         pes = (getattr(group, "labels", None) or range(group.size) for group in (source, target))
-        options["weights"] = read_edges(folder / name, *pes)
+        options["weights"] = edges_in(lists(folder / name), *pes)
     network.connect(source, target, **options)
 
 
@@ -80,14 +82,14 @@ def _table(value: Any, key: str) -> Mapping[str, Any]:
     return value
 
 
-def _resolved(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def _resolved(table: Mapping[str, Any], folder: Path, lists: _Lists) -> dict[str, Any]:
     """With files read, and with `rounding` and `overflow` folded into the `format` beside them."""
     options = dict(table)
     for key, value in table.items():
         if key in ("neuron", "clock") and isinstance(value, Mapping):
-            options[key] = _resolved(value, folder)
+            options[key] = _resolved(value, folder, lists)
         elif key == "labels" and isinstance(value, str):
-            options[key] = read_labels(folder / value)
+            options[key] = labels_in(lists(folder / value))
         elif key in _MATRICES | _VECTORS and isinstance(value, str):
             with at(key):
                 matrix = read_matrix(folder / value)

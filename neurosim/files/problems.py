@@ -14,10 +14,11 @@ from neurosim.models.annealing.salesman import TSP
 
 _KINDS = "give a TSPLIB, Gset or QUBO file, or a CSV file of cities"
 _TSPLIB = re.compile(r"^\s*(NAME|TYPE|DIMENSION|EDGE_WEIGHT_TYPE)\s*:", re.IGNORECASE | re.MULTILINE)
+_NO_FIGURES = re.compile(r"\n[^\d\n].*")  # a line that starts with no digit
 _VARTYPE = re.compile(r"^#\s*vartype\s*[=:]\s*(BINARY|SPIN)", re.IGNORECASE | re.MULTILINE)
 _OTHER_KINDS = {
     "a DIMACS {} file": re.compile(r"^p\s+(?!qubo)(\w+)\s+\d", re.MULTILINE),
-    "a {} file": re.compile(r"\A%%(MatrixMarket)"),
+    "a {} file": re.compile(r"\A\s*%%(MatrixMarket)"),
     "an MPS file ({})": re.compile(r"^(ROWS)\s*$", re.MULTILINE),
     "an LP file ({})": re.compile(r"^(m(?:in|ax)imi[sz]e)\s*$", re.IGNORECASE | re.MULTILINE),
 }
@@ -52,7 +53,7 @@ def _from_text(file: Path) -> TSP | Quadratic | None:
     if suffix == ".xlsx":
         return None
     text = read_text(file)
-    head = "\n".join(map(str.strip, text[:_HEAD].strip().split("\n")))
+    head = "\n".join(map(str.strip, _NO_FIGURES.findall(f"\n{text[:_HEAD]}")))
     for kind, pattern in _OTHER_KINDS.items():
         if found := pattern.search(head):
             raise InputError(f"is {kind.format(found[1])}, which is not solved here; {_KINDS}")

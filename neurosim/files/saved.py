@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
@@ -21,6 +21,7 @@ from neurosim.network.network import Network
 
 FORMAT_VERSION = 1
 _MANIFEST = "neurosim.json"
+_CACHED = 2**21  # bytes that stay in the cache between their checksum and their writing
 _NOT_OURS = "save it again, or give a network file whose name ends in .toml"
 _KINDS: dict[str, tuple[type, Any, Any]] = {
     "network": (Network, snapshots.describe_network, snapshots.restore_network),
@@ -43,7 +44,7 @@ def save(thing: Any, path: PathLike) -> None:
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
         for number, array in enumerate(arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+                _write_array(member, array)
 
 
 def load(path: PathLike) -> Any:
@@ -58,6 +59,14 @@ def load(path: PathLike) -> Any:
                 f"{FORMAT_VERSION}; upgrade neurosim"
             )
         return _KINDS[manifest["kind"]][2](decode(manifest["content"], partial(_array, archive)))
+
+
+def _write_array(member: IO[bytes], array: Array) -> None:
+    """The bytes that `np.save` gives. It would copy them first, as a member is no plain file."""
+    np.lib.format.write_array_header_1_0(member, header := np.lib.format.header_data_from_array_1_0(array))
+    flat = array.ravel("F" if header["fortran_order"] else "C").view(np.uint8)
+    for start in range(0, len(flat), _CACHED):
+        member.write(flat[start : start + _CACHED].data)
 
 
 def _array(archive: ZipFile, number: int) -> Array:

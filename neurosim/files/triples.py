@@ -10,11 +10,13 @@ from scipy import sparse
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
-from neurosim.files.columns import plain_numbers
+from neurosim.files.cells import WHITESPACE
+from neurosim.files.columns import even_columns
 from neurosim.files.fields import numbered_lines, value, whole
 from neurosim.models.annealing.quadratic import QUBO, Ising, MaxCut
 
 _COMMENT = re.compile(r"\n[ \t]*(?:[#%]|[cC](?!\S)).*")
+_LINE = re.compile(r"^.*", re.MULTILINE)
 _AS_QUBO = "write a QUBO in qbsolv's format, under a line 'p qubo 0 VARIABLES DIAGONALS COUPLERS'"
 
 
@@ -22,24 +24,26 @@ class Rows:
     """The fields of the lines that are not comments, with each line's number."""
 
     def __init__(self, text: str) -> None:
-        self._lines = _COMMENT.sub("\n", f"\n{text}")[1:].replace(",", " ").replace(";", " ").split("\n")
+        if any(start in text for start in "#%cC"):
+            text = _COMMENT.sub("\n", f"\n{text}")[1:]
+        self._text = text.replace(",", " ").replace(";", " ")
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        return ((number, line.split()) for number, line in numbered_lines(self._lines))
+        lines = (line[0] for line in _LINE.finditer(self._text))
+        return ((number, line.split()) for number, line in numbered_lines(lines))
 
     def __getitem__(self, row: int) -> tuple[int, list[str]]:
         """Past the end, there are no fields."""
-        return next(islice(self, row, None), (len(self._lines), []))
+        return next(islice(self, row, None), None) or (self._text.count("\n") + 1, [])
 
     def triples(self, first: int, what: str, least: int, most: int, weighted: bool = True) -> tuple[Array, ...]:
         """The two ends and the value, of each row from `first` on."""
-        lines, width = self._lines[self[first][0] - 1 :], 3 if weighted else 2
-        if (table := plain_numbers(lines, np.int64)) is None:
-            table = plain_numbers(lines, float)
-        if table is not None and table.shape[1] == width:
-            ends = table[:, :2].astype(np.int64)
-            if (ends == table[:, :2]).all() and least <= ends.min() and ends.max() <= most:
-                return *ends.T, table[:, 2] if weighted else np.ones(len(ends), np.int64)
+        rest, width = self._text.split("\n", self[first][0] - 1)[-1], 3 if weighted else 2
+        table = even_columns(rest.encode(), 0, WHITESPACE, ".", ["0"] * width)
+        if isinstance(table, np.ndarray):
+            ends = np.ascontiguousarray(table[:2], np.int64)
+            if (table.dtype.kind == "i" or (ends == table[:2]).all()) and least <= ends.min() and ends.max() <= most:
+                return *ends, table[2] if weighted else np.ones(table.shape[1], np.int64)
         pairs, values = [], []
         for number, fields in islice(self, first, None):
             if len(fields) != width:
@@ -61,11 +65,13 @@ def parse_gset(rows: Rows) -> MaxCut:
             f"line {rows[int(loops.argmax()) + 1][0]} joins a node to itself, as in a Biq Mac or OR-Library QUBO, "
             f"whose signs vary; remove it from a graph, or {_AS_QUBO}"
         )
-    low, high = np.minimum(first, second) - 1, np.maximum(first, second) - 1
-    if not np.diff(np.sort(keys := low * size + high)).all():
-        repeat = np.setdiff1d(np.arange(len(keys)), np.unique(keys, return_index=True)[1])[0]
-        raise InputError(f"line {rows[repeat + 1][0]} repeats an edge; give each once, with its whole weight")
-    return MaxCut(sparse.coo_array((weights, (low, high)), (size, size)), range(1, size + 1))
+    low, high = (end(first, second, dtype=np.int32) - 1 for end in (np.minimum, np.maximum))
+    problem = MaxCut(sparse.coo_array((weights, (low, high)), (size, size)), range(1, size + 1))
+    if problem.energy.weights.nnz < 2 * len(weights):  # some edges weigh nothing, or were added up
+        firsts = np.unique(low * np.int64(size) + high, return_index=True)[1]
+        if len(repeats := np.setdiff1d(np.arange(len(weights)), firsts)):
+            raise InputError(f"line {rows[repeats[0] + 1][0]} repeats an edge; give each once, with its whole weight")
+    return problem
 
 
 def parse_qbsolv(rows: Rows) -> QUBO:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from neurosim.arrays import Array, first_place, magnitude
 from neurosim.errors import InputError, unknown
-from neurosim.files.columns import plain_numbers
+from neurosim.files.columns import parsed_by_numpy
 from neurosim.files.fields import numbered_lines, value, whole
 from neurosim.models.annealing.salesman import CITIES, TSP
 
@@ -144,7 +144,7 @@ def _explicit(parts: _Parts) -> Array:
     if layout != "FULL_MATRIX" and layout not in _IS_LOWER:
         raise unknown("EDGE_WEIGHT_FORMAT", layout, ["FULL_MATRIX", *_IS_LOWER])
     rows = parts.section("EDGE_WEIGHT_SECTION")
-    if (values := plain_numbers([" ".join(line for _, line in rows)], np.int64)) is None:
+    if (values := parsed_by_numpy([" ".join(line for _, line in rows)], np.int64)) is None:
         values = np.array([value(text, number) for number, line in rows for text in line.split()])
     listed = np.ones((size, size), bool)
     if layout in _IS_LOWER:

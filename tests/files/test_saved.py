@@ -117,7 +117,18 @@ def test_an_interrupted_write_or_a_full_disk_leaves_the_old_file_whole(fault, tm
         raise fault
 
     (path := tmp_path / "net").write_text("old")
-    monkeypatch.setattr(np, "save", fail)
+    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", fail)
     with pytest.raises((KeyboardInterrupt, ns.InputError)):
         ns.save(build(Maker(0).network()), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("net", "old")]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.arange(6 * 10**5).reshape(3, -1).T, np.eye(4)[::2, 1:], np.array(2.5), np.zeros((0, 3)), np.array(["a", "层"])],
+)
+def test_an_array_is_stored_as_numpy_stores_it(array, tmp_path):
+    (model := ns.Hopfield()).kept_ = array
+    ns.save(model, tmp_path / "saved")
+    np.save(tmp_path / "plain.npy", array)
+    assert ZipFile(tmp_path / "saved").read("0.npy") == (tmp_path / "plain.npy").read_bytes()

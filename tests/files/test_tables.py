@@ -67,14 +67,64 @@ def test_every_way_of_saving_gives_the_same_samples(way, tmp_path):
 @pytest.mark.parametrize("way", ["clean", "Windows", "decimal commas", "aligned", "blank rows", "margins", "quoted"])
 def test_a_long_table_is_read_as_a_short_one_is_and_a_late_fault_has_its_line(way, tmp_path):
     head, body = SAVED[way].split(b"\n", 1)
-    (path := tmp_path / "t.csv").write_bytes(text := head + b"\n" + body * 2000)
+    (path := tmp_path / "t.csv").write_bytes(text := head + b"\n" + body * 5000)
     samples, labels, _ = ns.read_dataset(path, supervised=True)
-    assert (samples.tolist(), labels.tolist()) == (X * 2000, Y * 2000)
+    assert (samples.tolist(), labels.tolist()) == (X * 5000, Y * 5000)
     line = text.count(b"\n") + 1
     for last, fault in (body.replace(b"2", b"?", 1), "column 'count' has '\\?'"), (b"7\n", "has 1 values"):
         path.write_bytes(text + last.lstrip(b"\n").removeprefix(b",,,\n"))
         with pytest.raises(ns.InputError, match=f"line {line},? {fault}"):
             ns.read_dataset(path, supervised=True)
+
+
+@pytest.mark.parametrize("repeats", [1, 30_000])
+@pytest.mark.parametrize(
+    ("head", "body", "samples", "labels"),
+    [
+        ("x^2,y\n", "1.5,2\n\n3.25,4\n", [[1.5], [3.25]], [2, 4]),  # as a zlib stream starts
+        ("", "1,5;St. Ives, East\n2;b\n", [[1.5], [2]], ["St. Ives, East", "b"]),
+        ("a,b\n", '1,"ash"\n2,ash\n3, ash\n', [[1], [2], [3]], ["ash"] * 3),
+        ("a,b\n", '1,"ash, elm"\n2,"6"" oak"\n', [[1], [2]], ["ash, elm", '6" oak']),
+        ("a b\n", "1 ash\n# note\n2  elm\n", [[1], [2]], ["ash", "elm"]),
+        ("a,b\n", "9007199254740993,v1.0\n", [[2**53 + 1]], ["v1.0"]),
+    ],
+)
+def test_no_parser_has_a_reading_of_its_own(head, body, samples, labels, repeats, tmp_path):
+    (path := tmp_path / "t.csv").write_text(head + body * repeats)
+    found = ns.read_dataset(path, supervised=True)
+    assert (found.X.tolist(), found.y.tolist()) == (samples * repeats, labels * repeats)
+
+
+def test_a_stray_quote_in_a_long_table_is_one_line(tmp_path, capfd):
+    (path := tmp_path / "t.csv").write_text("1.5,2\n" * 50_000 + '3,"')
+    with pytest.raises(ns.InputError, match="check its quotes"):
+        ns.read_dataset(path)
+    assert not capfd.readouterr().err
+
+
+def test_a_long_workbook_is_read_as_a_short_one_is_and_a_late_fault_has_its_line(tmp_path):
+    frame = pd.DataFrame(X * 50, columns=["length\n(cm)", "width", "count"]).assign(kind=Y * 50)
+    frame.to_excel(path := tmp_path / "a.xlsx", startrow=2, startcol=0)
+    samples, labels, _ = ns.read_dataset(path, supervised=True)
+    assert (samples.tolist(), labels.tolist()) == (X * 50, Y * 50)
+    frame.columns = ["length", "width", "count", "kind"]
+    for column, cell, fault in ("width", None, ", column 'width' is empty"), ("kind", "Total", " is a 'Total' row"):
+        frame.assign(**{column: [*frame[column][:-1], cell]}).to_excel(path, index=False, startcol=1)
+        with pytest.raises(ns.InputError, match=f"line 201{fault}"):
+            ns.read_dataset(path, supervised=True)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_an_image_is_turned_as_its_camera_says_and_a_bad_one_is_named(suffix, tmp_path):
+    (exif := Image.Exif())[0x0112] = 6  # to be turned clockwise
+    Image.fromarray(np.uint8([[1, 2, 3], [4, 5, 6]])).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert ns.read_dataset(tmp_path).X.tolist() == [[4, 1, 5, 2, 6, 3]]
+    Image.new("L", (3, 2)).save(tmp_path / "b.png")
+    with pytest.raises(ns.InputError, match=r"b\.png: 3 × 2 pixels, but the first is 2 × 3"):
+        ns.read_dataset(tmp_path)
+    (tmp_path / "b.png").write_text("no image")
+    with pytest.raises(ns.InputError, match=r"b\.png: is damaged"):
+        ns.read_dataset(tmp_path)
 
 
 def test_a_workbook_of_one_column_is_never_split(tmp_path):
