@@ -89,6 +89,18 @@ def test_a_python_pe_shows_as_text(tmp_path):
     assert waves(ns.simulate(net, 1), tmp_path / "a.vcd")["greeter.pe0"][-1] == (1, "hello_1")
 
 
+def test_any_value_of_a_python_pe_can_stand_beside_wires(tmp_path):
+    class Lister(ns.PE):
+        def fire(self):
+            return [self.tick, "\n"] if self.tick % 2 else self.tick
+
+    net = token_ring()
+    net.population("lister", 1, Lister)
+    changes = waves(ns.simulate(net, 4), tmp_path / "a.vcd")
+    assert changes["lister.pe0"][1:] == [(1, r"[1,_'\\n']"), (2, "2"), (3, r"[3,_'\\n']"), (4, "4")]
+    assert changes["ring.left_cell"] == [(0, "1"), (1, "0"), (4, "1")]
+
+
 def test_a_run_that_recorded_nothing_is_refused(tmp_path):
     with pytest.raises(ns.InputError, match="record=True"):
         write_vcd(ns.simulate(token_ring(), 5, engine="simpy", record=False), tmp_path / "a.vcd")
