@@ -69,7 +69,7 @@ def plot_transitions(landscape: Landscape) -> Figure:
 def _transitions(landscape: Landscape) -> tuple[Array, Array]:
     places = 1 << np.arange(landscape.gates.size)
     bits = np.arange(1 << len(places))[:, None] & places > 0
-    flips = landscape.gates.step(bits) != bits
+    flips = (bits @ landscape.gates.dense > landscape.gates.cut) != bits
     if landscape.update is Update.SYNCHRONOUS:
         sources = np.flatnonzero(flips.any(axis=1))
         return sources, sources ^ flips[sources] @ places
