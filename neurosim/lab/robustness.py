@@ -17,11 +17,14 @@ from neurosim.lab.curves import Curve, shares
 from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject, stored_places
 from neurosim.lab.gates import Gates, product
 from neurosim.lab.starts import choose
-from neurosim.lab.walkers import Walker, quick_sweeps
+from neurosim.lab.walkers import UNDECIDED, Walker
+from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS
 from neurosim.lowering.lower import lower
 from neurosim.models.memories.hopfield import Hopfield
 from neurosim.network.network import Network
 from neurosim.progress import progress
+
+_QUICK_SWEEPS = 1024  # a longer run is left to the engine, which can be interrupted
 
 
 class Damage(Mode):
@@ -64,18 +67,23 @@ def recall_against_damage(
     trials = len(cues) * whole_number(repeats, "repeats", 1)
     limits.SAMPLES.check(trials * len(amounts))
     overlaps = np.full((trials, len(amounts)), np.nan)
-    gates, quick = Gates.of(lower(memory.network(cues[0]))), quick_sweeps(memory.max_sweeps)
+    gates, sweeps = Gates.of(lower(memory.network(cues[0]))), whole_number(memory.max_sweeps, "max_sweeps", 1)
     with progress("recalling", trials) as report:
         for trial, row in enumerate(overlaps):
             cue, pattern = cues[trial % len(cues)], wanted[trial % len(cues)]
-            keys = np.array([seed_key(key ^ trial)])
+            keys, left = np.array([seed_key(key ^ trial)]), np.ones(len(amounts), bool)
             for column, (walker, victims) in enumerate(_damaged(gates, kind, amounts, int(keys[0]))):
-                (end,), (period,) = walker.settle(np.where(victims, kind is Damage.STUCK, cue)[None], keys, quick)
+                start = np.where(victims, kind is Damage.STUCK, cue)[None]
+                end, (period,) = walker.settle(start, keys, min(sweeps, _QUICK_SWEEPS))
                 if period == 1:
-                    row[column] = _overlap(2 * end - 1, pattern, victims)
-            if len(left := np.flatnonzero(np.isnan(row))):
+                    row[column], left[column] = _overlap(2 * end[0] - 1, pattern, victims), False
+                elif period == UNDECIDED and sweeps <= _QUICK_SWEEPS:
+                    # The run is unsettled unless it ended at rest, or on a cycle that is no longer than itself.
+                    further = (1 << sweeps.bit_length()) + sweeps if walker.clock in (SYNCHRONOUS, SEQUENTIAL) else 1
+                    left[column] = walker.settle(end, keys, further)[1][0] != UNDECIDED
+            if left.any():
                 intact = Simulator(memory.network(cue), key ^ trial)
-                row[left] = [_run_out(intact, kind, amount, pattern, memory.max_sweeps) for amount in amounts[left]]
+                row[left] = [_run_out(intact, kind, amount, pattern, sweeps) for amount in amounts[left]]
             report(trial + 1)
     return Curve("damage", "overlap", amounts, overlaps, least=-1)
 
@@ -86,10 +94,11 @@ def _damaged(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> Ite
         return
     if kind is Damage.CUT:
         (link,) = gates.links
-        places = stored_places(link)
-        for cut in _chosen(amounts, len(places), key):
-            thinned = replace(link, weights=link.weights.copy())
-            thinned.weights.reshape(-1)[places] = link.synapses.weights * ~cut
+        places, depths = stored_places(link), np.zeros(link.weights.shape, np.min_scalar_type(len(amounts)))
+        # More damage includes less, so it is enough to know how many of the amounts cut each synapse.
+        depths.reshape(-1)[places] = _chosen(amounts, len(places), key).view(np.uint8).sum(axis=0, dtype=depths.dtype)
+        for amount in amounts:
+            thinned = replace(link, weights=link.weights * (depths < int(np.count_nonzero(amounts >= amount))))
             walker: Any = Walker.of(Gates.of(replace(gates.plan, links=[thinned])))
             yield walker, np.zeros(gates.size, bool)
         return

@@ -8,22 +8,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from neurosim.arrays import Array, magnitude, number
+from neurosim.arrays import Array, magnitude
 from neurosim.fixed.bits import u32
 from neurosim.jit import kernel, scalar
 from neurosim.lab.gates import Gates, Update
-from neurosim.lowering.clocks import SYNCHRONOUS, TIMED, turn
+from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS, TIMED, turn
 from neurosim.lowering.firing import goes_high
 from neurosim.models.memories.settle import Fields, add_row, hear
 
 UNDECIDED = 0  # in place of a period
-_QUICK_SWEEPS = 128
 _VECTOR = 32  # rows of weights are padded to a multiple, since a ragged end takes longer than the rest
-
-
-def quick_sweeps(sweeps: float | None) -> int:
-    """How long to let the kernels try. An engine proves a cycle later than they might, so they stop well short."""
-    return _QUICK_SWEEPS if sweeps is None else min(_QUICK_SWEEPS, int(number(sweeps, "sweeps", 0)) // 8)
 
 
 class Walker(NamedTuple):
@@ -73,7 +67,7 @@ class Walker(NamedTuple):
         return apart
 
     def settle(self, bits: Array, keys: Array, sweeps: int) -> tuple[Array, Array]:
-        """The bits on an attractor and its period, where that is proven within `sweeps`."""
+        """The bits on an attractor and its period in sweeps, where that is proven within `sweeps`; or else the last."""
         ends, periods = bits.astype(np.int8, "C"), np.full(len(bits), UNDECIDED)
         _settle(self, ends, keys, sweeps, periods)
         return ends.view(bool), periods
@@ -99,9 +93,9 @@ def _differences(first: Array, second: Array) -> int:
 
 @kernel
 def _settle(walker: Walker, runs: Array, keys: Array, sweeps: int, periods: Array) -> None:
-    """A synchronous cycle is proven when a marked state comes round again, by Brent's method."""
-    together, mark = walker.clock == SYNCHRONOUS, walker.mark
-    length = 1 if together else len(mark)
+    """On a clock that draws nothing, a cycle is proven when a marked state comes round again, by Brent's method."""
+    mark = walker.mark
+    length = 1 if walker.clock == SYNCHRONOUS else len(mark)
     for row in range(len(runs)):
         bits, marked_at = runs[row], 0
         for sweep in range(sweeps):
@@ -113,7 +107,7 @@ def _settle(walker: Walker, runs: Array, keys: Array, sweeps: int, periods: Arra
                 for pe in range(len(bits)):
                     mark[pe] = bits[pe]
             _run(walker, bits, keys[row], sweep * length, (sweep + 1) * length)
-            recurs = together
+            recurs = walker.clock in (SYNCHRONOUS, SEQUENTIAL)
             for pe in range(len(bits)):
                 recurs &= bits[pe] == mark[pe]
             if recurs:

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from neurosim.arrays import Array, whole_number
+from neurosim.arrays import Array, number, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.verdicts import Verdict
 from neurosim.lab.gates import Gates
 from neurosim.lab.intervals import wilson
 from neurosim.lab.starts import Ensemble
-from neurosim.lab.walkers import UNDECIDED, Walker, quick_sweeps
+from neurosim.lab.walkers import UNDECIDED, Walker
+from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_QUICK_SWEEPS = 128
 _BATCH = 1 << 27  # starts times synapses, where a PE costs as much as 16 of those
 
 
@@ -101,7 +103,7 @@ def sample_landscape(
 
 def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[Orbit | None]:
     """Where the starts end: by the quick kernels if they suit it, and else on the engine."""
-    walker, quick = Walker.of(Gates.of(ensemble.plan)), quick_sweeps(sweeps)
+    walker, quick = Walker.of(Gates.of(ensemble.plan)), _quick_sweeps(sweeps)
     met: Counter[Orbit | None] = Counter()
     batch = max(_BATCH // (16 * ensemble.size + ensemble.plan.network.synapse_count), 1)
     with progress("sampling", samples) as report:
@@ -111,6 +113,8 @@ def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[O
             periods = np.full(len(trials), UNDECIDED)
             if walker is not None:
                 ends, periods = walker.settle(starts, ensemble.keys(trials), quick)
+                if walker.clock != SYNCHRONOUS:  # the engine lists the states within each sweep of a cycle
+                    periods[periods > 1] = UNDECIDED
                 for period in set(periods.tolist()) - {UNDECIDED}:
                     for orbit, count in _laps(walker, ends[periods == period], period):
                         met[orbit] += count
@@ -119,6 +123,11 @@ def _census(ensemble: Ensemble, samples: int, sweeps: float | None) -> Counter[O
                 report(first + row)
             report(first + len(trials))
     return met
+
+
+def _quick_sweeps(sweeps: float | None) -> int:
+    """How long to let the kernels try. An engine proves a cycle later than they might, so they stop well short."""
+    return _QUICK_SWEEPS if sweeps is None else min(_QUICK_SWEEPS, int(number(sweeps, "sweeps", 0)) // 8)
 
 
 def _laps(walker: Walker, ends: Array, period: int) -> Iterator[tuple[Orbit, int]]:
