@@ -15,6 +15,8 @@ import tempfile
 import time
 from collections import defaultdict
 from functools import reduce
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +54,8 @@ class Bench:
         self.checking, self.mismatches, self.patience, self.last_move, self.line = True, 0, 0, 0, 0
         self.ending, self.over = "hung", Event()
 
-    def stalled(self) -> bool:
-        return bool(self.job["stalls"]) and self.random.random() < STALL_RATES[tick() // 128 % 4]
+    def stalled(self, now: int) -> bool:
+        return bool(self.job["stalls"]) and self.random.random() < STALL_RATES[now // 128 % 4]
 
     async def cycles(self, count: int) -> None:
         """Wait for `count` clock edges, without waking for each."""
@@ -68,19 +70,28 @@ class Bench:
         await self.edge
         self.dut.rst.value = 0
 
-    async def send(self, stream: str, word: int) -> None:
+    async def send(self, stream: str, words: list[int]) -> None:
+        """A write costs more than a cycle of a small core, so `valid` is written only when it changes."""
         payload, valid, ready = (self.dut[f"{stream}_{part}"] for part in ("payload", "valid", "ready"))
-        while self.stalled():
-            payload.value = self.random.getrandbits(len(payload))  # a core must not look at it
+        offering, readiness, now = False, RisingEdge(ready), tick()
+        for word in words:
+            while self.stalled(now):
+                if offering:
+                    valid.value = offering = False
+                payload.value = self.random.getrandbits(len(payload))  # a core must not look at it
+                await self.edge
+                now += 1
+            payload.value = word
+            if not offering:
+                valid.value = offering = True
             await self.edge
-        payload.value, valid.value = word, 1
-        await self.edge
-        while read(ready) != 1:
-            await RisingEdge(ready)
-            await self.edge
-        valid.value, self.last_move = 0, max(self.last_move, tick())
-        if self.checking and stream == "request":
-            self.seen[stream].append((word, tick()))
+            while read(ready) != 1:
+                await readiness
+                await self.edge
+            self.last_move, self.line = max(self.last_move, now := tick()), self.line + 1
+            if self.checking and stream == "request":
+                self.seen[stream].append((word, now))
+        valid.value = 0
 
     async def receive(self, stream: str) -> None:
         payload, valid = self.dut[f"{stream}_payload"], self.dut[f"{stream}_valid"]
@@ -97,7 +108,7 @@ class Bench:
                 if self.job["stalls"] and offered and taking and len(self.seen[stream]) in (2, 5):
                     ready.value = 0  # for long enough to back up every stage of the core
                     await self.cycles(min(3 * self.patience, 2000))
-                ready.value = taking = not self.stalled()
+                ready.value = taking = not self.stalled(tick())
 
     def check(self, stream: str, word: int | None) -> None:
         position, expected = len(self.seen[stream]), self.expected[stream]
@@ -112,24 +123,28 @@ class Bench:
             self.over.set()
 
     async def play(self) -> None:
-        for self.line, (name, word) in enumerate(self.lines):  # noqa: B020
+        for name, lines in groupby(self.lines, itemgetter(0)):
+            words = [word for _, word in lines]
             if name in ("request", "load"):
-                await self.send(name, word)
-            elif name == "patience":
-                self.patience = word
+                await self.send(name, words)
+                continue
+            self.line += len(words)
+            if name == "patience":
+                self.patience = words[-1]
             elif name == "drain":
-                while any(len(self.seen[stream]) < len(words) for stream, words in self.expected.items()):
+                while any(len(self.seen[stream]) < len(due) for stream, due in self.expected.items()):
                     await Timer(15.5 * PERIOD_NS, "ns")
                     await self.edge
             elif name == "ignore":
                 self.checking = False
             elif name == "reset":
-                await self.cycles(word)
-                await self.reset()
-                await Timer(1, "ns")  # past this edge, on which the old outputs are still sampled
+                for wait in words:
+                    await self.cycles(wait)
+                    await self.reset()
+                    await Timer(1, "ns")  # past this edge, on which the old outputs are still sampled
                 self.checking = True
             elif name in self.expected:
-                self.expected[name].append(word)
+                self.expected[name] += words
         await self.cycles(SLACK_CYCLES)  # a core must now stay silent
         self.end("done")
 
