@@ -153,12 +153,17 @@ def plain_vcd(run, path):
 
 
 def records() -> Iterator[Row]:
-    weights, patterns = random_weights(500), ns.random_patterns(10, 500)
+    weights, patterns, many = random_weights(500), ns.random_patterns(10, 500), ns.random_patterns(200, 500)
     for clock, ticks in (("synchronous", 4000), ("random", 20_000)):
         run = ns.simulate(network(weights, clock), ticks)
         for name, peer, tool in (
             ("energy", partial(numpy_energy, weights=weights), ns.energy),
             ("overlap", lambda run: run.trace("o") @ (patterns.T / 500), partial(ns.overlap, patterns=patterns)),
+            (
+                "overlap with 200 patterns",
+                lambda run: run.trace("o") @ (many.T / 500),
+                partial(ns.overlap, patterns=many),
+            ),
             ("activity", lambda run: (run.trace("o") > 0).mean(axis=1), ns.activity),
         ):
             (theirs, expected), (ours, values) = fastest(partial(peer, run), 3), fastest(partial(tool, run), 3)

@@ -1,6 +1,6 @@
 """Activity, overlap and energy over a run. Each has an entry for each of `run.trace_ticks`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from neurosim.arrays import Array, numbers
 from neurosim.engines.run import Run
 from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
+from neurosim.fixed.lanes import LANES, load, padded, store, zeros
 from neurosim.jit import kernel
 from neurosim.lowering.firing import STOCHASTIC, THRESHOLD, Cell
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, PopulationPlan, PythonPlan
@@ -18,6 +19,7 @@ from neurosim.network.connections import NET, with_values
 from neurosim.progress import progress
 
 _CHUNK = 1 << 19  # outputs at a time
+_FEW_PATTERNS, _BUSY = 32, 0.1  # with more, and this share of outputs changing at a tick, a dense product is quicker
 
 
 def checked_run(run: Any) -> Run:
@@ -48,14 +50,23 @@ def activity(run: Run, population: Any = None) -> Array:
 
 def overlap(run: Run, patterns: Any, population: Any = None) -> Array:
     """The mean of pattern times output, with low as -1 and high as +1. Each pattern has a column."""
-    changes = _changes(run, _groups(run, population), low=-1)
+    changes = _changes(run, groups := _groups(run, population), low=-1)
     given, (rows, size) = numbers(patterns, "patterns"), changes.shape
     if given.ndim not in (1, 2) or given.shape[-1] != size:
         raise InputError(f"patterns has shape {given.shape}; give {size} values for each pattern")
     if not (np.isin(given, (0, 1)).all() or np.isin(given, (-1, 1)).all()):
         raise InputError("patterns must be 0/1 or -1/+1; compare other data with a threshold first")
     limits.SAMPLES.check(rows * given.size // size)
-    return np.asarray(np.cumsum(changes @ np.where(given > 0, 1.0, -1.0).T, axis=0) / size)
+    signs = np.where(given > 0, 1.0, -1.0).reshape(-1, size).T
+    if (count := signs.shape[1]) > _FEW_PATTERNS and changes.nnz > rows * size * _BUSY:
+        kind = np.float32 if all(low != high for low, high, _ in (_scale(group, -1) for group in groups)) else float
+        signs = signs.astype(kind)
+        sums = np.vstack([outputs @ signs for _, outputs in _traces(changes, np.arange(rows), kind)])
+    else:
+        columns, sums = np.zeros((size, padded(count))), np.empty((rows, padded(count)))
+        columns[:, :count] = signs
+        _running_products(changes.indptr, changes.indices, changes.data, columns, sums)
+    return np.asarray(np.divide(sums[:, :count], size, dtype=float).reshape(rows, *given.shape[:-1]))
 
 
 def energy(run: Run) -> Array:
@@ -73,18 +84,25 @@ def energy(run: Run) -> Array:
     for link in plan.learners:
         if link.connection.name not in run.recorder.samples:
             raise InputError(f"{link.connection.name!r} learns; record its weights as well as every group")
-    changes, latest = _changes(run, list(plan.groups.values()), low=None), np.zeros(plan.size)
+    changes = _changes(run, list(plan.groups.values()), low=None)
     moved = (np.diff(changes.indptr) > 0) | bool(plan.learners)
-    rows, step = np.flatnonzero(moved), max(_CHUNK // plan.size, 1)
-    couplings, energies = [_coupling(run, link) for link in links], np.empty(len(rows))
-    room = np.empty((min(step, len(rows)), plan.size))
-    with progress("summing the energy", len(rows)) as report:
-        for start in range(0, len(rows), step):
-            chunk = rows[start : start + step]
-            _add_up(changes.indptr, changes.indices, changes.data, chunk, latest, outputs := room[: len(chunk)])
-            energies[start : start + step] = -(outputs @ linear) - sum(each(outputs, chunk) for each in couplings)
-            report(start + step)
-    return np.asarray(energies[moved.cumsum() - 1])
+    couplings, energies = [_coupling(run, link) for link in links], np.empty(len(moved))
+    with progress("summing the energy", len(moved)) as report:
+        for rows, outputs in _traces(changes, np.flatnonzero(moved), float):
+            energies[rows] = -(outputs @ linear) - sum(each(outputs, rows) for each in couplings)
+            report(rows[-1])
+    return np.asarray(energies[moved][moved.cumsum() - 1])
+
+
+def _traces(changes: Any, rows: Array, kind: Any) -> Iterator[tuple[Array, Array]]:
+    """These rows a few at a time, with their outputs, which the next few overwrite. No other row has changes."""
+    latest = np.zeros(changes.shape[1])
+    step = max(_CHUNK // len(latest), 1)
+    room = np.empty((min(step, len(rows)), len(latest)), kind)
+    for start in range(0, len(rows), step):
+        chunk = rows[start : start + step]
+        _add_up(changes.indptr, changes.indices, changes.data, chunk, latest, outputs := room[: len(chunk)])
+        yield chunk, outputs
 
 
 def _coupling(run: Run, link: Link) -> Callable[[Array, Array], Array]:
@@ -153,6 +171,20 @@ def _differences(pes: Array, values: Array, scales: Array, low: int, latest: Arr
         bottom, top, unit = scales[pe, 0], scales[pe, 1], scales[pe, 2]
         value = raw * unit if bottom == top else (raw == top) + low * (raw == bottom)  # a dead PE may be neither
         changes[event], latest[pe] = value - latest[pe], value
+
+
+@kernel
+def _running_products(starts: Array, pes: Array, changes: Array, columns: Array, sums: Array) -> None:
+    """The outputs after each row of changes, times `columns`. A short row of sums stays in registers."""
+    width = columns.shape[1]
+    for column in range(0, width, LANES):
+        so_far = zeros(sums)
+        for row in range(len(sums)):
+            added = zeros(sums)
+            for change in range(np.uint32(starts[row]), np.uint32(starts[row + 1])):
+                added += load(columns, pes[change] * width + column) * changes[change]
+            so_far += added
+            store(sums, row * width + column, so_far)
 
 
 @kernel

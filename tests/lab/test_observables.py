@@ -64,3 +64,14 @@ def test_what_cannot_be_measured_is_refused():
         ns.overlap(ns.simulate(net, 3), [0.2, 0.9])
     with pytest.raises(ns.InputError, match="learns; record its weights"):
         ns.energy(ns.simulate(recurrent([[0, 1], [1, 0]], rule=ns.Hebb(rate=0.5)), 3))
+
+
+@pytest.mark.parametrize("count", [17, 40])
+@pytest.mark.parametrize("neuron", [ns.Threshold(levels=(-1, 1)), ns.McCullochPitts("tanh")])
+def test_overlaps_with_many_patterns_are_products_with_the_trace(neuron, count, monkeypatch):
+    monkeypatch.setattr("neurosim.lab.observables._CHUNK", 200)
+    net, patterns = ns.Network(), ns.random_patterns(count, 30)
+    net.population("o", 30, neuron, initial=patterns[0])
+    net.connect("o", "o", np.random.default_rng(0).normal(size=(30, 30)))
+    run = ns.simulate(net, 20)
+    assert ns.overlap(run, patterns) == pytest.approx(run.trace("o") @ patterns.T / 30, abs=1e-12)
