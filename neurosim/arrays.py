@@ -13,6 +13,13 @@ Array: TypeAlias = NDArray[Any]
 
 EXACT_IN_FLOAT = 2**53
 _LARGEST_FLOAT = sys.float_info.max
+_SURELY_EXACT = (
+    np.float64(EXACT_IN_FLOAT // 2) ** 2
+)  # a sum of squares below this has no term that is large, or not finite
+
+
+class Unshared(np.ndarray[Any, Any]):
+    """A view of an array that nobody else holds, so that it can be kept without a copy."""
 
 
 def numbers(values: Any, what: str) -> Array:
@@ -29,6 +36,10 @@ def numbers(values: Any, what: str) -> Array:
         array = array.astype(np.float64)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{what} must be real numbers, not {repr(values)[:40].splitlines()[0]}")
+    if array.dtype.kind == "i" or (array.dtype.kind == "u" and array.itemsize < 8):
+        return array
+    if array.dtype.kind == "f" and array.flags.c_contiguous and np.vdot(array, array) < _SURELY_EXACT:  # in one pass
+        return array
     peak = magnitude(array)
     if not np.isfinite(float(peak)):
         place = first_place(~np.isfinite(array))
@@ -78,7 +89,9 @@ def per_pe(values: Array, size: int, what: str) -> Array:
 
 def magnitude(array: Array) -> Any:
     """The largest absolute value, as a Python number; 0 for an empty array."""
-    return max(array.max(initial=0).item(), -array.min(initial=0).item())
+    if array.size <= 1:
+        return abs(array.item()) if array.size else 0
+    return max(np.maximum.reduce(array, None).item(), -np.minimum.reduce(array, None).item())
 
 
 def first_place(mask: Array) -> tuple[int, ...]:

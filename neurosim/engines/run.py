@@ -33,7 +33,7 @@ class _ByGroup(dict[str, Array]):
         return self[group.name]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Run:
     """The ticks after `start`, up to and including `stop`. Verdicts and counters cover all ticks since 0."""
 

@@ -3,7 +3,6 @@
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -245,7 +244,7 @@ class Simulator:
         if recorded and scout.tick == stop:
             self._state = scout.state()
         elif recorded and scout.is_quiet and not any(scout.trial()):  # overshooting did nothing
-            self._execution, self._state = None, replace(scout.state(), tick=stop, due=before.due)
+            self._execution, self._state = None, scout.state().at(stop, due=before.due)
         else:
             recorder.clear()
             self._execution = self._start(before)
@@ -269,7 +268,7 @@ class Simulator:
         for _ in recorder.samples_due(stop):  # nothing changes any more
             recorder.sample(partial(getattr, self._state))
         if self.tick != stop:
-            self._state = replace(self._state, tick=stop)
+            self._state = self._state.at(stop)
 
 
 def _engine(name: str | None, network: Network) -> Engine:

@@ -1,7 +1,7 @@
 """Everything that a network remembers between two ticks, in a form that either engine can resume from."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,6 +38,12 @@ class State:
         recent, tally = np.zeros((0, 4), np.int64), np.zeros(plan.ledger.size, np.int64)
         stuck = np.zeros(plan.size, bool)
         return cls(0, 0, outputs, states, rests, stuck, due, weights, np.zeros_like(weights), recent, tally)
+
+    def at(self, tick: int, **changed: Any) -> Self:
+        """As `dataclasses.replace`, in a tenth of the time: a run of one tick makes a state too."""
+        later = object.__new__(type(self))
+        vars(later).update(vars(self), tick=tick, **changed)
+        return later
 
     def oldest_outputs(self) -> Array:
         """The outputs as they were before the `recent` events."""

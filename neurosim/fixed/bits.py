@@ -46,7 +46,7 @@ def in_registers(record: Value) -> Value:
     return record
 
 
-def prefetch(array: Any, index: int) -> None:
+def prefetch(array: Any, index: Any) -> None:
     """Start to bring an entry into the cache. One that lies outside the array does no harm."""
 
 

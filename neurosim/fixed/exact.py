@@ -27,16 +27,18 @@ def as_fraction(value: Any) -> Fraction:
     return min([exact, *(g for g in guesses if g.denominator < _SHORT)], key=lambda guess: guess.denominator)
 
 
-def common_denominator(values: Array) -> int | None:
-    """The least denominator that `as_fraction` of all values share, if it is short."""
+def common_denominator(values: Array, peak: float | None = None) -> int | None:
+    """The least denominator that `as_fraction` of all values share, if it is short. `peak` is their magnitude."""
     denominator = 1
     if values.dtype.kind != "f":
         return denominator
-    peak, tolerance = magnitude(values), _tolerance(values.dtype)
+    peak, tolerance = peak or magnitude(values), _tolerance(values.dtype)
     for chunk in _chunks(values):
         while True:
             scaled = chunk * np.float64(denominator)
-            misfits = np.abs(scaled - np.rint(scaled)) > np.minimum(tolerance * np.abs(scaled), 2.0**-6)
+            if ((whole := np.rint(scaled)) == scaled).all():
+                break
+            misfits = np.abs(scaled - whole) > np.minimum(tolerance * np.abs(scaled), 2.0**-6)
             if not misfits.any():
                 break
             wider = math.lcm(denominator, as_fraction(chunk[misfits.argmax()]).denominator)
@@ -46,17 +48,18 @@ def common_denominator(values: Array) -> int | None:
     return denominator
 
 
-def in_units(values: Array, unit: Fraction) -> Array:
-    """The nearest whole number of `unit`s to each value, in the narrowest integer type."""
+def in_units(values: Array, unit: Fraction, peak: float | None = None) -> Array:
+    """The nearest whole number of `unit`s to each value, in the narrowest integer type. `peak` is their magnitude."""
+    peak = peak or magnitude(values)
     if values.dtype.kind != "f" and unit.numerator == 1:
-        dtype = narrowest_integer(max(magnitude(values), 1) * unit.denominator)
-        return np.asarray(values.astype(dtype) * dtype.type(unit.denominator))
+        raw = values.astype(narrowest_integer(int(max(peak, 1)) * unit.denominator))
+        return raw if unit.denominator == 1 else np.asarray(raw * raw.dtype.type(unit.denominator))
     # Exact values go through their own denominator, where a float still holds every bit of them.
-    denominator = common_denominator(values) if magnitude(values) > unit * _SHORT else None
+    denominator = common_denominator(values, peak) if peak > unit * _SHORT else None
     if denominator is not None and unit != Fraction(1, denominator) and (denominator * unit).numerator == 1:
         return in_units(in_units(values, Fraction(1, denominator)), unit * denominator)
     scale = np.float64(1 / unit)
-    raw = np.empty(values.shape, narrowest_integer(round(magnitude(values) * scale)))
+    raw = np.empty(values.shape, narrowest_integer(round(peak * scale)))
     for chunk, out in zip(_chunks(values), _chunks(raw), strict=True):
         out[:] = np.rint(chunk * scale)
     return raw

@@ -57,8 +57,9 @@ class Fixed:
     ) -> Self:
         """A format from its parts. Words that neurosim sizes itself may pass 32 bits."""
         made = object.__new__(cls)
-        vars(made).update(signed=bool(signed), bits=int(bits), fraction=int(fraction))
-        return cls(made, rounding, overflow)
+        modes = {"rounding": Rounding(rounding), "overflow": Overflow(overflow)}
+        vars(made).update(signed=bool(signed), bits=int(bits), fraction=int(fraction), **modes)
+        return made
 
     @classmethod
     def holding(cls, peak: float, bits: int, signed: bool = True) -> Self:

@@ -8,7 +8,7 @@ They are LLVM vectors, which compile for any processor. Comparisons give 0 or 1 
 import operator
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -20,11 +20,13 @@ from neurosim.arrays import Array
 from neurosim.fixed.bits import nearest, u32
 from neurosim.jit import OPTIONS
 
+Count = TypeVar("Count", int, Array)
+
 LANES = 16
 _CACHE_LINE = 64  # bytes
 
 
-def padded(count: int) -> int:
+def padded(count: Count) -> Count:
     """`count`, rounded up to whole sets of lanes."""
     return -(-count // LANES) * LANES
 

@@ -77,11 +77,12 @@ class Cut(Fault):
 
     def strike(self, plan: Plan, state: State, stream: Stream) -> tuple[Plan, State]:
         link = _link(plan, self.connection)
-        connection, places, values = link.connection, stored_places(link), stored(link.connection.weights).copy()
+        connection, places, values = link.connection, link.places, stored(link.connection.weights)
         cut = _synapses(link, len(places), self.synapses, self.fraction, stream)
         if link.learning is None:
-            values.put(places.take(cut), 0)
-            return rewired(plan, state, replace(connection, weights=with_values(connection.weights, values)))
+            kept = np.ones(values.shape, bool)
+            kept.reshape(-1)[places[cut]] = False
+            return rewired(plan, state, replace(connection, weights=with_values(connection.weights, values * kept)))
         sources, targets, places = (np.delete(column, cut) for column in (*link.synapses[:2], places))
         left = sparse.csr_array((places, (sources, targets)), connection.weights.shape)
         delay = connection.delay.flat[left.data] if np.ndim(connection.delay) else connection.delay
@@ -107,7 +108,7 @@ class FlippedBits(Fault):
         link = _link(plan, self.connection)
         if (format := link.connection.format) is None:
             raise InputError(f"{link.connection.name!r} has no word to flip bits in; give it a format")
-        places = stored_places(link)
+        places = link.places
         synapses, bits = self._bits(link, len(places), format.bits, stream)
         raw = link.weights.astype(np.int64) if link.learning is None else state.weights.copy()
         hit, words = places[synapses] if link.learning is None else link.first + synapses, raw.reshape(-1)
@@ -163,13 +164,6 @@ def _link(plan: Plan, connection: Any) -> Link:
     if not isinstance(name, str) or name not in links:
         raise unknown("connection", name, links)
     return links[name]
-
-
-def stored_places(link: Link) -> Array:
-    """Where each of `link.synapses` is among the stored weights."""
-    if link.weights.ndim == 2:
-        return np.asarray(link.synapses.sources * link.target.size + link.synapses.targets)
-    return np.asarray(with_values(link.connection.weights, np.arange(link.weights.size, dtype=np.int32)).tocsc().data)
 
 
 def _synapses(link: Link, count: int, named: Any, fraction: float | None, stream: Stream) -> Array:

@@ -14,7 +14,7 @@ from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject, stored_places
+from neurosim.lab.faults import Cut, Dead, Fault, FlippedBits, Stuck, inject
 from neurosim.lab.gates import Gates, product
 from neurosim.lab.starts import choose
 from neurosim.lab.walkers import UNDECIDED, Walker
@@ -94,7 +94,7 @@ def _damaged(gates: Gates | None, kind: Damage, amounts: Array, key: int) -> Ite
         return
     if kind is Damage.CUT:
         (link,) = gates.links
-        places, depths = stored_places(link), np.zeros(link.weights.shape, np.min_scalar_type(len(amounts)))
+        places, depths = link.places, np.zeros(link.weights.shape, np.min_scalar_type(len(amounts)))
         # More damage includes less, so it is enough to know how many of the amounts cut each synapse.
         depths.reshape(-1)[places] = _chosen(amounts, len(places), key).view(np.uint8).sum(axis=0, dtype=depths.dtype)
         for amount in amounts:

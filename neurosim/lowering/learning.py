@@ -113,7 +113,7 @@ def find_steps(rule: Learning, program: Any, weights: Any, inputs: Any, shared: 
 
 @scalar
 def roll_draws(rule: Learning, dice: Dice, first: int, draws: Any) -> None:
-    """A draw for each of one PE's synapses. `first` numbers the first among all the learning synapses of the network."""
+    """A draw for each of one PE's synapses. `first` numbers the first among all those of the network that learn."""
     if is_stochastic(rule.store):  # any other rounding ignores its draw, if that has 16 bits
         for synapse in range(len(draws)):
             draws[synapse] = roll(dice, WEIGHT_ROUNDING, first + synapse)

@@ -133,7 +133,7 @@ def _links(
             continue
         total = sized[target.name].sums[connection.port]
         word, scale = total.weights[connection.name], total.scale(connection.name, source.output)
-        link = Link(connection, source, target, in_units(values, word.unit), word, scale)
+        link = Link(connection, source, target, in_units(values, word.unit, weights.measured.peak), word, scale)
         if connection.rule is not None:
             link.learning, link.program = sized[target.name].rules[connection.name]
             with at(f"connection {connection.name!r}"):

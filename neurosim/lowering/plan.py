@@ -17,7 +17,7 @@ from neurosim.lowering.clocks import NEVER, Timing
 from neurosim.lowering.firing import Cell
 from neurosim.lowering.learning import Learning
 from neurosim.lowering.store import Ledger
-from neurosim.network.connections import Connection, Synapses
+from neurosim.network.connections import Connection, Synapses, with_values
 from neurosim.network.network import Network
 from neurosim.network.populations import Population
 
@@ -113,6 +113,15 @@ class Link:
     @cached_property
     def synapses(self) -> Synapses:
         return self.connection.synapses(self.weights)
+
+    @cached_property
+    def places(self) -> Array:
+        """Where each of `synapses` is among the stored weights."""
+        if self.weights.ndim == 2:
+            return np.asarray(self.synapses.sources * self.target.size + self.synapses.targets)
+        return np.asarray(
+            with_values(self.connection.weights, np.arange(self.weights.size, dtype=np.int32)).tocsc().data
+        )
 
     @property
     def learned(self) -> slice:

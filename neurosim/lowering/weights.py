@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from neurosim.arrays import Array, magnitude
+from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
 from neurosim.fixed.exact import common_denominator
+from neurosim.jit import kernel
 from neurosim.network.connections import Connection, stored
 
 FINEST = 48  # bits of the widest weights that lowering chooses
-_CHUNK = 1 << 18
 
 
 class Measured(NamedTuple):
@@ -21,8 +21,8 @@ class Measured(NamedTuple):
 
     @classmethod
     def of(cls, values: Any) -> "Measured":
-        values = np.asarray(values)
-        return cls(values, magnitude(values), common_denominator(values))
+        peak = magnitude(values := np.asarray(values))
+        return cls(values, peak, common_denominator(values, peak))
 
     def exact_unit(self, bits: int) -> Fraction | None:
         """The unit that holds every value exactly, if that takes no more than `bits`. Integers never round."""
@@ -43,24 +43,42 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, connection: Connection) -> "Weights":
         values, format = stored(connection.weights), connection.format
-        if format is None:
-            measured = Measured.of(values)
-        else:
+        if format is not None:
             values = format.quantize(values)
-            measured = Measured(values, magnitude(values), None)
-        return cls(connection, measured, *_columns(connection.weights, values))
+        peak, column_peak, fan_in = _sizes(connection.weights, values)
+        denominator = common_denominator(values, peak) if format is None else None
+        return cls(connection, Measured(values, peak, denominator), column_peak, fan_in)
 
 
-def _columns(matrix: Any, values: Array) -> tuple[float, int]:
-    """In chunks, so that a large matrix is never copied whole."""
+def _sizes(matrix: Any, values: Array) -> tuple[float, float, int]:
+    """The largest weight; the largest sum of one target's; and the most that one target has. Each is absolute."""
     rows, columns = matrix.shape
-    sums, counts = np.zeros(columns), np.zeros(columns, np.int64)
+    readable = values if values.dtype.isnative and values.dtype.char not in "eg" else values.astype(float)  # to Numba
     if sparse.issparse(matrix):
-        for start in range(0, len(values), chunk := max(_CHUNK, columns)):
-            targets = matrix.indices[start : start + chunk].astype(np.intp)
-            sums += np.bincount(targets, np.abs(values[start : start + chunk], dtype=float), columns)
-            counts += np.bincount(targets, minlength=columns)
-        return float(sums.max()), int(counts.max())
-    for start in range(0, rows, step := max(_CHUNK // columns, 1)):
-        sums += np.abs(values[start : start + step], dtype=float).sum(0)
-    return float(sums.max()), rows
+        peak = _add_scattered(readable, matrix.indices, totals := np.zeros((columns, 2)))
+        sums, fan_in = totals[:, 0], int(totals[:, 1].max())
+    else:
+        _add_rows(readable, sums := np.zeros(columns), peaks := np.zeros(columns))
+        peak, fan_in = float(peaks.max()), rows
+    return peak if peak < EXACT_IN_FLOAT else magnitude(values), float(sums.max()), fan_in
+
+
+@kernel
+def _add_scattered(values: Array, targets: Array, totals: Array) -> float:
+    """A target's sum and count lie side by side, so that a synapse misses the cache only once."""
+    peak = 0.0
+    for synapse in range(len(values)):
+        target, size = np.uint32(targets[synapse]), abs(np.float64(values[synapse]))
+        totals[target, 0] += size
+        totals[target, 1] += 1
+        peak = max(peak, size)
+    return peak
+
+
+@kernel
+def _add_rows(values: Array, sums: Array, peaks: Array) -> None:
+    for row in range(len(values)):
+        for column in range(len(sums)):
+            size = abs(np.float64(values[row, column]))
+            sums[column] += size
+            peaks[column] = max(peaks[column], size)

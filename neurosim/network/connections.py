@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from neurosim import limits
-from neurosim.arrays import Array, magnitude, numbers, whole_numbers
+from neurosim.arrays import Array, Unshared, magnitude, numbers, whole_numbers
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
+from neurosim.network.listed import in_rows
 from neurosim.network.rules import Rule
 
 NET, TEACH = "net", "teach"  # the ports of a built-in neuron
-_SORTED_QUICKLY = 20  # entries in a row of a sparse matrix
 
 
 class Synapses(NamedTuple):
@@ -114,16 +114,9 @@ def _matrix(given: Any, shape: tuple[int, int], what: str) -> Any:
             f"{what} has shape {matrix.shape}; give {shape}, a row for each source and a column for each target{hint}"
         )
     if not sparse.issparse(matrix):
-        return np.array(matrix, order="C")
+        return np.array(matrix, order="C", copy=None if isinstance(given, Unshared) else True)
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{what} must be real numbers, not {matrix.dtype}")
     if matrix.dtype.kind != "f" and not getattr(matrix, "has_canonical_format", True):
         matrix = type(matrix)(matrix, dtype=np.int64, copy=True)  # repeated entries add, and must not wrap
-    if matrix.format == "coo" and matrix.nnz > _SORTED_QUICKLY * shape[0] and not matrix.has_canonical_format:
-        # Going by way of columns sorts each row by counting. The flag only puts off adding the repeated entries.
-        matrix = sparse.coo_array(matrix)
-        matrix.has_canonical_format = True
-        matrix = matrix.tocsc()
-    matrix = sparse.csr_array(matrix, dtype=np.int8 if matrix.dtype == bool else None, copy=True)
-    matrix.sum_duplicates()
-    return matrix
+    return in_rows(matrix.astype(np.int8) if matrix.dtype == bool else matrix)

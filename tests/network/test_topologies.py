@@ -65,7 +65,7 @@ def test_the_arbiter_names_the_first_of_the_leaders(engine):
     assert ns.simulate(net, 3, engine=engine).trace("winner")[1:, 0].tolist() == [1, 2, 0]
 
 
-@pytest.mark.parametrize("entries", [30, 3000])
+@pytest.mark.parametrize("entries", [30, 3000, 150_000])
 @pytest.mark.parametrize("dtype", [bool, np.int8, float])
 def test_a_list_of_synapses_may_be_in_any_order_and_repeat(entries, dtype):
     rng, net, expected = np.random.default_rng(entries), ns.Network(), np.zeros((20, 20))

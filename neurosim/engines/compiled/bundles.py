@@ -7,6 +7,7 @@ from scipy import sparse
 
 from neurosim.arrays import Array, magnitude
 from neurosim.engines.compiled.layout import ABSENT, BUNDLE, SPREAD, Pool
+from neurosim.jit import kernel
 from neurosim.lowering.plan import Link
 
 _DENSE_ENOUGH = 0.1  # above this share of non-zero weights, whole rows add faster than scattered entries
@@ -79,11 +80,12 @@ class Bundler:
             starts = np.flatnonzero(np.diff(keys, prepend=-1))
             rows, delay = keys[starts] >> 16, keys[starts] & 0xFFFF
         places, gain = ABSENT, link.scale * weights[starts].astype(np.int64)
-        if not (uniform := np.minimum.reduceat(weights, starts) == np.maximum.reduceat(weights, starts)).all():
+        count = np.diff(starts, append=len(weights))
+        _find_uniform(weights, starts, count, uniform := np.empty(len(starts), bool))
+        if not uniform.all():
             places = np.where(uniform, ABSENT, self.weights.add(weights).start + starts)  # type: ignore[assignment]
             gain = np.where(uniform, gain, link.scale)
         first_targets = self.targets.add(targets.view(f"u{targets.itemsize}")).start + starts
-        count = np.diff(starts, append=len(weights))
         self._add(link, rows, delay=delay, count=count, targets=first_targets, weights=places, base=base, gain=gain)
 
     def _add(self, link: Link, sources: Array, **fields: Any) -> None:
@@ -92,3 +94,13 @@ class Bundler:
             bundles[name] = values
         self._sources.add(sources + link.source.first)
         self._bundles.add(bundles)
+
+
+@kernel
+def _find_uniform(weights: Array, starts: Array, counts: Array, uniform: Array) -> None:
+    """Whether all the weights of each bundle are equal."""
+    for bundle in range(len(starts)):
+        own, differing_bits = weights[starts[bundle] : starts[bundle] + counts[bundle]], 0
+        for synapse in range(len(own)):
+            differing_bits |= own[synapse] ^ own[0]
+        uniform[bundle] = differing_bits == 0

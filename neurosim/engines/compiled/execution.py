@@ -61,7 +61,7 @@ class CompiledExecution(Execution):
 
     @property
     def changed_at(self) -> int:
-        return self._changed_at
+        return int(self._changed_at)
 
     def advance(self, stop: int, sink: Sink | None = None) -> None:
         while self.tick < stop:
@@ -101,11 +101,10 @@ class CompiledExecution(Execution):
 
     def state(self) -> State:
         """What cannot change is shared with the state that was loaded."""
-        fields = dict(vars(self._loaded), tick=self.tick, changed_at=self._changed_at)
-        fields["recent"] = self._events(self._kept).copy()
-        for name, values in self._live.items():
-            fields[name] = values.copy()
-        return State(**fields)
+        changed = {name: values.copy() for name, values in self._live.items()}
+        return self._loaded.at(
+            self.tick, changed_at=self._changed_at, recent=self._events(self._kept).copy(), **changed
+        )
 
     def trial(self) -> Trial:
         populations = [number for number, group in enumerate(self._wired.groups) if group.clock != INPUT]

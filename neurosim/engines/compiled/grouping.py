@@ -1,7 +1,8 @@
-"""Sorting PEs into the groups that the kernel schedules. PEs that always strike together need one timer between them."""
+"""Sorting PEs into the groups that the kernel schedules. PEs that always strike together share a timer."""
 
 import numpy as np
 
+from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, LOCKSTEP, Group, Pool, Span
 from neurosim.lowering.clocks import PERIODIC, SYNCHRONOUS, Timing
 
@@ -24,7 +25,7 @@ def by_clock(whole: Group, timing: Timing, timers: Pool, members: Pool) -> list[
     return [whole._replace(timers=timers.add(timing.timers))]
 
 
-def _in_step(whole: Group, pes: np.ndarray, members: Pool) -> Group:
+def _in_step(whole: Group, pes: Array, members: Pool) -> Group:
     in_line = pes[-1] - pes[0] == len(pes) - 1
     listed = ABSENT if in_line else members.add(pes).start
     return whole._replace(first=int(pes[0]), size=len(pes), clock=LOCKSTEP, in_line=int(in_line), members=listed)

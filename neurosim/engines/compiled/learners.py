@@ -6,7 +6,6 @@ the next PE's synapses is ignored or overwritten.
 
 from typing import Any
 
-
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, Learners
 from neurosim.fixed.lanes import LANES, first_lanes, load, total

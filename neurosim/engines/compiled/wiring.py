@@ -45,7 +45,7 @@ _GENERAL_TYPES: list[_Types] = [(np.int64, np.int32, np.uint32), (np.int64, np.i
 # A `Future` takes memory, and has a row to drain at each tick. These say when it is worth that.
 _FUTURE_PER_SYNAPSE = 4
 _DRAINED_PER_FIRING = 256
-# `Bulk` is laid out once there have been this many events for each PE, from strikes at which this share of them changed.
+# `Bulk` is laid out once there have been this many events for each PE, at strikes where this share of them changed.
 _EVENTS_BEFORE_BULK, _BUSY = 20, 0.2
 _STRIDE_SYNAPSES = 1024  # PEs learn in strides of about so many synapses
 
