@@ -158,6 +158,17 @@ def test_a_fitted_model_finds_its_target_and_its_image_size_as_in_training(tmp_p
     assert read_labelled(Model, path, None, None, True)[0].tolist() == [[9, 9]]
 
 
+@pytest.mark.parametrize(("kind", "order"), [(">f4", "C"), ("f8", "F")])
+def test_a_large_array_is_read_whole_and_a_late_fault_has_its_place(kind, order, tmp_path):
+    values = np.random.default_rng(0).random((1200, 1000)).astype(kind, order)
+    np.save(path := tmp_path / "a.npy", values)
+    samples = ns.read_dataset(path).X
+    np.save(path, np.where(values == values[-1, -2], np.nan, 0).astype(kind, order))
+    np.testing.assert_array_equal(samples, values)
+    with pytest.raises(ns.InputError, match=r"a\.npy: the data\[1199, 998] is nan"):
+        ns.read_dataset(path)
+
+
 def test_workbooks_and_arrays_give_the_same_samples(tmp_path):
     frame = pd.DataFrame(X, columns=["length", "width", "count"]).assign(kind=Y)
     frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
