@@ -245,12 +245,16 @@ def numpy_fixed_curve(model, X, y, widths, seeds=5):
 
 def curves() -> Iterator[Row]:
     (X, y), widths = load_digits(return_X_y=True), (2, 3, 4, 5, 6, 8, 10, 12)
+    yield from curves_of(ns.Backprop(activation="relu"), X, y, widths)
+    yield from curves_of(ns.Backprop(100, activation="relu", epochs=3), np.tile(X, (3, 2)), np.tile(y, 3), widths)
+
+
+def curves_of(model, X, y, widths) -> Iterator[Row]:
     with warnings.catch_warnings(action="ignore"):
-        model = ns.Backprop(activation="relu").fit(X, y)
+        workload = f"accuracy against weight bits, {'-'.join(map(str, model.fit(X, y).chain_.sizes))}"
     theirs, expected = fastest(partial(numpy_curve, model, X, y, widths), 3)
     ours, found = fastest(partial(ns.precision_curves, model, X, y, signals="weights", bits=widths), 3)
     quality = f"accuracy at 3 bits {found.table.quality[1]:.3f} against {expected[1]:.3f}"
-    workload = "accuracy against weight bits, 64-32-10"
     yield Row(workload, "NumPy floats", theirs, ours, 1, quality=quality)
     theirs, table = fastest(partial(numpy_fixed_curve, model, X, y, widths), 3)
     np.testing.assert_array_equal(table[["quality", "drop"]], found.trials[["quality", "drop"]])

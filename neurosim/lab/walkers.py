@@ -17,7 +17,6 @@ from neurosim.lowering.firing import goes_high
 from neurosim.models.memories.settle import Fields, add_row, hear
 
 UNDECIDED = 0  # in place of a period
-_VECTOR = 32  # rows of weights are padded to a multiple, since a ragged end takes longer than the rest
 
 
 class Walker(NamedTuple):
@@ -40,16 +39,15 @@ class Walker(NamedTuple):
         group, *others = gates.plan.populations
         if group.timing.kind in TIMED or (others and Update.of(gates.plan) is Update.ASYNCHRONOUS):
             return None
-        weights, kind, width = gates.weights, gates.weights.dtype, -(-gates.size // _VECTOR) * _VECTOR
+        weights, kind = gates.weights, gates.weights.dtype
         if gates.is_dense:
-            full = np.zeros((gates.size, width), np.int8 if magnitude(weights) < 2**7 else kind)  # to fit the cache
-            full[:, : gates.size] = weights
+            full = weights.astype(np.int8 if magnitude(weights) < 2**7 else kind)  # more of them fit the cache
             rows = np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0, kind)
         else:
             full = np.zeros((0, 0), np.int8)
             rows = weights.indptr.astype(np.int64), weights.indices.astype(np.uint32), weights.data
         (heard, mark), order = np.zeros((2, gates.size), np.int8), np.zeros(gates.size, np.uint32)
-        fields = Fields(full, np.zeros(width, kind), heard, np.empty(gates.size + 1, np.int64))
+        fields = Fields(full, np.zeros(gates.size, kind), heard, np.empty(gates.size + 1, np.int64))
         return cls(group.timing.kind, group.first, fields, rows, gates.grip, gates.cut.astype(kind), order, mark)
 
     def step(self, bits: Array) -> Array:
@@ -94,8 +92,8 @@ def _differences(first: Array, second: Array) -> int:
 @kernel
 def _settle(walker: Walker, runs: Array, keys: Array, sweeps: int, periods: Array) -> None:
     """On a clock that draws nothing, a cycle is proven when a marked state comes round again, by Brent's method."""
-    mark = walker.mark
-    length = 1 if walker.clock == SYNCHRONOUS else len(mark)
+    together, mark = walker.clock == SYNCHRONOUS, walker.mark
+    length, regular = 1 if together else len(mark), together or walker.clock == SEQUENTIAL
     for row in range(len(runs)):
         bits, marked_at = runs[row], 0
         for sweep in range(sweeps):
@@ -107,7 +105,7 @@ def _settle(walker: Walker, runs: Array, keys: Array, sweeps: int, periods: Arra
                 for pe in range(len(bits)):
                     mark[pe] = bits[pe]
             _run(walker, bits, keys[row], sweep * length, (sweep + 1) * length)
-            recurs = walker.clock in (SYNCHRONOUS, SEQUENTIAL)
+            recurs = regular
             for pe in range(len(bits)):
                 recurs &= bits[pe] == mark[pe]
             if recurs:

@@ -34,7 +34,7 @@ class _Signal(NamedTuple):
         if self.kind == "string":
             return np.array([re.sub(r"[^!-~]", "_", str(value)) for value in stored.tolist()], object)
         if self.kind == "wire":  # a dead PE may be at neither level
-            return _BITS.take((stored == self.levels[0]) + 2 * (stored == self.levels[1]))
+            return np.asarray(_BITS.take((stored == self.levels[0]) + 2 * (stored == self.levels[1])))
         return as_real(stored.astype(np.int64), self.unit).astype(float)
 
     def texts(self, stored: Array) -> Any:

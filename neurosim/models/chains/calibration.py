@@ -130,7 +130,7 @@ class Calibration:
                     rounded, clipped = Fixed(format, overflow="saturate").raw_counted(values, self.seed + number)
                     counters[f"{name}{number}"] = Counts(clipped)
                     raw.append(rounded)
-                table = nets and self._table(real.curve, nets, outputs)
+                table = self._table(real.curve, nets, outputs) if nets else None
                 layer = Dense(raw[0], raw[1], real.transfer, below.format, weight_format, bias_format, outputs, table)
             return layer, counters
 
