@@ -62,6 +62,17 @@ def tables(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         )
 
 
+def savetxt(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
+    """As `np.savetxt` writes them."""
+    path = folder / "table.txt"
+    for workload, values, options in (
+        ("100,000 × 10 with a comment at the end", rng.normal(size=(100_000, 10)), {"fmt": "%.4f", "footer": "end"}),
+        ("10 patterns of 1,000 bits", rng.integers(0, 2, (10, 1000)), {"fmt": "%d"}),
+    ):
+        np.savetxt(path, values, **options)
+        yield compared(f"Read {workload}", lambda: ns.read_dataset(path).X, "NumPy", lambda: np.loadtxt(path))
+
+
 def arrays(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     """The peers give the same wide integers that we do."""
 
@@ -184,7 +195,7 @@ def events(folder: Path) -> Iterator[Row]:
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
-        for topic in tables, arrays, graphs, saving, named_edges, problems:
+        for topic in tables, arrays, graphs, saving, named_edges, problems, savetxt:
             yield from topic(Path(scratch), rng)
         yield from events(Path(scratch))
 

@@ -3,14 +3,17 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, compress, islice, zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, compress, count, islice
+from operator import eq, not_
 
 from neurosim.errors import InputError
 
 Row = list[str]
 
 WHITESPACE = " "
+SAMPLE_LINES = 60
+_LONG, _MAJORITY = 1000, 4  # characters that no title has; and by how many such lines must outnumber the rest
 _GLANCE = 300  # characters of a line that are enough to show its separator
 _VOTERS = 16  # rows that decide whether a column holds numbers
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
@@ -33,6 +36,17 @@ def filled_lines(data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
     for record in _RECORD.finditer(data, start):
         if not _NOTHING.match(line := record[0].decode()):
             yield record.start(), line.removesuffix("\n")
+
+
+def sample(data: bytes) -> dict[int, str]:
+    """The first filled lines, by offset: enough to see past a title, but fewer if they are long."""
+    lines: dict[int, str] = {}
+    long = 0
+    for offset, line in islice(filled_lines(data), SAMPLE_LINES):
+        lines[offset] = line
+        if 2 * (long := long + (len(line) > _LONG)) > len(lines) + _MAJORITY:
+            break
+    return lines
 
 
 def line_number(data: bytes, offset: int) -> int:
@@ -116,11 +130,16 @@ def split_rows(lines: list[str]) -> tuple[str, list[Row]]:
         for separator in _SEPARATORS
         if (len(seen.split(maxsplit=1)) > 1 if separator == WHITESPACE else separator in seen)
     }
-    dividing = [separator for separator, rows in splits.items() if usual_width(rows) > 1]
+    cut = max(map(len, lines)) >= _GLANCE  # then even rows need not look even
+    dividing = [
+        separator
+        for separator, rows in splits.items()
+        if usual_width(rows) > 1 or (cut and 2 * sum(len(row) > 1 for row in rows) > len(rows))
+    ]
 
     def merit(separator: str) -> tuple[float, int]:
         width = usual_width(rows := splits[separator])
-        even = [row for row in rows if len(row) == width] if max(map(len, lines)) < _GLANCE else rows
+        even = rows if cut else [row for row in rows if len(row) == width]
         found = list(chain.from_iterable(even))
         numbers = "".join(compress(found, which_are_numbers(found)))
         return round(len(numbers) / (len("".join(found)) or 1), 1), len(even)
@@ -131,7 +150,7 @@ def split_rows(lines: list[str]) -> tuple[str, list[Row]]:
 
 def title_rows(rows: Sequence[Row], separator: str) -> int:
     """How many rows at the top are words that do not belong to the table."""
-    width, count = usual_width(rows), 0
+    width, titles = usual_width(rows), 0
     for row in rows[:-1]:
         if len(row) == width:
             break
@@ -139,36 +158,40 @@ def title_rows(rows: Sequence[Row], separator: str) -> int:
         wordy = not filled or (not is_number(filled[0]) and 2 * sum(map(is_number, filled)) <= len(filled))
         # Many names just above the data are its header, even if there are too few or too many of them.
         many = len(filled) >= max(width - 1, 3) and (separator != WHITESPACE or abs(len(row) - width) == 1)
-        below = list(map(is_number, rows[count + 1]))
+        below = list(map(is_number, rows[titles + 1]))
         cut_short = 1 < len(row) < len(below) == width and list(map(is_number, row)) == below[: len(row)]
         if not wordy or ((many or cut_short) and any(below)):
             break
-        count += 1
-    return count
+        titles += 1
+    return titles
 
 
 def has_header(rows: Sequence[Row], numbered_header: bool, headings: Collection[str]) -> bool:
     """Whether the first row names the columns. When it could be either, that is an error."""
     first, rest = rows[0], rows[1:_VOTERS]
-    columns = zip(range(len(first)), zip_longest(*rest, fillvalue=""), strict=False)
-    numeric = [k for k, column in columns if _mostly_numbers(column)]
-    if not numeric and headings:
-        return next(filter(None, first), "").lower() in headings
-    if not numeric:
-        return not any(map(is_number, first)) and not any(set(first) & set(row) for row in rest)
-    words = [first[k] for k in numeric if first[k] and not is_number(first[k])]
-    figures = [first[k] for k in numeric if is_number(first[k])]
-    counting = len(figures) > 2 and figures in ([str(k + start) for k in range(len(figures))] for start in (0, 1))
-    if words and figures and not counting:
+
+    def above_numbers(chosen: Iterable[object]) -> Iterator[str]:
+        """Of the chosen cells of the first row. A wide table is looked at only as far as need be."""
+        for k, cell in compress(enumerate(first), chosen):
+            if 2 * sum(map(bool, which_are_numbers([row[k] for row in rest if k < len(row)]))) > len(rest):
+                yield cell
+
+    numbers = list(which_are_numbers(first))
+    word = next(filter(None, above_numbers(map(not_, numbers))), None)
+    figures = list(islice(later := above_numbers(numbers), 3))
+    if not (word or figures or "" in above_numbers(map(not_, first))):
+        if headings:
+            return next(filter(None, first), "").lower() in headings
+        return not any(numbers) and not any(set(first) & set(row) for row in rest)
+    counting = figures in (["0", "1", "2"], ["1", "2", "3"]) and all(
+        map(eq, later, map(str, count(int(figures[2]) + 1)))
+    )
+    if word and figures and not counting:
         raise InputError(
-            f"the first row has both numbers and {words[0]!r}; mend that cell, or pass --header if it names the columns"
+            f"the first row has both numbers and {word!r}; mend that cell, or pass --header if it names the columns"
         )
-    if numbered_header and counting and not words and first[0] and figures[0] == "0":
+    if numbered_header and counting and not word and first[0] and figures[0] == "0":
         raise InputError(
             "the first row counts 0, 1, 2 and so on; pass --header if it names the columns, else --no-header"
         )
-    return bool(words) or (counting and not first[0])
-
-
-def _mostly_numbers(column: Sequence[str]) -> bool:
-    return any(islice(filter(None, which_are_numbers(column)), len(column) // 2, None))
+    return bool(word) or (counting and not first[0])

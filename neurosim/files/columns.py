@@ -1,9 +1,11 @@
 """The rows of a text table as columns. NumPy's parser and polars' are quick and strict; pandas' takes the rest."""
 
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, filterfalse
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +21,7 @@ Column: TypeAlias = Array | Words
 Columns: TypeAlias = Array | list[Column]
 
 _LARGE, _LONG = 2**18, 2**11  # the bytes of a table, and of each column, that make up for starting polars
+_COMMENT = re.compile(rb"\n# .*")
 _OTHER_MARK = bytes.maketrans(b",.", b".,")
 
 
@@ -57,7 +60,8 @@ def read_columns(data: bytes, start: int, separator: str, mark: str, first: cell
 
 def even_columns(data: bytes, start: int, separator: str, mark: str, first: cells.Row) -> Columns | None:
     """The columns, if every row has a plain number where `first` has a number, and a plain word elsewhere."""
-    if not all(first) or any(cell.lower() in ("true", "false") for cell in first):
+    distinct = list(set(first))
+    if not {"", "true", "false"}.isdisjoint(map(str.lower, distinct)):
         return None
 
     def with_points(text: str) -> str:
@@ -67,9 +71,12 @@ def even_columns(data: bytes, start: int, separator: str, mark: str, first: cell
     def as_meant(word: str) -> str:
         return with_points(word[1:-1] if word[:1] == word[-1:] == '"' else word)
 
+    if data.find(b"#", start) >= 0:
+        data = data[:start] + _COMMENT.sub(b"", memoryview(data)[start:])
     data = data.translate(_OTHER_MARK) if mark == "," else data
     number = float if data.find(b".", start) >= 0 else np.int64
-    kinds = [number if cells.is_number(cell) and not cell.isalpha() else object for cell in first]
+    figures = set(filterfalse(str.isalpha, compress(distinct, cells.which_are_numbers(distinct))))
+    kinds = [number if cell in figures else object for cell in first]
     large = len(data) > max(_LARGE, _LONG * len(kinds))
     columns = _by_polars(data, start, with_points(separator), kinds) if large else None
     if columns is None and (not large or separator == cells.WHITESPACE):  # polars knows only single spaces

@@ -20,7 +20,6 @@ from neurosim.files.reading import PathLike, read_text, reading
 from neurosim.files.words import Words
 from neurosim.network.plain import folded
 
-_SAMPLE_LINES = 60
 _VOTERS = 1000  # cells that decide whether a column is text
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
@@ -148,7 +147,7 @@ def read_table(
         try:
             if sheet is None:
                 return _parse(path, read_text(file).encode(), None, is_headed)
-            return _parse(path, sheet.head(_SAMPLE_LINES), sheets.SEPARATOR, is_headed, sheet)
+            return _parse(path, sheet.head(cells.SAMPLE_LINES), sheets.SEPARATOR, is_headed, sheet)
         except InputError:
             raise
         except (csv.Error, ValueError) as error:  # pandas disagrees about where cells end
@@ -167,7 +166,7 @@ def _parse(
     def text() -> bytes:
         return data if sheet is None else sheet.text
 
-    if not (sample := dict(islice(cells.filled_lines(data), _SAMPLE_LINES))):
+    if not (sample := cells.sample(data)):
         raise InputError("has no rows; give a table with a row for each sample")
     if separator is None:
         separator, rows = cells.split_rows(list(sample.values()))

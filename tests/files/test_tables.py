@@ -95,6 +95,14 @@ def test_no_parser_has_a_reading_of_its_own(head, body, samples, labels, repeats
     assert (found.X.tolist(), found.y.tolist()) == (samples * repeats, labels * repeats)
 
 
+def test_a_wide_table_has_its_title_and_header_found(tmp_path):
+    values = np.random.default_rng(0).integers(2, 99, (9, 600))
+    names = ",".join(f"x{k}" for k in range(600))
+    np.savetxt(path := tmp_path / "t.csv", values, "%d", ",", header="A title\n" * 8 + names, comments="")
+    samples, _, layout = ns.read_dataset(path)
+    assert (samples.tolist(), layout["names"]) == (values.tolist(), names.split(","))
+
+
 def test_a_stray_quote_in_a_long_table_is_one_line(tmp_path, capfd):
     (path := tmp_path / "t.csv").write_text("1.5,2\n" * 50_000 + '3,"')
     with pytest.raises(ns.InputError, match="check its quotes"):
