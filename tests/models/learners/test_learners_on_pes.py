@@ -66,6 +66,19 @@ def test_backprop(kind, hidden, activation, format, rounding, extra, seed):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"rounding": "stochastic"},
+        {"format": "s24/16"},  # stored in 32 bits, with products that are not
+        {"format": "s32/20", "formats": {"errors": "s16/12"}},
+    ],
+)
+def test_batches_of_several_flights(options):
+    twins(Backprop(5, batch=37, epochs=1, **options), *problem(0, features=70, count=50))
+
+
+@pytest.mark.parametrize(
     "options", [{}, {"tie": "mistake", "format": 5}, {"activation": "tanh", "rounding": "stochastic"}, {"rate": 0.1}]
 )
 def test_perceptron(options):

@@ -4,7 +4,7 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.fixed.lanes import aligned_zeros, padded
-from neurosim.models.learners.descent.kernel import Lesson, Place, Workspace, present
+from neurosim.models.learners.descent.kernel import FLIGHT, Lesson, Place, Workspace, present
 from neurosim.models.learners.descent.plan import SIGNALS, Plan
 from neurosim.models.learners.descent.steps import Examples
 
@@ -19,7 +19,7 @@ class CompiledLearner:
         word = np.int32 if all(layer.narrow for layer in plan.layers) else number
         self._cells, self._places = [layer.cell for layer in plan.layers], _places(plan)
         last, rule = self._places[-1], plan.rule
-        extent = last.biases + last.end - last.pes
+        extent, signals = last.biases + last.end - last.pes, last.end * min(FLIGHT, len(examples.inputs))
         self.space = Workspace(
             cells=np.array(self._cells, np.int64),
             places=np.array(self._places, np.int64),
@@ -29,12 +29,12 @@ class CompiledLearner:
             weights=aligned_zeros(extent, word),
             gradients=aligned_zeros(0 if rule.direct else extent, number),
             momenta=aligned_zeros(extent if rule.momentum else 0, number),
-            outputs=aligned_zeros(last.end, word),
-            deltas=aligned_zeros(last.end, word),
-            sums=aligned_zeros(last.end, number),
-            slopes=aligned_zeros(last.end, number),
-            blames=aligned_zeros(last.end, number),
-            active=np.zeros(last.end, np.int64),
+            outputs=aligned_zeros(signals, word),
+            deltas=aligned_zeros(signals, word),
+            sums=aligned_zeros(signals, number),
+            slopes=aligned_zeros(signals, number),
+            blames=aligned_zeros(signals, number),
+            active=np.zeros(max(last.end, FLIGHT), np.uint32),
             draws=aligned_zeros(last.end, word),
             counts=np.zeros((len(plan.layers), len(SIGNALS), 2), np.int64),
         )
@@ -45,16 +45,16 @@ class CompiledLearner:
         self.counts, self.errors = self.space.counts, np.zeros(len(examples.inputs), number)
         inputs, targets = (np.ascontiguousarray(array, word) for array in (examples.inputs, examples.targets))
         self.examples = examples._replace(inputs=inputs, targets=targets)
-        self._batch = rule.batch
+        self._batch = None if rule.direct else rule.batch
 
     def learn(self, order: Array, tick: int, start: int, stop: int) -> None:
         """Learn the samples `order[start:stop]` of a pass that began after `tick` samples."""
-        present(self.space, self.rounders, self.examples, Lesson(order, tick, self._batch, self.errors), start, stop)
+        present(self.space, self.rounders, self.examples, Lesson(order, tick, self.errors), self._batch, start, stop)
 
     def measure(self) -> None:
         """Set `errors` for the weights as they stand."""
         order = np.arange(len(self.errors))
-        present(self.space, self.rounders, self.examples, Lesson(order, 0, 0, self.errors), 0, len(order))
+        present(self.space, self.rounders, self.examples, Lesson(order, 0, self.errors), 0, 0, len(order))
 
     def _views(self, flat: Array) -> list[Array]:
         views = []

@@ -1,5 +1,9 @@
-"""The compiled loop of the perceptron and of backprop."""
+"""The compiled loop of the perceptron and of backprop.
 
+Weights stand still during a batch, so its samples take each step together, a flight at a time.
+"""
+
+from operator import mul
 from typing import Any, NamedTuple
 
 from numba.core import types
@@ -7,7 +11,7 @@ from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neurosim.arrays import Array
-from neurosim.fixed.bits import prefetch
+from neurosim.fixed.bits import prefetch, u32
 from neurosim.fixed.draws import ERROR_ROUNDING, UPDATE_ROUNDING, WEIGHT_ROUNDING
 from neurosim.fixed.lanes import LANES, like, load, products, store, total, wide, zeros
 from neurosim.fixed.rounding import Rounder
@@ -19,6 +23,8 @@ from neurosim.models.learners.synapses import Dice, moved, roll, roll_row, stoch
 
 _CELL_FIELDS, _ROUNDER_FIELDS = len(Cell._fields), len(Rounder._fields)
 FRESH, KEPT, STEP = range(3)  # the fields of `Gains`
+FLIGHT = 24  # samples, which stay in the nearest cache
+_WORTH_A_LOOK = 8  # samples in a flight, to see whether its sums fit in 32 bits
 _AHEAD = 3  # samples, in a shuffled order that the processor cannot guess
 
 
@@ -43,12 +49,12 @@ class Workspace(NamedTuple):
     weights: Array
     gradients: Array  # these two lie like `weights`, and are empty on the direct path
     momenta: Array
-    outputs: Array  # these five have an entry for each input and each PE
+    outputs: Array  # these five have a row for each sample of a flight, with an entry for each input and each PE
     deltas: Array
     sums: Array
     slopes: Array
     blames: Array
-    active: Array  # the PEs of one layer whose δ is not zero
+    active: Array  # lists of the places at which δ is not zero
     draws: Array
     counts: Array  # [layer, signal, overflows or lost]
 
@@ -58,8 +64,16 @@ class Lesson(NamedTuple):
 
     order: Array
     tick: int  # the samples that were learned before this pass
-    batch: int  # 0 only measures the errors
     errors: Array  # filled for each sample
+
+
+class Flight(NamedTuple):
+    """The rows of signals that are in use."""
+
+    count: int
+    stride: int
+    tick: int  # of the first
+    key: int
 
 
 def rounder_of(rounders: Array | None, layer: int, signal: int) -> Any:
@@ -80,74 +94,121 @@ def layer_at(space: Workspace, layer: int) -> tuple[Cell, Place]:
 
 
 @scalar
-def _forward(space: Workspace, layer: int, how: Rounder | None) -> None:
+def _peaks(values: Array, start: int, end: int, rows: int, stride: int) -> Any:
+    """The largest magnitude in each lane from `start` to `end`, in any of these rows."""
+    peaks = zeros(values)
+    for row in range(rows):
+        for block in range(start, end, LANES):
+            peaks = max(peaks, abs(load(values, row * stride + block)))
+    return wide(peaks)
+
+
+@scalar
+def _fits_narrow(space: Workspace, flight: Flight, place: Place) -> bool:
+    """Whether 32 bits hold each lane's part of `Σ w·x`."""
+    inputs = _peaks(space.outputs, place.inputs, place.pes, flight.count, flight.stride)
+    most = (2**31 - 1) // ((place.pes - place.inputs) // LANES)
+    return not total(inputs * _peaks(space.weights, place.weights, place.biases, 1, 0) > most)
+
+
+@scalar
+def _add_up(space: Workspace, flight: Flight, cell: Cell, place: Place, times: Any) -> None:
+    """`Σ w·x`, in lanes of the width that `times` gives. Four PEs share each load of the inputs."""
+    weights, sums, width, last = space.weights, space.sums, place.pes - place.inputs, cell.size - 1
+    for a in range(0, cell.size, 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        for row in range(flight.count):
+            at = row * flight.stride + place.pes
+            sum_a = sum_b = sum_c = sum_d = times(zeros(weights), zeros(weights))
+            for block in range(0, width, LANES):
+                inputs, column = load(space.outputs, at - width + block), place.weights + block
+                sum_a += times(load(weights, column + a * width), inputs)
+                sum_b += times(load(weights, column + b * width), inputs)
+                sum_c += times(load(weights, column + c * width), inputs)
+                sum_d += times(load(weights, column + d * width), inputs)
+            sums[u32(at + a)], sums[u32(at + b)] = total(wide(sum_a)), total(wide(sum_b))
+            sums[u32(at + c)], sums[u32(at + d)] = total(wide(sum_c)), total(wide(sum_d))
+
+
+@scalar
+def _forward(space: Workspace, flight: Flight, layer: int, how: Rounder | None) -> None:
     cell, place = layer_at(space, layer)
-    weights, outputs, width = space.weights, space.outputs, place.pes - place.inputs
-    sums, overflows = space.sums[place.pes :], zeros(space.sums)
-    for pe in range(0, cell.size, 2):  # two PEs share each load of the inputs
-        other = min(pe + 1, cell.size - 1)
-        first = second = wide(zeros(weights))
-        for block in range(0, width, LANES):
-            inputs = load(outputs, place.inputs + block)
-            first += products(load(weights, place.weights + pe * width + block), inputs)
-            second += products(load(weights, place.weights + other * width + block), inputs)
-        sums[pe], sums[other] = total(first), total(second)
+    if flight.count >= _WORTH_A_LOOK and _fits_narrow(space, flight, place):
+        _add_up(space, flight, cell, place, mul)
+    else:
+        _add_up(space, flight, cell, place, products)
+    overflows = zeros(space.sums)
     for block in range(0, cell.size, LANES):
-        totals = load(sums, block) + wide(load(weights, place.biases + block)) * cell.bias_lift
-        nets, slope, over = stored_net(totals, cell.transfer, cell.net_lift, how)
-        store(sums, block, totals)
-        store(outputs, place.pes + block, like(outputs, nets))
-        store(space.slopes, place.pes + block, slope)
-        overflows += over
+        biases = wide(load(space.weights, place.biases + block)) * cell.bias_lift
+        for row in range(flight.count):
+            at = row * flight.stride + place.pes + block
+            totals = load(space.sums, at) + biases
+            nets, slope, over = stored_net(totals, cell.transfer, cell.net_lift, how)
+            store(space.sums, at, totals)
+            store(space.outputs, at, like(space.outputs, nets))
+            store(space.slopes, at, slope)
+            overflows += over
     _count(space, layer, NETS, total(overflows), 0)
-    slopes, outputs = space.slopes[place.pes :], outputs[place.pes :]
-    for pe in range(cell.size if cell.transfer >= SIGMOID else 0):
-        outputs[pe], slopes[pe] = on_curve(outputs[pe], cell, how, space.values, space.slope_table)
+    for row in range(flight.count if cell.transfer >= SIGMOID else 0):
+        at = row * flight.stride + place.pes
+        slopes, outputs = space.slopes[at:], space.outputs[at:]
+        for pe in range(cell.size):
+            outputs[pe], slopes[pe] = on_curve(outputs[pe], cell, how, space.values, space.slope_table)
 
 
 @scalar
-def _compare(space: Workspace, examples: Examples, errors: Array, sample: int) -> bool:
-    """Set the last layer's blames and the sample's error. Returns whether there is any."""
-    cell, place = layer_at(space, len(space.cells) - 1)
-    blames, outputs, sums, error = space.blames[place.pes :], space.outputs[place.pes :], space.sums[place.pes :], 0
-    for pe, target in enumerate(examples.targets[sample]):
-        blames[pe] = blame = miss(target, outputs[pe], sums[pe], cell)
-        error += blame * blame if examples.squared else abs(blame)
-    errors[sample] = error
-    return error != 0
+def _compare(space: Workspace, flight: Flight, examples: Examples, errors: Array, samples: Array) -> bool:
+    """Set the last layer's blames and the samples' errors. Returns whether there is any."""
+    (cell, place), wrong = layer_at(space, len(space.cells) - 1), False
+    for row in range(flight.count):
+        targets, error = examples.targets[samples[row]], 0
+        for pe in range(len(targets)):
+            at = u32(row * flight.stride + place.pes + pe)
+            space.blames[at] = blame = miss(targets[pe], space.outputs[at], space.sums[at], cell)
+            error += blame * blame if examples.squared else abs(blame)
+        errors[samples[row]] = error
+        wrong |= error != 0
+    return wrong
 
 
 @scalar
-def _find_deltas(space: Workspace, layer: int, how: Rounder | None, key: int, tick: int) -> int:
-    """Store the layer's δ, and list the PEs at which it is not zero. Returns how many there are."""
+def _find_deltas(space: Workspace, flight: Flight, layer: int, how: Rounder | None) -> None:
     cell, place = layer_at(space, layer)
-    for pe in range(cell.size if stochastic(how) else 0):
-        space.draws[pe] = roll(Dice(key, ERROR_ROUNDING, cell.first_row + pe, tick), how, 0)
     overflows = losses = zeros(space.blames)
-    for block in range(place.pes, place.end, LANES):
-        draws = wide(load(space.draws, block - place.pes))
-        deltas, over, lost = delta(load(space.blames, block), load(space.slopes, block), cell, how, draws)
-        store(space.deltas, block, like(space.deltas, deltas))
-        overflows, losses = overflows + over, losses + lost
+    for row in range(flight.count):
+        for pe in range(cell.size if stochastic(how) else 0):
+            space.draws[pe] = roll(Dice(flight.key, ERROR_ROUNDING, cell.first_row + pe, flight.tick + row), how, 0)
+        for block in range(0, cell.size, LANES):
+            at, draws = row * flight.stride + place.pes + block, wide(load(space.draws, block))
+            deltas, over, lost = delta(load(space.blames, at), load(space.slopes, at), cell, how, draws)
+            store(space.deltas, at, like(space.deltas, deltas))
+            overflows, losses = overflows + over, losses + lost
     _count(space, layer, ERRORS, total(overflows), total(losses))
-    active = 0
-    for pe, error in enumerate(space.deltas[place.pes :][: cell.size]):
-        space.active[active] = pe
-        active += error != 0
-    return active
 
 
 @scalar
-def _send_back(space: Workspace, layer: int, active: int) -> None:
+def _list_active(space: Workspace, start: int, step: int, count: int) -> int:
+    """Of `count` places from `start` on, list those at which δ is not zero. Returns how many there are."""
+    found = 0
+    for place in range(count):
+        space.active[u32(found)] = at = u32(start + place * step)
+        found += space.deltas[at] != 0
+    return found
+
+
+@scalar
+def _send_back(space: Workspace, flight: Flight, layer: int) -> None:
     """Blame each PE of the layer below with `Σ w·δ`."""
-    place = layer_at(space, layer)[1]
+    cell, place = layer_at(space, layer)
     width = place.pes - place.inputs
-    for block in range(0, width, LANES):
-        blames = zeros(space.blames)
-        for pe in space.active[:active]:
-            weights = load(space.weights, place.weights + pe * width + block)
-            blames += wide(weights) * space.deltas[place.pes + pe]
-        store(space.blames, place.inputs + block, blames)
+    for row in range(flight.count):
+        first = row * flight.stride + place.pes
+        active = space.active[: _list_active(space, first, 1, cell.size)]
+        for block in range(0, width, LANES):
+            blames = zeros(space.blames)
+            for at in active:
+                blames += wide(load(space.weights, place.weights + (at - first) * width + block)) * space.deltas[at]
+            store(space.blames, first - width + block, blames)
 
 
 @scalar
@@ -167,12 +228,13 @@ def _move_row(
 
 
 @scalar
-def _learn_now(space: Workspace, layer: int, active: int, rounders: Array | None, key: int, tick: int) -> None:
+def _learn_now(space: Workspace, layer: int, rounders: Array | None, key: int, tick: int) -> None:
     cell, place = layer_at(space, layer)
     width, how, gain = place.pes - place.inputs, rounder_of(rounders, layer, WEIGHTS), space.gains[layer, 0, STEP]
     overflows = losses = zeros(space.weights)
-    for pe in space.active[:active]:
-        row, step = place.weights + pe * width, gain * space.deltas[place.pes + pe]
+    for at in space.active[: _list_active(space, place.pes, 1, cell.size)]:
+        pe = at - place.pes
+        row, step = place.weights + pe * width, gain * space.deltas[at]
         dice = Dice(key, WEIGHT_ROUNDING, cell.first_row + pe, tick)
         over, lost = _move_row(space, row, width, space.outputs, place.inputs, step, how, dice)
         overflows, losses = overflows + over, losses + lost
@@ -184,16 +246,30 @@ def _learn_now(space: Workspace, layer: int, active: int, rounders: Array | None
 
 
 @scalar
-def _gather(space: Workspace, layer: int, active: int) -> None:
-    """Add `δ·x` to the batch's exact sums."""
-    place, gradients = layer_at(space, layer)[1], space.gradients
+def _gather(space: Workspace, flight: Flight, layer: int) -> None:
+    """Add `δ·x` to the batch's exact sums. Four sets of lanes stay in registers; past a row's end they overlap."""
+    (cell, place), gradients, outputs = layer_at(space, layer), space.gradients, space.outputs
     width = place.pes - place.inputs
-    for pe in space.active[:active]:
-        row, signal = place.weights + pe * width, space.deltas[place.pes + pe]
-        for block in range(0, width, LANES):
-            more = wide(load(space.outputs, place.inputs + block)) * signal
-            store(gradients, row + block, load(gradients, row + block) + more)
-        gradients[place.biases + pe] += signal
+    for pe in range(cell.size):
+        active = space.active[: _list_active(space, place.pes + pe, flight.stride, flight.count)]
+        row, last = place.weights + pe * width, width - LANES
+        for a in range(0, width if len(active) else 0, 4 * LANES):
+            b, c, d = min(a + LANES, last), min(a + 2 * LANES, last), min(a + 3 * LANES, last)
+            sum_a, sum_b = load(gradients, row + a), load(gradients, row + b)
+            sum_c, sum_d = load(gradients, row + c), load(gradients, row + d)
+            for at in active:
+                inputs, signal = at - pe - width, space.deltas[at]
+                sum_a += wide(load(outputs, inputs + a)) * signal
+                sum_b += wide(load(outputs, inputs + b)) * signal
+                sum_c += wide(load(outputs, inputs + c)) * signal
+                sum_d += wide(load(outputs, inputs + d)) * signal
+            for block, sums in (a, sum_a), (b, sum_b), (c, sum_c), (d, sum_d):
+                store(gradients, row + block, sums)
+    for block in range(0, cell.size, LANES):
+        sums = load(gradients, place.biases + block)
+        for row in range(flight.count):
+            sums += wide(load(space.deltas, row * flight.stride + place.pes + block))
+        store(gradients, place.biases + block, sums)
 
 
 @scalar
@@ -229,28 +305,42 @@ def _count(space: Workspace, layer: int, signal: int, overflows: Any, losses: An
 
 @kernel
 def present(
-    space: Workspace, rounders: Array | None, examples: Examples, lesson: Lesson, start: int, stop: int
+    space: Workspace,
+    rounders: Array | None,
+    examples: Examples,
+    lesson: Lesson,
+    batch: int | None,
+    start: int,
+    stop: int,
 ) -> None:
-    """Show the chain the samples `lesson.order[start:stop]`."""
-    depth, width, direct = len(space.cells), layer_at(space, 0)[1].pes, not len(space.gradients)
-    for position in range(start, stop):
-        sample, tick = lesson.order[position], lesson.tick + position
-        soon = lesson.order[min(position + _AHEAD, stop - 1)]
-        prefetch(examples.targets[soon], 0)
-        for block in range(0, width, LANES):
-            prefetch(examples.inputs[soon], block)
-            store(space.outputs, block, load(examples.inputs[sample], block))
+    """Show the chain the samples `lesson.order[start:stop]`. A `batch` of None is the direct path, which is
+    compiled apart; one of 0 only measures the errors.
+    """
+    depth, width = len(space.cells), layer_at(space, 0)[1].pes
+    stride, position = layer_at(space, depth - 1)[1].end, start
+    while position < stop:
+        samples = lesson.order[position:stop]
+        left = 1 if batch is None else batch - position % batch if batch else FLIGHT
+        count = 1 if batch is None else min(left, len(samples), FLIGHT)
+        flight = Flight(count, stride, lesson.tick + position, examples.key)
+        for row in range(flight.count):
+            sample, soon = samples[row], samples[min(row + max(flight.count, _AHEAD), len(samples) - 1)]
+            prefetch(examples.targets[soon], 0)
+            for block in range(0, width, LANES):
+                prefetch(examples.inputs[soon], block)
+                store(space.outputs, row * stride + block, load(examples.inputs[sample], block))
         for layer in range(depth):
-            _forward(space, layer, rounder_of(rounders, layer, NETS))
-        if _compare(space, examples, lesson.errors, sample) and lesson.batch:
+            _forward(space, flight, layer, rounder_of(rounders, layer, NETS))
+        if _compare(space, flight, examples, lesson.errors, samples) and batch != 0:
             for layer in range(depth - 1, -1, -1):
-                active = _find_deltas(space, layer, rounder_of(rounders, layer, ERRORS), examples.key, tick)
+                _find_deltas(space, flight, layer, rounder_of(rounders, layer, ERRORS))
                 if layer:
-                    _send_back(space, layer, active)
-                if direct:
-                    _learn_now(space, layer, active, rounders, examples.key, tick)
+                    _send_back(space, flight, layer)
+                if batch is None:
+                    _learn_now(space, layer, rounders, flight.key, flight.tick)
                 else:
-                    _gather(space, layer, active)
-        if not direct and lesson.batch and ((position + 1) % lesson.batch == 0 or position + 1 == len(lesson.order)):
+                    _gather(space, flight, layer)
+        position += flight.count
+        if batch is not None and batch and (flight.count == left or position == len(lesson.order)):
             for layer in range(depth):
-                _learn_batch(space, layer, rounders, examples.key, tick)
+                _learn_batch(space, layer, rounders, flight.key, lesson.tick + position - 1)

@@ -29,7 +29,7 @@ class Trials:
 
     def __init__(self, learner: CompiledLearner) -> None:
         space, (inputs, targets, squared, _) = learner.space, learner.examples
-        self._now, self._trial = np.zeros((2, 2, len(space.sums), len(inputs)), space.sums.dtype)
+        self._now, self._trial = np.zeros((2, 2, len(space.draws), len(inputs)), space.sums.dtype)
         targets = np.array(targets.T, space.sums.dtype, order="C")
         self._chain = space, learner.rounders, Sheets(self._now, self._trial, targets, learner.errors, squared)
         self._now[OUTPUTS, : inputs.shape[1]] = inputs.T
