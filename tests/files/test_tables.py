@@ -95,6 +95,14 @@ def test_no_parser_has_a_reading_of_its_own(head, body, samples, labels, repeats
     assert (found.X.tolist(), found.y.tolist()) == (samples * repeats, labels * repeats)
 
 
+def test_a_wide_table_has_its_title_and_header_found(tmp_path):
+    values = np.random.default_rng(0).integers(2, 99, (9, 600))
+    names = ",".join(f"x{k}" for k in range(600))
+    np.savetxt(path := tmp_path / "t.csv", values, "%d", ",", header="A title\n" * 8 + names, comments="")
+    samples, _, layout = ns.read_dataset(path)
+    assert (samples.tolist(), layout["names"]) == (values.tolist(), names.split(","))
+
+
 def test_a_stray_quote_in_a_long_table_is_one_line(tmp_path, capfd):
     (path := tmp_path / "t.csv").write_text("1.5,2\n" * 50_000 + '3,"')
     with pytest.raises(ns.InputError, match="check its quotes"):
@@ -156,6 +164,17 @@ def test_a_fitted_model_finds_its_target_and_its_image_size_as_in_training(tmp_p
     Image.new("L", (8, 8), 9).save(path := tmp_path / "a.png")
     Model.layout_ = ns.read_dataset(path, size="2x1").layout
     assert read_labelled(Model, path, None, None, True)[0].tolist() == [[9, 9]]
+
+
+@pytest.mark.parametrize(("kind", "order"), [(">f4", "C"), ("f8", "F")])
+def test_a_large_array_is_read_whole_and_a_late_fault_has_its_place(kind, order, tmp_path):
+    values = np.random.default_rng(0).random((1200, 1000)).astype(kind, order)
+    np.save(path := tmp_path / "a.npy", values)
+    samples = ns.read_dataset(path).X
+    np.save(path, np.where(values == values[-1, -2], np.nan, 0).astype(kind, order))
+    np.testing.assert_array_equal(samples, values)
+    with pytest.raises(ns.InputError, match=r"a\.npy: the data\[1199, 998] is nan"):
+        ns.read_dataset(path)
 
 
 def test_workbooks_and_arrays_give_the_same_samples(tmp_path):
