@@ -1,7 +1,7 @@
 """Delivering all of a group's changes at once, as a sparse matrix product.
 
-When most of a group in lockstep changes at every strike, finding each event's bundles costs more than adding every
-synapse. The sums are exact, so either way gives the same bits, and the kernel chooses afresh at each strike.
+When most of an input, or of a group in lockstep, changes at each strike, finding each event's bundles costs more than
+adding every synapse. The sums are exact, so either way gives the same bits, and the kernel chooses afresh each time.
 
 A row is some of the synapses from one group to one place in `sums`. Rows of like length share a tile, a lane each.
 """
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, LOCKSTEP, Bulk, Memory, Wiring
+from neurosim.engines.compiled.layout import ABSENT, INPUT, LOCKSTEP, Bulk, Memory, Wiring
 from neurosim.fixed.lanes import LANES, like, load, look_up, padded, store, zeros
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import NEVER
@@ -34,7 +34,8 @@ class _Rows(NamedTuple):
 
 def bulk_type(plan: Plan, sums: Any) -> Any:
     """The type of `Bulk.weights`, which have their gains in them. That of the sums will always do."""
-    links = (link for link in plan.links if link.learning is None and isinstance(link.source, PopulationPlan))
+    fixed = (link for link in plan.links if link.learning is None)
+    links = (link for link in fixed if isinstance(link.source, PopulationPlan) or link.source.size >= _SMALLEST_GROUP)
     narrow = all(link.scale * (link.word.peak + 1) < 2**31 for link in links)
     return np.int32 if sums is np.int64 and narrow else sums
 
@@ -76,7 +77,7 @@ def _choose_groups(wiring: Wiring, break_even: Array) -> int:
     for number, (first, size, clock, members) in enumerate(
         wiring.groups[["first", "size", "clock", "members"]].tolist()
     ):
-        if clock == LOCKSTEP and size >= _SMALLEST_GROUP:
+        if clock in (INPUT, LOCKSTEP) and size >= _SMALLEST_GROUP:
             pes = slice(first, first + size) if members == ABSENT else wiring.members[members : members + size]
             synapses, cost, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
             events = size * synapses * _BULK_SYNAPSE // (size * _EVENT + cost)
@@ -111,14 +112,16 @@ def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
 
 
 @scalar
-def note_changes(memory: Memory, group: Any, apply: bool) -> int:
+def note_changes(memory: Memory, group: Any, count: int, apply: bool) -> int:
     """Leave the changes of a whole group's outputs in `memory.changes`, and count them. `apply` them, or leave that."""
     changed, first = 0, np.uint32(group.first)
     if group.in_line:  # so this loop vectorises
         for item in range(group.size):
             changed += _note_change(memory, np.uint64(first + item), memory.results[item], apply)
     else:
-        for item in range(group.size):
+        for index in range(group.size if count < group.size else 0):  # an input lists only what changes
+            memory.changes[np.uint64(first + index)] = 0
+        for item in range(count):
             changed += _note_change(memory, memory.items[item], memory.results[item], apply)
     return changed
 

@@ -143,7 +143,7 @@ def advance(
                     status.changed_at = tick
             in_bulk = memory.in_bulk[task - 1]
             if in_bulk:
-                made = note_changes(memory, group, tick < heard_from)
+                made = note_changes(memory, group, count, tick < heard_from)
                 memory.waiting[status.waiting] = task - 1
                 status.waiting += made > 0
             if not in_bulk or tick >= heard_from:

@@ -85,9 +85,11 @@ class Wired:
         self.status = records(Status, [Status(plan.reach, self.future)])
         self.kind = sums, weights, targets, self.bulk.weights.dtype.type, self.plain, not self._rules
         self.changing = self._changing()
-        in_step = [group for group in self.groups if group.clock == LOCKSTEP]
-        self._firings = sum(group.size / group.period for group in in_step)  # in a tick
-        self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(group.size for group in in_step)
+        in_step = [(group.size, 1 / group.period) for group in self.groups if group.clock == LOCKSTEP]
+        inputs = [group for group in plan.groups.values() if isinstance(group, InputPlan)]
+        in_step += [(group.size, len(group.times) / max(group.last, 1)) for group in inputs]
+        self._firings = sum(size * rate for size, rate in in_step)  # in a tick
+        self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(size for size, _ in in_step)
 
     def extras(self, state: State | Extras) -> Extras | None:
         """With a copy of the memory in `state`."""
