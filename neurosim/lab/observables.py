@@ -109,13 +109,20 @@ def _coupling(run: Run, link: Link) -> Callable[[Array, Array], Array]:
     """One connection's part of the energy. Integers are summed first, so that equal energies stay equal."""
     unit = link.word.unit * link.source.output.unit * link.target.output.unit
     top, bottom = (unit if isinstance(link.source, InputPlan) else unit / 2).as_integer_ratio()
-    kind = np.float32 if link.source.size * link.word.peak * link.source.output.peak < 2**24 else float
+    kind = np.float32 if 2 * link.source.size * link.word.peak * link.source.output.peak < 2**24 else float
     matrix = with_values(link.connection.weights, link.weights.astype(kind))
+    if folded := kind is np.float32 and link.source is link.target and not sparse.issparse(matrix):
+        from scipy.linalg.blas import strmm
+
+        # A pair's two weights multiply the same two outputs, so a triangle will do, at half the work.
+        triangle = np.asfortranarray(np.triu(matrix) + np.tril(matrix, -1).T)
 
     def term(outputs: Array, rows: Array) -> Array:
         senders, receivers = outputs[:, link.source.pes], outputs[:, link.target.pes]
         if link.learning is None:
-            totals = np.einsum("tj,tj->t", senders.astype(kind) @ matrix, receivers)
+            sent = senders.astype(kind)
+            sums = strmm(1, triangle, sent.T, overwrite_b=True).T if folded else sent @ matrix
+            totals = np.einsum("tj,tj->t", sums, receivers)
         else:
             (sources, targets, _, _), weights = link.synapses, run.recorder.samples[link.connection.name]
             pairs = zip(senders, receivers, rows, strict=True)
