@@ -12,6 +12,7 @@ from neurosim.errors import InputError
 from neurosim.fixed.exact import in_units
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.tables import Table
+from neurosim.jit import kernel
 from neurosim.lowering.plan import InputPlan, Word
 from neurosim.lowering.ranges import python_format
 from neurosim.lowering.store import require_fit
@@ -82,14 +83,30 @@ def lower_input(group: Input | Spikes, place: Place, reach: int, sweep: float) -
     if isinstance(group, Input):
         table, hold = encode(group.values, place.output, "values"), in_ticks(group.hold, sweep)
         limits.TICKS.check(last := (len(table) - 1) * hold)
-        changed = table[1:] != table[:-1]
-        initial, values, counts = table[0], table[1:][changed], changed.sum(1)
-        indices = np.broadcast_to(np.arange(group.size), changed.shape)[changed]
-        times, counts = (np.flatnonzero(counts) + 1) * hold, counts[counts > 0]
+        initial, counts = table[0].copy(), np.count_nonzero(table[1:] != table[:-1], axis=1)
+        indices, values = (np.empty(counts.sum() + 1, dtype) for dtype in (np.int32, np.int64))
+        _list_changes(table, indices, values)
+        times, counts, indices, values = (
+            (np.flatnonzero(counts) + 1) * hold,
+            counts[counts > 0],
+            indices[:-1],
+            values[:-1],
+        )
     else:
         initial, ticks, indices, values = _spike_edges(group)
         last, (times, counts) = int(ticks.max(initial=0)), np.unique(ticks, return_counts=True)
     return InputPlan(*place, initial, reach, times, np.r_[0, counts.cumsum()], indices, values, last)
+
+
+@kernel
+def _list_changes(table: Array, indices: Array, values: Array) -> None:
+    """Each has room for one more, so that no branch is needed."""
+    count = np.uint64(0)
+    for row in range(1, len(table)):
+        earlier, later = table[row - 1], table[row]
+        for index in range(len(later)):
+            indices[count], values[count] = index, later[index]
+            count += np.uint64(later[index] != earlier[index])
 
 
 def _spike_edges(group: Spikes) -> tuple[Array, Array, Array, Array]:

@@ -20,6 +20,7 @@ from neurosim.lowering.plan import Plan, PopulationPlan
 # Costs, in tenths of a nanosecond.
 _EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 7, 1, 3
 _SMALLEST_GROUP = 32
+_WORTH_A_COPY = 0.75  # bulk must break even before this share of a group changes
 _MOST_SYNAPSES = 5 * 10**7  # they are stored a second time
 _LONGEST_ROW = 128  # a hub takes several rows, so that it does not stretch the others in its tile
 
@@ -41,8 +42,8 @@ def bulk_type(plan: Plan, sums: Any) -> Any:
 
 
 def no_bulk(groups: int, dtype: Any) -> Bulk:
-    places, starts = np.zeros(0, np.uint32), np.zeros(groups + 1, np.int64)
-    return Bulk(np.full(groups, NEVER), starts, starts, places, np.zeros(0, bool), places, np.zeros(0, dtype))
+    places, flags, starts = np.zeros(0, np.uint32), np.zeros(0, bool), np.zeros(groups + 1, np.int64)
+    return Bulk(np.full(groups, NEVER), starts, starts, places, flags, flags, places, np.zeros(0, dtype))
 
 
 def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
@@ -63,25 +64,36 @@ def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
 
     in_line = (np.diff(tiled_targets) == 1).all(axis=1)
     sources, weights = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], dtype)
-    bulk = Bulk(bulk.break_even, first_lanes // LANES, starts, tiled_targets.ravel(), in_line, sources, weights)
+    bulk = Bulk(
+        bulk.break_even,
+        first_lanes // LANES,
+        starts,
+        tiled_targets.ravel(),
+        in_line,
+        np.empty_like(in_line),
+        sources,
+        weights,
+    )
     _deal(wiring, bulk, rows)
+    _mark_dense(bulk)
     return bulk
 
 
 def _choose_groups(wiring: Wiring, break_even: Array) -> int:
     """Fill in `break_even` for the groups that can reach it, and count their synapses."""
-    bundles, taken = wiring.bundles, 0
-    costs = bundles["count"] * np.where(bundles["targets"] == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
-    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (bundles["count"], costs, bundles["delay"] != 1)]
+    counts, targets, delays, taken = *(wiring.bundles[field] for field in ("count", "targets", "delay")), 0
+    alone = counts * np.where(targets == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
+    in_bulk = counts * np.where(_fills_tiles(targets, counts), _DENSE_SYNAPSE, _BULK_SYNAPSE)
+    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (counts, alone, in_bulk, delays != 1)]
     per_pe = np.diff([totals[wiring.first_bundle] for totals in running])
     for number, (first, size, clock, members) in enumerate(
         wiring.groups[["first", "size", "clock", "members"]].tolist()
     ):
         if clock in (INPUT, LOCKSTEP) and size >= _SMALLEST_GROUP:
             pes = slice(first, first + size) if members == ABSENT else wiring.members[members : members + size]
-            synapses, cost, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
-            events = size * synapses * _BULK_SYNAPSE // (size * _EVENT + cost)
-            if events < size and not slow_bundles and taken + synapses <= _MOST_SYNAPSES:
+            synapses, alone, in_bulk, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
+            events = size * in_bulk // (size * _EVENT + alone)
+            if events < _WORTH_A_COPY * size and not slow_bundles and taken + synapses <= _MOST_SYNAPSES:
                 break_even[number], taken = events, taken + synapses
     return taken
 
@@ -100,7 +112,9 @@ def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
                     offset = synapse if bundle.targets == ABSENT else np.int64(wiring.targets[bundle.targets + synapse])
                     target = bundle.base + offset
                     row = rows.latest[target]
-                    if row < first_row or rows.lengths[row] == _LONGEST_ROW:
+                    if row < first_row or (
+                        rows.lengths[row] >= _LONGEST_ROW and not _fills_tiles(bundle.targets, bundle.count)
+                    ):
                         row, rows.latest[target], count = count, count, count + 1
                         rows.groups[row], rows.targets[row], rows.lengths[row] = number, target, 0
                     if len(bulk.weights):
@@ -112,11 +126,25 @@ def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
 
 
 @scalar
+def _fills_tiles(targets: Any, count: Any) -> Any:
+    """Whether a bundle, or each of an array of them, is dense and wide enough to have tiles of its own."""
+    return (targets == ABSENT) & (count > LANES // 2)
+
+
+@kernel
+def _mark_dense(bulk: Bulk) -> None:
+    for tile in range(len(bulk.dense)):
+        bulk.dense[tile] = True
+        for spot in range(bulk.starts[tile], bulk.starts[tile + 1]):
+            bulk.dense[tile] &= (bulk.sources[spot] == bulk.sources[spot & -LANES]) | (bulk.weights[spot] == 0)
+
+
+@scalar
 def note_changes(memory: Memory, group: Any, count: int, apply: bool) -> int:
     """Leave the changes of a whole group's outputs in `memory.changes`, and count them. `apply` them, or leave that."""
     changed, first = 0, np.uint32(group.first)
-    if group.in_line:  # so this loop vectorises
-        for item in range(group.size):
+    if group.members == ABSENT and count == group.size:  # so this loop vectorises
+        for item in range(count):
             changed += _note_change(memory, np.uint64(first + item), memory.results[item], apply)
     else:
         for index in range(group.size if count < group.size else 0):  # an input lists only what changes
@@ -139,8 +167,13 @@ def deliver_bulk(bulk: Bulk, memory: Memory, group: int) -> None:
     sums = memory.sums
     for tile in range(bulk.first_tile[group], bulk.first_tile[group + 1]):
         totals, targets = zeros(sums), bulk.targets[tile * LANES :]
-        for spot in range(bulk.starts[tile], bulk.starts[tile + 1], LANES):
-            totals += like(sums, load(bulk.weights, spot)) * look_up(memory.changes, load(bulk.sources, spot))
+        spots = range(bulk.starts[tile], bulk.starts[tile + 1], LANES)
+        if bulk.dense[tile]:
+            for spot in spots:
+                totals += like(sums, load(bulk.weights, spot)) * memory.changes[bulk.sources[np.uint64(spot)]]
+        else:
+            for spot in spots:
+                totals += like(sums, load(bulk.weights, spot)) * look_up(memory.changes, load(bulk.sources, spot))
         if bulk.in_line[tile]:
             store(sums, targets[0], load(sums, targets[0]) + totals)
         else:

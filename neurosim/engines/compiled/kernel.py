@@ -209,13 +209,13 @@ def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -
     group = wiring.groups[number]
     change = memory.due[group.first]
     start, stop = wiring.change_starts[change], wiring.change_starts[change + 1]
-    pes, values = wiring.change_pes[start:stop], wiring.change_values[start:stop]
-    for item in range(len(pes)):
-        memory.items[item], memory.results[item] = pes[item], values[item]
+    first, indices, values = group.first, wiring.change_indices[start:stop], wiring.change_values[start:stop]
+    for item in range(len(indices)):
+        memory.items[item], memory.results[item] = first + indices[item], values[item]
     memory.due[group.first] += 1
     if change + 1 < group.changes.stop:
         schedule(calendar, group.first, wiring.change_times[change + 1], number + 1)
-    return len(pes)
+    return len(indices)
 
 
 @scalar

@@ -93,7 +93,7 @@ class Wiring(NamedTuple):
     members: Array
     change_times: Array  # the inputs' changes, as in `InputPlan`
     change_starts: Array
-    change_pes: Array
+    change_indices: Array
     change_values: Array
 
 
@@ -105,6 +105,7 @@ class Bulk(NamedTuple):
     starts: Array  # of each tile, in `sources` and `weights`
     targets: Array  # of each lane of each tile
     in_line: Array  # true for a tile whose targets are side by side
+    dense: Array  # true for a tile whose rows all have the same sources, as those of dense weights do
     sources: Array  # lane by lane: the first synapse of each row of a tile, then the second
     weights: Array
 

@@ -56,7 +56,7 @@ class Wired:
         self._bundler = Bundler()
         self._sums, self._timers, self._members, self._schedules = Pool(), Pool(3), Pool(), Pool(3)
         self._tables, self._programs, self._fans = Pool(), Pool(2 + HIGHEST_DEGREE), Pool()
-        self._times, self._starts, self._pes, self._values = Pool(), Pool(), Pool(), Pool()
+        self._times, self._starts, self._indices, self._values = Pool(), Pool(), Pool(), Pool()
         self._taps: dict[Link, Array] = {}
         self._table_places: dict[int, Span] = {}
         self._rules: list[Rule] = []
@@ -146,8 +146,8 @@ class Wired:
             timers=self._timers.array(),
             members=self._members.array(np.uint32),
             change_times=self._times.array(),
-            change_starts=np.append(self._starts.array(), self._pes.size),
-            change_pes=self._pes.array(),
+            change_starts=np.append(self._starts.array(), self._indices.size),
+            change_indices=self._indices.array(np.int32),
             change_values=self._values.array(),
         )
 
@@ -184,7 +184,7 @@ class Wired:
                 yield from by_clock(whole, group.timing, self._timers, self._members)
 
     def _input(self, group: InputPlan) -> Group:
-        self._starts.add(group.starts[:-1] + self._pes.add(group.indices + group.first).start)
+        self._starts.add(group.starts[:-1] + self._indices.add(group.indices).start)
         self._values.add(group.values)
         return Group(group.first, group.size, INPUT, changes=self._times.add(group.times))
 
