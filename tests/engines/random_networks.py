@@ -22,19 +22,20 @@ def build(data):
 class Maker:
     """With `exact`, nothing is random and every format that rounds is given, so that an oracle can follow."""
 
-    def __init__(self, seed, exact=False, neurons=NEURONS, learning=0.3):
+    def __init__(self, seed, exact=False, neurons=NEURONS, learning=0.3, largest=(3, 5)):
         self.rng, self.exact, self.learning = random.Random(seed), exact, learning
+        self.largest_input, self.largest_population = largest
         self.neurons = [kind for kind in neurons if not (exact and kind == "stochastic")]
 
     def network(self):
         rng, data = self.rng, {"inputs": {}, "populations": {}, "connections": []}
         sizes = {}
         for name in ["x", "y"][: rng.randint(0, 2)]:
-            sizes[name] = rng.randint(1, 3)
+            sizes[name] = rng.randint(1, self.largest_input)
             values = [self.numbers(sizes[name]) for _ in range(rng.randint(1, 4))]
             data["inputs"][name] = {"values": values, "hold": rng.randint(1, 5)}
         for name in ["a", "b", "c"][: rng.randint(1, 3)]:
-            sizes[name] = rng.randint(1, 5)
+            sizes[name] = rng.randint(1, self.largest_population)
             data["populations"][name] = self.population(sizes[name])
         for target, population in list(data["populations"].items()):
             sources = [name for name in sizes if self.can_hear(data, population, name)]

@@ -1,15 +1,17 @@
 """The two engines agree in every bit, and with a brute-force oracle wherever nothing is random."""
 
 import random
+from collections import Counter, defaultdict
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 
 import neurosim as ns
-from neurosim.engines.compiled import bulk
+from neurosim.engines.compiled import execution, grouping, tiles, wiring
 from neurosim.engines.compiled.execution import CompiledExecution
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.fixed.draws import seed_key
@@ -184,7 +186,7 @@ def test_delivering_in_bulk_equals_the_definition(neuron, slow_link):
 def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
     """They are too small to choose it, so it is made to look free."""
     for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0):
-        monkeypatch.setattr(bulk, name, value)
+        monkeypatch.setattr(tiles, name, value)
     used = 0
     for seed in seeds(batch):
         data = make(seed, exact=False)
@@ -192,15 +194,81 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
             connection["delay"] = 1
         simulator = ns.Simulator(build(data), seed)
         wired = Wired(simulator.plan)
-        wired.bulk = bulk.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
+        wired.bulk = tiles.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
         used += (wired.bulk.break_even < NEVER).any()
-        execution = CompiledExecution(wired, seed_key(seed), simulator.state)
+        running = CompiledExecution(wired, seed_key(seed), simulator.state)
         for ticks in 7, TICKS - 7:
-            execution.advance(execution.tick + ticks)
-            ours, plain = execution.state(), simulator.run(ticks).after
+            running.advance(running.tick + ticks)
+            ours, plain = running.state(), simulator.run(ticks).after
             assert ours.recurs(plain, simulator.plan), seed
             assert (ours.changed_at, ours.tally.tolist()) == (plain.changed_at, plain.tally.tolist()), seed
     assert used >= 3
+
+
+@pytest.mark.parametrize("batch", batches(2, 24))
+def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypatch):
+    """Strides, tiles and groups in lockstep are made so small and cheap that these networks have several of each."""
+    for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0), ("_DENSE_SYNAPSE", 0), ("_LONGEST_ROW", 7):
+        monkeypatch.setattr(tiles, name, value)
+    monkeypatch.setattr(grouping, "_FEWEST_IN_STEP", 2)
+    monkeypatch.setattr(wiring, "_STRIDE_SYNAPSES", 70)
+    seen = Counter()
+    for seed in seeds(batch):
+        rng, data = np.random.default_rng(seed), Maker(seed, largest=(25, 40)).network()
+        for connection in data["connections"][: None if seed % 2 else -1]:
+            connection["delay"] = 1
+        for population in data["populations"].values():
+            if rng.random() < 0.4:
+                population["clock"] = {"type": "synchronous"}
+        definition = ns.Simulator(build(data), seed, "simpy")
+        state, plan = definition.state, definition.plan
+        # A flipped bit can leave a weight outside its clip, where it stays until its PE next learns.
+        weights = np.where(rng.random(state.weights.size) < 0.1, ~state.weights * 3, state.weights)
+        for link in plan.learners:
+            weights[link.learned] = weights[link.learned].clip(link.word.format.low, link.word.format.high)
+        definition.restart(replace(state, weights=weights, stuck=rng.random(plan.size) < 0.05 * (seed % 4 == 0)))
+        wired = Wired(plan)
+        wired.bulk = tiles.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
+        for ticks in 3, 7:  # the second starts from a state with events on their way
+            running = CompiledExecution(wired, seed_key(seed), definition.state)
+            running.advance(running.tick + ticks)
+            ours, theirs = running.state(), definition.run(ticks, record=False).after
+            assert ours.recurs(theirs, plan), seed
+            assert (ours.changed_at, ours.tally.tolist()) == (theirs.changed_at, theirs.tally.tolist()), seed
+        seen.update(
+            scattered=any(group.members >= 0 for group in wired.groups),
+            merged=any(group.parts.stop > group.parts.start + 1 for group in wired.groups),
+            dense=wired.bulk.dense.any(),
+            gathered=not wired.bulk.dense.all(),
+            out_of_line=not wired.bulk.in_line.all(),
+        )
+    assert min(seen.values()) > 0, seen
+
+
+def test_kernels_of_one_kind_are_always_given_the_same_types(monkeypatch):
+    """Nothing checks this when they run, and a mismatch would read memory wrongly."""
+    types = defaultdict(set)
+
+    def noting(name, call):
+        def noted(kind, *arguments):
+            types[name, kind].add(tuple(map(numba.typeof, arguments)))
+            return call(kind, *arguments)
+
+        return noted
+
+    for name in "_advance", "_wind", "_fire_general":
+        monkeypatch.setattr(execution, name, noting(name, getattr(execution, name)))
+    monkeypatch.setattr(tiles, "_SMALLEST_GROUP", 1)
+    monkeypatch.setattr(wiring, "_EVENTS_BEFORE_BULK", 1)
+    for seed in range(30):
+        simulator = ns.Simulator(build(make(seed, exact=seed % 2)), np.uint32(seed))
+        simulator.run(np.int16(30), until="settled")
+        strided = {name: np.repeat(getattr(simulator.state, name), 2)[::2] for name in ("outputs", "states", "weights")}
+        others = {name: getattr(simulator.state, name).astype(np.int32) for name in ("rests", "stuck", "tally")}
+        simulator.restart(replace(simulator.state, **strided, **others))
+        assert simulator.run(20).verdict in ("fixed-point", "limit-cycle", "unsettled")
+    assert len(types) >= 8
+    assert {len(signatures) for signatures in types.values()} == {1}
 
 
 @pytest.mark.parametrize(("longest", "period", "spread"), [(9, 1, True), (9, 25, True), (3000, 1, False)])

@@ -15,6 +15,7 @@ def divide_all(values, divisor, quotients):
 def test_compiled_division_equals_pythons():
     rng, limit = random.Random(0), 2**62
     divisors = [1, 3, 25, 2**31 - 1, 2**31 + 1, limit - 1, *(rng.getrandbits(bits) | 1 for bits in range(2, 63))]
+    divisors += [2**13 - 1, 2**13, 2**13 + 1, *(25 << bits for bits in range(57))]  # either side of the second step
     for divisor in divisors:
         values = [
             0,

@@ -9,34 +9,14 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
-from neurosim.engines.compiled.calendar import DELIVERY, Calendar, schedule, take, upcoming
+from neurosim.engines.compiled.calendar import DELIVERY, Calendar, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
-from neurosim.engines.compiled.layout import (
-    ABSENT,
-    INPUT,
-    LOCKSTEP,
-    LONG_AGO,
-    Bulk,
-    Extras,
-    Learners,
-    Memory,
-    Watch,
-    Wiring,
-)
+from neurosim.engines.compiled.layout import ABSENT, INPUT, LONG_AGO, Bulk, Extras, Learners, Memory, Watch, Wiring
+from neurosim.engines.compiled.strikes import enlist, first_strikes, strike
 from neurosim.fixed.bits import u32
-from neurosim.fixed.geometric import LOG2
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import (
-    NEVER,
-    PERIODIC,
-    POISSON,
-    clock_draw,
-    first_strike,
-    periodic_strike,
-    poisson_strike,
-    turn,
-)
+from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.firing import goes_high
 from neurosim.lowering.store import SEEDED
 
@@ -63,35 +43,17 @@ def wind(
         group, in_bulk = wiring.groups[number], bulk.break_even[number] < NEVER
         memory.in_bulk[number], memory.waiting[status.waiting] = in_bulk, number
         status.waiting += in_bulk
-        _enlist(wiring, group, memory.items)
+        enlist(wiring, group, memory.items)
         for pe in memory.items[: group.size]:
             memory.changes[pe] = oldest[pe]
             status.some_stuck |= memory.stuck[pe]
             if not in_bulk and oldest[pe]:
                 _write(memory, status.written, (LONG_AGO, pe, 0, oldest[pe]), 0)
                 status.written += 1
-        _first_strikes(wiring, memory.due, calendar, number, key, now)
+        first_strikes(wiring, memory.due, calendar, number, key, now)
     for row in range(len(recent)):
         _write(memory, status.written + row, recent[row], 0)
     status.written += len(recent)
-
-
-@scalar
-def _first_strikes(wiring: Wiring, due: Array, calendar: Calendar, number: int, key: int, now: int) -> None:
-    group = wiring.groups[number]
-    if group.clock == INPUT:
-        change = group.changes.start
-        while change < group.changes.stop and wiring.change_times[change] <= now:
-            change += 1
-        due[group.first] = change
-        if change < group.changes.stop:
-            schedule(calendar, group.first, wiring.change_times[change], number + 1)
-    elif group.clock in (PERIODIC, POISSON):
-        for pe in range(group.first, group.first + group.size):
-            due[pe] = first_strike(group.clock, _timer(wiring.timers, group, pe), key, pe, due[pe], now, LOG2)
-            schedule(calendar, pe, due[pe], number + 1)
-    else:
-        schedule(calendar, group.first, periodic_strike(group.period, group.phase, 0, key, 0, now), number + 1)
 
 
 @kernel
@@ -133,7 +95,7 @@ def advance(
             count = set_out(memory) if ended else take(calendar, memory.items)
             deliver(wiring, memory, calendar, count, status.tick + ended)
         else:
-            count = _strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
+            count = strike(wiring, memory, calendar, task - 1, take(calendar, memory.items))
             group = wiring.groups[task - 1]
             if group.plain:
                 _fire_plain(wiring, memory, group, count)
@@ -150,72 +112,6 @@ def advance(
                 made = _broadcast(memory, count, ABSENT if in_bulk else 0)
             if made:
                 status.changed_at, memory.in_bulk[task - 1] = tick, made > bulk.break_even[task - 1]
-
-
-@scalar
-def _timer(timers: Array, group: Any, pe: int) -> tuple[int, int, int]:
-    row = min(group.timers.start + pe - group.first, group.timers.stop - 1)
-    return timers[row, 0], timers[row, 1], timers[row, 2]
-
-
-@scalar
-def _strike(wiring: Wiring, memory: Memory, calendar: Calendar, number: int, count: int) -> int:
-    """Leave the PEs that fire now in `memory.items`, and put their clocks back in the calendar."""
-    group, status, items = wiring.groups[number], memory.status[0], memory.items
-    key, now, clock = status.key, status.tick, group.clock
-    if clock == INPUT:
-        return _next_row(wiring, memory, calendar, number)
-    if clock in (PERIODIC, POISSON):
-        _set_timers(wiring.timers, memory, group, count)
-        for item in range(count):
-            schedule(calendar, items[item], memory.due[items[item]], number + 1)
-        return count
-    schedule(calendar, group.first, now + group.period, number + 1)
-    if clock == LOCKSTEP:
-        _enlist(wiring, group, items)
-        return int(group.size)
-    order = memory.order[group.first : group.first + group.size]
-    items[0] = group.first + turn(clock, order, key, group.first, now, now == status.resumed_at + 1)
-    return 1
-
-
-@scalar
-def _enlist(wiring: Wiring, group: Any, items: Array) -> None:
-    """Leave all of a group's PEs in `items`."""
-    first, listed = group.first, group.members  # read once, so that the loop vectorises
-    members = wiring.members[listed:]
-    for index in range(group.size):
-        items[index] = first + index if listed == ABSENT else members[index]
-
-
-@scalar
-def _set_timers(timers: Array, memory: Memory, group: Any, count: int) -> None:
-    """Find the next strike of the first `count` of `memory.items`, which strike now."""
-    key, now, items, draws = memory.status[0].key, memory.status[0].tick, memory.items, memory.results
-    if group.clock == PERIODIC:
-        for item in range(count):
-            period, phase, jitter = _timer(timers, group, items[item])
-            memory.due[items[item]] = periodic_strike(period, phase, jitter, key, items[item], now)
-        return
-    for item in range(count):  # on its own, this loop vectorises
-        draws[item] = clock_draw(key, items[item], now)
-    for item in range(count):
-        gain, shift, _ = _timer(timers, group, items[item])
-        memory.due[items[item]] = poisson_strike(gain, shift, now, draws[item], LOG2)
-
-
-@scalar
-def _next_row(wiring: Wiring, memory: Memory, calendar: Calendar, number: int) -> int:
-    group = wiring.groups[number]
-    change = memory.due[group.first]
-    start, stop = wiring.change_starts[change], wiring.change_starts[change + 1]
-    first, indices, values = group.first, wiring.change_indices[start:stop], wiring.change_values[start:stop]
-    for item in range(len(indices)):
-        memory.items[item], memory.results[item] = first + indices[item], values[item]
-    memory.due[group.first] += 1
-    if change + 1 < group.changes.stop:
-        schedule(calendar, group.first, wiring.change_times[change + 1], number + 1)
-    return len(indices)
 
 
 @scalar

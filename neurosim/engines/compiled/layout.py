@@ -98,7 +98,7 @@ class Wiring(NamedTuple):
 
 
 class Bulk(NamedTuple):
-    """A second copy of the synapses of some inputs and groups in lockstep, for strikes at which most of their outputs change."""
+    """A second copy of the synapses of some inputs and groups in lockstep, for when most of their outputs change."""
 
     break_even: Array  # for each group, the events that cost as much as this; `NEVER` for a group that is not here
     first_tile: Array  # of each group

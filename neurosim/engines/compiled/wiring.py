@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.bulk import bulk_type, lay_out_bulk, no_bulk
 from neurosim.engines.compiled.bundles import Bundler
 from neurosim.engines.compiled.grouping import by_clock, merged
 from neurosim.engines.compiled.layout import (
@@ -28,6 +27,7 @@ from neurosim.engines.compiled.layout import (
     Wiring,
     records,
 )
+from neurosim.engines.compiled.tiles import bulk_type, lay_out_bulk, no_bulk
 from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
 from neurosim.fixed.lanes import LANES, with_room
@@ -83,6 +83,7 @@ class Wired:
 
         self.bulk = no_bulk(len(self.groups), bulk_type(plan, sums))
         self.status = records(Status, [Status(plan.reach, self.future)])
+        # What the types of the kernels' arguments depend on.
         self.kind = sums, weights, targets, self.bulk.weights.dtype.type, self.plain, not self._rules
         self.changing = self._changing()
         in_step = [(group.size, 1 / group.period) for group in self.groups if group.clock == LOCKSTEP]
@@ -96,13 +97,8 @@ class Wired:
         if self.plain:
             return None
         scratch = np.zeros((4, self._largest_part + LANES), np.int64)
-        return Extras(
-            *self._for_extras,
-            with_room(state.states, np.int64),
-            with_room(state.rests, np.int64),
-            np.array(state.tally, np.int64),
-            scratch,
-        )
+        memory = with_room(state.states, np.int64), with_room(state.rests, np.int64), np.array(state.tally, np.int64)
+        return Extras(*self._for_extras, *memory, scratch)
 
     def learners(self, state: State | Learners) -> Learners | None:
         """With a copy of the weights in `state`."""
@@ -171,17 +167,14 @@ class Wired:
             if isinstance(group, InputPlan):
                 yield self._input(group)
             elif isinstance(group, PopulationPlan):
-                self._parts.append(part := self._part(group, incoming[group]))
-                whole = Group(
-                    group.first, group.size, group.timing.kind, parts=Span(len(self._parts) - 1, len(self._parts))
-                )
-                if (
-                    group.cell.kind == firing.THRESHOLD
-                    and group.cell.narrowing.step == 0
-                    and part.rules.start == part.rules.stop
-                ):
-                    whole = whole._replace(plain=1, low=group.cell.low, high=group.cell.high)
-                yield from by_clock(whole, group.timing, self._timers, self._members)
+                yield from by_clock(self._population(group, incoming[group]), group.timing, self._timers, self._members)
+
+    def _population(self, group: PopulationPlan, links: list[Link]) -> Group:
+        self._parts.append(part := self._part(group, links))
+        cell, parts = group.cell, Span(len(self._parts) - 1, len(self._parts))
+        whole = Group(group.first, group.size, group.timing.kind, parts=parts)
+        plain = cell.kind == firing.THRESHOLD and cell.narrowing.step == 0 and part.rules.start == part.rules.stop
+        return whole._replace(plain=1, low=cell.low, high=cell.high) if plain else whole
 
     def _input(self, group: InputPlan) -> Group:
         self._starts.add(group.starts[:-1] + self._indices.add(group.indices).start)
