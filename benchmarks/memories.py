@@ -149,6 +149,12 @@ def numpy_hebb(patterns):
     return (patterns @ weights * patterns >= 0).all(axis=1)
 
 
+def numpy_pairs(left, right):
+    """The same for a BAM."""
+    weights = left.T @ right
+    return (left @ weights * right >= 0).all(axis=1) & (right @ weights.T * left >= 0).all(axis=1)
+
+
 def measure() -> Iterator[Row]:
     rng, (grey, labels) = np.random.default_rng(1), load_digits(return_X_y=True)
     digits = np.where(grey > 7, 1, -1).astype(np.float32)
@@ -213,6 +219,14 @@ def measure() -> Iterator[Row]:
             yield stream(ns.HammingNetwork(), rows)
             yield stream(ns.BAM(), rows, values := signs(*rows.shape))
             yield stream(ns.LinearAssociator("hebb"), rows, values)
+        pairs = signs(60, 1000), signs(60, 600)
+        yield compared(
+            "BAM fit: 60 pairs of 1,000 and 600 bits",
+            "BLAS",
+            lambda: numpy_pairs(*pairs),
+            lambda: ns.BAM().fit(*pairs).stable_,
+            None,
+        )
 
 
 if __name__ == "__main__":

@@ -4,8 +4,9 @@ import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from functools import cache
 from numbers import Integral
 from operator import add
 from typing import Any
@@ -45,6 +46,9 @@ class Model(BaseEstimator, ABC):
     def _heading(self) -> str:
         """What the summary starts with."""
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
     def _on_simpy(self) -> bool:
         return Engine(self.engine) is Engine.SIMPY
 
@@ -80,17 +84,17 @@ class Model(BaseEstimator, ABC):
 
     def _check_ready(self, new_fit: bool) -> None:
         if not new_fit:
-            check_is_fitted(self)
+            if not self.__sklearn_is_fitted__():  # the check is slow
+                check_is_fitted(self)
             return
-        for name, value in vars(self).items():  # any text would count as true
-            switch = isinstance(getattr(type(self), name, None), bool) and not name.endswith("_")
-            if switch and not (isinstance(value, Integral | np.bool_) and value in (0, 1)):
+        for name in _switches(type(self)):  # any text would count as true
+            if not (isinstance(value := getattr(self, name), Integral | np.bool_) and value in (0, 1)):
                 raise InputError(f"{name} is {value!r}; give true or false")
 
     def _matrix(self, X: Any, *, reset: bool = False, **checks: Any) -> Array:
         """`X` as a matrix, which may hold NaN. `reset` is for a new fit; without it the model must be fitted."""
         self._check_ready(reset)
-        if self._takes_as_it_is(X, reset, checks):
+        if self._takes_as_it_is(X := unlisted(X), reset, checks):
             return np.asarray(X)
         with one_line_errors():
             matrix: Array = validate_data(self, X, reset=reset, ensure_all_finite=False, **checks)
@@ -103,6 +107,7 @@ class Model(BaseEstimator, ABC):
     def _examples(self, X: Any, y: Any, *, reset: bool = False, **checks: Any) -> tuple[Array, Array]:
         """The same for `X` with its targets `y`."""
         self._check_ready(reset)
+        X, y = unlisted(X), unlisted(y)
         plain = _is_plain(y, 1, "biufU") or (checks.get("multi_output") and _is_plain(y, 2, "biuf"))
         plain = plain and (y.dtype.kind != "f" or np.isfinite(y).all())
         if not (plain and self._takes_as_it_is(X, reset, checks) and len(X) == len(y)):
@@ -117,6 +122,21 @@ class Model(BaseEstimator, ABC):
         if reset:
             self.n_features_in_: int = X.shape[1]
         return bool(X.shape[1] == self.n_features_in_)
+
+
+@cache
+def _switches(kind: type[Model]) -> list[str]:
+    """The parameters that are true or false."""
+    return [parameter.name for parameter in fields(kind) if parameter.init and isinstance(parameter.default, bool)]
+
+
+def unlisted(values: Any) -> Any:
+    """A list of numbers, or of equal rows of them, as an array; anything else as it is."""
+    if type(values) is list:
+        with suppress(ValueError, TypeError):
+            if (array := np.asarray(values)).dtype.kind in "biuf":
+                return array
+    return values
 
 
 def _is_plain(values: Any, dimensions: int, kinds: str) -> bool:

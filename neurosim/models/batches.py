@@ -22,16 +22,16 @@ def spans(count: int, length: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + length, count)) for start in range(0, count, length))
 
 
-def _threads(n_jobs: Any, rows: int) -> int:
-    """The threads that `n_jobs` asks for, as in scikit-learn: None is one, and -1 is every core."""
+def check_jobs(n_jobs: Any) -> None:
+    """As in scikit-learn: None is one thread, and -1 is every core."""
     if n_jobs is not None and whole_number(n_jobs, "n_jobs") == 0:
         raise InputError("n_jobs is 0; give a number of threads, or -1 for every core")
-    return int(effective_n_jobs(n_jobs and int(n_jobs))) if rows > 1 else 1  # counting the cores is slow
 
 
 def in_slices(description: str, rows: int, most: int, work: Callable[[slice], Any], n_jobs: Any) -> None:
     """Call `work` on slices of at most `most` rows. Each call must write to its own rows only."""
-    workers = _threads(n_jobs, rows)
+    check_jobs(n_jobs)
+    workers = int(effective_n_jobs(n_jobs and int(n_jobs))) if rows > 1 else 1  # counting the cores is slow
     length = max(1, min(most, -(-rows // workers)))
     if length == rows:  # a small call would spend most of its time on the pool and the progress bar
         work(slice(0, rows))

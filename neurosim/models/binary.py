@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.arrays import Array, first_place, narrowest_integer, number, numbers
+from neurosim.arrays import Array, first_place, number, numbers
 from neurosim.errors import InputError
 from neurosim.models.base import Model
 from neurosim.models.passes import is_auto
-
-_EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,7 @@ class Bits:
 
 
 def signs(high: Array) -> Array:
-    return high.view(np.int8) * np.int8(2) - np.int8(1)
-
-
-def correlations(left: Array, right: Array) -> Array:
-    """Hebb's sums over pairs of rows, `left.T @ right`, as integers."""
-    exact = np.float32 if len(left) < _EXACT_IN_FLOAT32 else np.float64
-    floats: Array = left.astype(exact)
-    sums: Array = floats.T @ (floats if right is left else right.astype(exact))  # BLAS does half the work for a square
-    return sums.astype(narrowest_integer(len(left)))
+    return high.view(np.int8) * 2 - 1
 
 
 def as_bits(values: Array, low: int = 0) -> Bits | None:
@@ -74,13 +64,11 @@ def read_bits(values: Array, threshold: float | None, what: str, low: int = 0) -
 
 
 def choose_threshold(values: Array, binarize: Any, what: str) -> float | None:
-    """The threshold that `binarize` stands for, given the data of a fit."""
+    """The threshold that `binarize` stands for, given the data of a fit. "auto" is for data that is not binary."""
     if binarize is None:
         return None
     if not is_auto(binarize):
         return float(number(binarize, "binarize"))
-    if as_bits(values):
-        return None
     least, most = float(values.min()), float(values.max())
     low, high = np.quantile(values, (0.005, 0.995), method="nearest").astype(float)  # so that no outlier sets it
     low, high = (low, high) if low < high else (least, most)
@@ -136,6 +124,9 @@ class BinaryModel(Model):
     def _bits(self, X: Any, *, reset: bool = False) -> Bits:
         """`X` as bits. A new fit (`reset`) records `threshold_`, and `low_`: how it wrote its low level."""
         samples = self._samples(X, reset=reset, accept_sparse=self._takes_sparse)
+        if reset and is_auto(self.binarize) and (bits := as_bits(samples)):
+            self.threshold_, self.low_, self.grey_ = None, bits.low, False
+            return bits
         if reset:
             self.threshold_, self.low_ = choose_threshold(samples, self.binarize, "X"), 0
             self.grey_ = mistakable(samples, self.threshold_)

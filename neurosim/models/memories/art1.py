@@ -16,10 +16,10 @@ from neurosim.engines.simulator import Simulator
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.format import Fixed
-from neurosim.models.binary import BinaryModel, correlations
+from neurosim.models.binary import BinaryModel
 from neurosim.models.memories.art1_learning import Learned, Learning, exact_vigilance, slow_learning, top_down_format
 from neurosim.models.memories.art1_network import Search, art1_network, search
-from neurosim.models.memories.packed import labelled, pack, unpack
+from neurosim.models.memories.packed import correlations, labelled, pack, unpack
 from neurosim.models.memories.resonance import NO_CATEGORY, Criteria, choice_bits, classify
 from neurosim.network.network import Network
 from neurosim.progress import progress
@@ -76,7 +76,9 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
 
     def transform(self, X: Any) -> Array:
         """How many bits each row shares with each template."""
-        return correlations(self.bits(X).high.T, self.templates_.T).astype(np.float64)
+        high, templates = self.bits(X).high, self.templates_ > 0
+        ones = high.sum(axis=1)[:, None] + templates.sum(axis=1)
+        return np.asarray((correlations(high.T, templates.T) + 2 * ones - high.shape[1]) / 4)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The part of the rows that resonate with some category."""

@@ -18,7 +18,8 @@ from neurosim.lowering.store import require_fit
 from neurosim.models.batches import spans
 from neurosim.models.binary import one_row
 from neurosim.models.labels import real_targets
-from neurosim.models.memories.row_store import Rows, RowStore
+from neurosim.models.memories.backlog import Rows
+from neurosim.models.memories.row_store import RowStore
 from neurosim.models.memories.storage import Storage
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, optional_format
@@ -41,6 +42,8 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
     storage: str = "pseudo-inverse"
     _: KW_ONLY
     format: Any = None
+
+    _real_rows = True
 
     def predict(self, X: Any) -> Array:
         keys = self._samples(X)
@@ -104,7 +107,8 @@ def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
         raise unknown("storage", storage, (Storage.HEBB, Storage.PSEUDO_INVERSE))
     shifts = -np.frexp(np.abs(keys).max(axis=1, keepdims=True))[1]  # or the squares could leave the range of floats
     squares = ((scaled := np.ldexp(keys, shifts)) ** 2).sum(axis=1, keepdims=True)
-    return np.asarray(np.ldexp(scaled / np.where(squares > 0, squares, 1), shifts).T @ values)
+    scaled /= np.where(squares > 0, squares, 1)
+    return np.asarray(np.ldexp(scaled, shifts, out=scaled).T @ values)
 
 
 def _stored_keys(keys: Array) -> tuple[Array, Array]:

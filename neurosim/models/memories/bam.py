@@ -12,17 +12,19 @@ from neurosim.arrays import Array, number
 from neurosim.errors import InputError, at
 from neurosim.fixed.rounding import Mode
 from neurosim.models.base import finite, one_line_errors
-from neurosim.models.binary import Bits, correlations, one_row, read_bits, signs
+from neurosim.models.binary import Bits, one_row, read_bits, signs
 from neurosim.models.labels import checked_labels, require_one_kind
+from neurosim.models.memories.backlog import Rows
 from neurosim.models.memories.bam_forms import Layer, adapted, code_words, competing_layers, encode, joined, prototypes
 from neurosim.models.memories.memory import Memory
+from neurosim.models.memories.packed import correlations
 from neurosim.models.memories.recall import Descent, Recall
-from neurosim.models.memories.row_store import Rows
-from neurosim.models.memories.settle import fields_of, settle_in_layers
+from neurosim.models.memories.settle import fields_of, settle_in_layers, steady
+from neurosim.models.memories.storage import hebb_fields
 from neurosim.models.memories.weight_formats import Stored, store
 from neurosim.models.passes import is_auto
 from neurosim.network.network import Network
-from neurosim.network.neurons import Threshold
+from neurosim.network.neurons import Threshold, Tie
 
 
 class Form(Mode):
@@ -83,7 +85,7 @@ class BAM(Memory):
             return self._y_coding().like(high)
         classes = np.unique(self.targets_)
         words = code_words(len(classes), self.competitive_)
-        return np.asarray(classes[correlations(signs(high).T, words.T).argmax(axis=1)])
+        return np.asarray(classes[correlations(high.T, words.T > 0).argmax(axis=1)])
 
     def score(self, X: Any, y: Any) -> float:
         """The part of the rows whose y is recalled exactly."""
@@ -182,11 +184,14 @@ class BAM(Memory):
         left, right = signs(self.patterns_), self._y_signs(self.targets_)
         limits.SYNAPSES.check(2 * left.shape[1] * right.shape[1])
         self._hold(self._weights(left, right), 0, 1)
-        weights = self._exact_floats()
         if self.competitive_:
-            self.stable_ = np.equal((left @ weights).argmax(axis=1), right.argmax(axis=1))
+            self.stable_ = np.equal((left @ self._exact_floats()).argmax(axis=1), right.argmax(axis=1))
+            return
+        if not self._adapts and self.format is None and len(left) < min(self.raw_weights_.shape):
+            forward, back = hebb_fields(left, right), hebb_fields(right, left)
         else:
-            self.stable_ = np.minimum((left @ weights * right).min(1), (right @ weights.T * left).min(1)) >= 0
+            forward, back = left @ (weights := self._exact_floats()), right @ weights.T
+        self.stable_ = steady(forward, right, Tie.HOLD) & steady(back, left, Tie.HOLD)
 
     def _review(self, counts: list[int]) -> str | None:
         self._sweeps(), self._analogue(1.0)
@@ -199,12 +204,12 @@ class BAM(Memory):
     def _weights(self, left: Array, right: Array) -> Stored:
         if self._adapts:
             return adapted(left, right, self.rate, self.format, self.seed_, self.engine)
-        exact = prototypes(left, right) if self.competitive_ else correlations(left, right)
+        exact = prototypes(left, right) if self.competitive_ else correlations(left > 0, right > 0)
         return store(exact, self.format, self.seed_, symmetric=False)
 
     def _run_kernel(self, given: Array, backward: bool) -> tuple[Array, Array]:
         matrices = [self.raw_weights_, np.ascontiguousarray(self.raw_weights_.T)][:: -1 if backward else 1]
-        states = np.pad(given, ((0, 0), (0, len(matrices[1]))), constant_values=-1)
+        states = np.concatenate([given, np.full((len(given), len(matrices[1])), -1, given.dtype)], axis=1)
         stored, sweeps = self._y_signs(self.targets_) > 0 if backward else self.patterns_, self._sweeps()
 
         def settle(batch: Array, outcomes: Array) -> None:

@@ -12,8 +12,9 @@ from neurosim.arrays import Array, narrowest_integer, number
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError, unknown
 from neurosim.fixed.format import Fixed
-from neurosim.models.binary import correlations, signs
+from neurosim.models.binary import signs
 from neurosim.models.memories.memory import STATE_BITS
+from neurosim.models.memories.packed import correlations
 from neurosim.models.memories.weight_formats import Stored
 from neurosim.network.clocks import Periodic
 from neurosim.network.network import Network
@@ -85,7 +86,8 @@ def prototypes(left: Array, right: Array) -> Array:
             f"y[{wrong.argmax()}] has {wins[wrong.argmax()].sum()} high bits; the competitive form needs "
             "exactly one in each row, or labels"
         )
-    return np.asarray(correlations(left, wins) / np.maximum(wins.sum(axis=0), 1))
+    doubled = correlations(left > 0, wins) + left.sum(axis=0)[:, None]  # the rows that it does not win cancel
+    return np.asarray(doubled / 2 / np.maximum(wins.sum(axis=0), 1))
 
 
 def adapted(left: Array, right: Array, rate: Any, format: Any, seed: int, engine: str) -> Stored:

@@ -13,10 +13,11 @@ from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.models.base import one_line_errors
-from neurosim.models.binary import BinaryModel, correlations, signs
+from neurosim.models.binary import BinaryModel, signs
 from neurosim.models.labels import checked_labels, require_one_kind
-from neurosim.models.memories.packed import nearest
-from neurosim.models.memories.row_store import Rows, RowStore
+from neurosim.models.memories.backlog import Rows
+from neurosim.models.memories.packed import correlations, nearest
+from neurosim.models.memories.row_store import RowStore
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, WinnerTakeAll
 
@@ -47,7 +48,7 @@ class HammingNetwork(ClassifierMixin, TransformerMixin, RowStore, BinaryModel):
 
     def transform(self, X: Any) -> Array:
         """In how many bits each row agrees with each stored row."""
-        agreement = correlations(self.bits(X).signs.T, signs(self.patterns_).T).astype(np.float64)
+        agreement = correlations(self.bits(X).high.T, self.patterns_.T).astype(np.float64)
         return np.asarray((agreement + self.n_features_in_) / 2)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

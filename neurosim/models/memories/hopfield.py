@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from neurosim.arrays import Array, whole_number
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SEQUENTIAL, SYNCHRONOUS, TIMED, lower_clock
+from neurosim.models.batches import check_jobs
 from neurosim.models.binary import signs
+from neurosim.models.memories.backlog import Rows
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
-from neurosim.models.memories.row_store import Rows
-from neurosim.models.memories.settle import FIXED_POINT, VERDICT, deal_turns, no_outcomes, settle_layer
-from neurosim.models.memories.storage import Storage, Sums, rule_weights
+from neurosim.models.memories.settle import FIXED_POINT, VERDICT, deal_turns, no_outcomes, settle_layer, steady
+from neurosim.models.memories.storage import Storage, Sums, hebb_fields, rule_weights
 from neurosim.models.memories.weight_formats import store
 from neurosim.network.clocks import Clock, Sweeps
 from neurosim.network.network import Network
@@ -34,6 +35,12 @@ class Form(Mode):
     DISCRETE = "discrete"
     CONTINUOUS = "continuous"
     STATISTICAL = "statistical"
+
+
+@lru_cache
+def _kind_of(given: Any, size: int) -> int:
+    (clock := described(Clock, given)).check(size)
+    return lower_clock(clock, size).kind
 
 
 @dataclass(eq=False, repr=False)
@@ -81,7 +88,8 @@ class Hopfield(TransformerMixin, Memory):
 
     def score(self, X: Any, y: Any = None) -> float:
         """The part of the rows of `X` that are fixed points of the weights."""
-        return float(self._stable(self.bits(X).signs).mean())
+        outcomes = self._run_kernel(states := self.bits(X).signs, np.arange(states.shape[1])[None], 0)
+        return float(np.mean(outcomes[:, VERDICT] == FIXED_POINT))
 
     def energy(self, X: Any) -> Array:
         """`-s @ W @ s / 2` for each row, taken as -1/+1."""
@@ -112,12 +120,16 @@ class Hopfield(TransformerMixin, Memory):
         (self.patterns_,) = rows
         limits.SYNAPSES.check(self.n_features_in_**2)
         clip = None if self.clip is None else whole_number(self.clip, "clip", 1)
-        exact, self._sums = rule_weights(Storage(self.storage), clip, self.patterns_, self._sums)
+        exact, self._sums = rule_weights(storage := Storage(self.storage), clip, self.patterns_, self._sums)
         self._hold(store(exact, self.format, self.seed_, symmetric=True), 0)
-        self.stable_ = self._stable(signs(self.patterns_))
+        states = signs(self.patterns_)
+        low_rank = storage is Storage.HEBB and self.format is None and len(states) < states.shape[1]
+        fields = hebb_fields(states, states) if low_rank else states @ self._exact_floats()
+        self.stable_ = steady(fields, states, Tie(self.tie))
 
     def _review(self, counts: list[int]) -> str | None:
         self._sweeps(), self._clock_kind(), self._neuron(1.0)
+        check_jobs(self.n_jobs)
         self._record(counts)
         storage, (count, size) = Storage(self.storage), self.patterns_.shape
         if not self.raw_weights_.any():
@@ -131,11 +143,7 @@ class Hopfield(TransformerMixin, Memory):
         return f"only {self.stable_.sum():,} of {count:,} patterns are stable; {fix}"
 
     def _clock_kind(self) -> int:
-        (clock := described(Clock, self.clock)).check(self.n_features_in_)
-        return lower_clock(clock, self.n_features_in_).kind
-
-    def _stable(self, states: Array) -> Array:
-        return np.equal(self._run_kernel(states, np.arange(states.shape[1])[None], 0)[:, VERDICT], FIXED_POINT)
+        return (_kind_of if isinstance(self.clock, str) else _kind_of.__wrapped__)(self.clock, self.n_features_in_)
 
     def _settle_states(self, states: Array, kind: int) -> Array:
         """Settle `states` in place, and return the outcomes."""

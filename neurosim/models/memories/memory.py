@@ -33,7 +33,6 @@ STATE_BITS = 20  # of an analogue PE; every further bit makes it creep for longe
 _LEVEL = Fixed("s16/14")
 _WORTH_SORTING = 2**15  # weights
 _MOST_POINTS = 2000  # in a descent
-_DECIDE_STABILITY = {"storage", "format", "clip", "tie", "form", "rate"}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -47,6 +46,8 @@ class Memory(RowStore, BinaryModel):
 
     raw_weights_: Array = field(init=False)
     stable_: Array = field(init=False)
+
+    _watched = frozenset({"storage", "format", "clip", "tie", "form", "rate"})  # they decide what is stable
 
     @property
     def weights_(self) -> Array:
@@ -73,10 +74,10 @@ class Memory(RowStore, BinaryModel):
     def predict(self, X: Any) -> Array:
         return self.recall(X)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _DECIDE_STABILITY and self.__sklearn_is_fitted__():
+    def _before_setting(self, name: str) -> None:
+        super()._before_setting(name)
+        if name in self._watched and self.__sklearn_is_fitted__():
             _ = self.history_  # it is of the parameters as they were
-        super().__setattr__(name, value)
 
     def _hold(self, stored: Stored, *axes: int) -> None:
         """Take these weights, with a format for the fields that holds any sum of them along each of `axes`."""

@@ -1,11 +1,11 @@
-"""Templates as packed bits, and their overlaps with a sample: the search of ART1 and the Hamming network."""
+"""Packed bits: the search of ART1 and the Hamming network among templates, and Hebb's sums."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurosim.arrays import Array
+from neurosim.arrays import Array, narrowest_integer
 from neurosim.fixed.bits import bit_count
 from neurosim.jit import kernel, scalar
 from neurosim.lowering.firing import winner
@@ -22,7 +22,7 @@ class Categories(NamedTuple):
 
 def pack(high: Array) -> Array:
     """Rows of booleans as rows of 64-bit words, lowest bit first."""
-    octets = np.packbits(high, axis=1, bitorder="little")
+    octets = np.packbits(np.ascontiguousarray(high), axis=1, bitorder="little")
     words = np.zeros((len(high), -(-high.shape[1] // 64)), "<i8")
     words.view(np.uint8)[:, : octets.shape[1]] = octets
     return words
@@ -30,6 +30,26 @@ def pack(high: Array) -> Array:
 
 def unpack(words: Array, size: int) -> Array:
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1, count=size, bitorder="little")
+
+
+def correlations(left: Array, right: Array) -> Array:
+    """Hebb's sums `left.T @ right`, for booleans that stand for -1 and +1."""
+    firsts, sums = pack(left.T), np.empty((left.shape[1], right.shape[1]), narrowest_integer(len(left)))
+    seconds = np.ascontiguousarray((firsts if right is left else pack(right.T)).T)
+    _correlate(firsts, seconds, len(left), np.empty(right.shape[1], np.int64), sums)
+    return sums
+
+
+@kernel
+def _correlate(firsts: Array, seconds: Array, bits: int, differing: Array, sums: Array) -> None:
+    for row in range(len(firsts)):
+        differing.fill(0)
+        for place in range(len(seconds)):
+            word = firsts[row, place]
+            for column in range(len(differing)):
+                differing[column] += bit_count(word ^ seconds[place, column])
+        for column in range(len(differing)):
+            sums[row, column] = bits - 2 * differing[column]
 
 
 def categories_of(templates: Array, room: int = 0) -> Categories:

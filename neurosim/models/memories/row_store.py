@@ -2,30 +2,19 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any, ClassVar, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at
 from neurosim.models.base import Model
+from neurosim.models.memories.backlog import Backlog, Rows
 
-Rows: TypeAlias = Sequence[Array]  # the patterns, and their targets if there are any
 _OUTDATED = {"patterns_", "targets_", "classes_", "raw_weights_", "scale_", "formats_", "counters_", "stable_"}
-
-
-@dataclass
-class _Backlog:
-    """A run of calls of `partial_fit`."""
-
-    model: "RowStore"  # a copy, with all that has been stored
-    batches: list[Rows]  # checked, and not yet stored
-    rows: int  # in the two together
 
 
 class RowStore(Model):
@@ -36,7 +25,9 @@ class RowStore(Model):
 
     patterns_: Array
     _columns: ClassVar[tuple[str, ...]] = ("patterns_", "targets_")
-    _backlog: _Backlog | None = None
+    _real_rows: ClassVar[bool] = False  # and otherwise they are bits
+    _watched: ClassVar[frozenset[str]] = frozenset()  # attributes that `_before_setting` must always hear of
+    _backlog: tuple["RowStore", Backlog] | None = None  # with a copy of the model, that has all that is stored
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of `X`, in place of any before."""
@@ -45,22 +36,23 @@ class RowStore(Model):
             rows = self._rows(X, y, 0)
             if "random_state" in vars(self):
                 self.seed_ = self._new_seed()
-            self._add([rows])
+            self._add(rows, [len(rows[0])])
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store more rows. The model is the one that `fit` on all the rows so far would give."""
-        if backlog := self._backlog:
-            rows = backlog.model._rows(X, y, backlog.rows)
-            self._forget(*_OUTDATED)
-            backlog.batches.append([column.copy() for column in rows])
-            backlog.rows += len(rows[0])
+        if self._backlog:
+            self._backlog[1].add(X, y)
+            if "patterns_" in self.__dict__:
+                self._forget(*_OUTDATED)
             return self
         if self.__sklearn_is_fitted__():
-            self._add([self._rows(X, y, len(self.patterns_))])
+            rows = self._rows(X, y, held := len(self.patterns_))
+            self._add(rows, [held + len(rows[0])])
         else:
             self.fit(X, y)
-        self._backlog = _Backlog(copy(self), [], len(self.patterns_))
+        model, named = copy(self), hasattr(self, "feature_names_in_")
+        self._backlog = model, Backlog(model._rows, len(self.patterns_), self._real_rows, named)
         return self
 
     @abstractmethod
@@ -75,28 +67,28 @@ class RowStore(Model):
         """After storing, refuse what recall would, and return any warning. `counts` are the rows after each batch."""
         return None
 
-    def _add(self, batches: list[Rows]) -> None:
+    def _add(self, rows: Rows, counts: list[int]) -> None:
         held = [[getattr(self, name) for name in self._columns]] if "patterns_" in vars(self) else []
-        counts = [*accumulate(len(rows[0]) for rows in held + batches)][len(held) :]
         with self._all_or_nothing():
             self._on_simpy()  # refused now, not at recall
-            self._store([np.concatenate(column) for column in zip(*held, *batches, strict=True)])
+            self._store([np.concatenate(column) for column in zip(*held, rows, strict=True)])
             if complaint := self._review(counts):
                 warnings.warn(complaint, stacklevel=3)
 
     def _catch_up(self) -> None:
         """Store the backlog in a copy and take that over: no other thread, nor Ctrl-C, finds the work half done."""
-        if not (backlog := self._backlog):
+        if not (pending := self._backlog):
             return
-        model, refusal = copy(backlog.model), None
+        model, (rows, (held, *counts)), refusal = copy(pending[0]), pending[1].contents(), None
         try:
-            if backlog.batches:
-                model._add(backlog.batches)
+            if counts:
+                model._add(rows, counts)
         except InputError as error:
             refusal = error
-            for batch in backlog.batches:  # lose only the calls that would have been refused
+            for start, stop in pairwise([held, *counts]):  # lose only the calls that would have been refused
                 with suppress(InputError):
-                    model._add([batch])
+                    batch = [column[start - held : stop - held] for column in rows]
+                    model._add(batch, [len(model.patterns_) + stop - start])
         self.__dict__.update(vars(model), _backlog=None)
         if refusal:
             with at("an earlier partial_fit was not stored"):
@@ -108,12 +100,13 @@ class RowStore(Model):
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if self._backlog or name in self._watched:
+            self._before_setting(name)
+        object.__setattr__(self, name, value)
+
+    def _before_setting(self, name: str) -> None:
         self._catch_up()
-        super().__setattr__(name, value)
 
     def __getstate__(self) -> Any:
         self._catch_up()
         return super().__getstate__()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in vars(self)

@@ -96,6 +96,19 @@ def _unstable(nets: Array, state: Array, tie: Tiebreak) -> bool:
     return found
 
 
+def steady(nets: Array, states: Array, tie: Tie) -> Array:
+    """Whether each state is a fixed point, given its local fields."""
+    found = np.empty(len(states), bool)
+    _find_steady(nets, states, _TIEBREAKS[tie], found)
+    return found
+
+
+@kernel
+def _find_steady(nets: Array, states: Array, tie: Tiebreak, found: Array) -> None:
+    for row in range(len(states)):
+        found[row] = not _unstable(nets[row], states[row], tie)
+
+
 @kernel
 def deal_turns(kind: int, key: int, order: Array, orders: Array) -> None:
     """Fill `orders`, a row a sweep, with the PEs that a clock picks. They are the same for every probe."""

@@ -11,10 +11,12 @@ from neurosim.errors import InputError
 from neurosim.fixed.rounding import Mode
 from neurosim.jit import kernel
 from neurosim.models.batches import in_slices, rows_per_slice
-from neurosim.models.binary import correlations, signs
+from neurosim.models.binary import signs
+from neurosim.models.memories.packed import correlations
 
 _DIVERGED = 2**32  # a weight that works is of the order of 1, or less
 _BEST_CLIP = 0.35  # times the root of the size: where clipped storage remembers about the most patterns
+_EXACT_IN_FLOAT32 = 2**24
 _DECIMALS = 12  # what lies below is the noise of the linear algebra, which scaling must not magnify
 
 
@@ -39,7 +41,7 @@ def rule_weights(
     """The weights for the booleans `patterns`, with a zero diagonal; and what to give as `earlier` when more follow."""
     sums = None
     if storage is Storage.HEBB:
-        weights = correlations(rows := signs(patterns), rows)
+        weights = correlations(patterns, patterns)
     elif storage is Storage.PSEUDO_INVERSE:
         basis = scipy.linalg.orth(signs(patterns).T.astype(np.float64))  # the patterns need not be independent
         weights = (basis @ basis.T).round(_DECIMALS)
@@ -49,6 +51,15 @@ def rule_weights(
         weights = sums.weights.astype(narrowest_integer(len(patterns))) if whole else sums.weights.round(_DECIMALS)
     np.fill_diagonal(weights, 0)
     return weights, sums
+
+
+def hebb_fields(senders: Array, receivers: Array) -> Array:
+    """What Hebb's exact weights make of each stored row of signs, from the rows' overlaps: quick if they are few."""
+    exact = np.float32 if senders.size < _EXACT_IN_FLOAT32 else np.float64
+    overlaps: Array = correlations(columns := senders.T > 0, columns).astype(exact)
+    if receivers is senders:  # no PE hears itself
+        overlaps.flat[:: len(senders) + 1] -= len(senders)
+    return np.asarray(overlaps @ receivers.astype(exact))
 
 
 def _one_by_one(storage: Storage, clip: int | None, patterns: Array, earlier: Sums | None) -> Sums:

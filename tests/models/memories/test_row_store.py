@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
 import neurosim as ns
+from neurosim import limits
+from neurosim.models.memories import backlog
 from tests.models.memory_cases import noisy, quietly, random_signs
 
 X, BITS, LABELS = random_signs(0, 14, 24), random_signs(1, 14, 9), np.arange(14) % 4
@@ -59,6 +62,66 @@ def test_a_stream_is_stored_twice_however_long_it_is(model, y, monkeypatch):
     monkeypatch.setattr(type(model), "_store", lambda self, rows: (counts.append(len(rows[0])), store(self, rows)))
     copy.deepcopy(streamed(model, y)).predict(X)
     assert counts == [1, 14]
+
+
+@quietly
+@pytest.mark.parametrize(("model", "y"), CASES[4:], ids=lambda case: str(case)[:30])
+def test_a_batch_like_those_before_it_is_still_refused_at_once(model, y):
+    rows, y, model = X.astype(float), y.astype(float) if y.ndim == 2 else y, clone(model)
+    for place in range(14):
+        row, target = rows[place : place + 1], y[place : place + 1]
+        model.partial_fit(row, target)
+        last = np.arange(24) == 23
+        wrongs = [(np.where(last, np.inf, row), target), (np.where(last, np.nan, row), target)]
+        if not isinstance(model, ns.LinearAssociator):
+            wrongs += [(np.where(last, value, row), target) for value in (0, 2)]
+        if not isinstance(model, ns.Hopfield):
+            wrongs += [(row, target * np.nan), (row, np.concatenate([target, target]))]
+        for wrong in wrongs:
+            with pytest.raises(ns.InputError):
+                model.partial_fit(*wrong)
+    np.testing.assert_array_equal(model.patterns_, clone(model).fit(rows, y).patterns_)
+
+
+@quietly
+@pytest.mark.parametrize(("model", "y"), CASES[5:], ids=lambda case: str(case)[:30])
+@pytest.mark.parametrize("unread", [50, 10**6])
+def test_a_stream_may_change_how_it_is_written(model, y, unread, monkeypatch):
+    monkeypatch.setattr(backlog, "_MOST_UNREAD", unread)
+    ways = [np.ndarray.tolist, np.float32, np.float16, lambda x: x.astype(">i4"), lambda x: x.repeat(2, 1)[:, ::2]]
+    stream, order = clone(model), []
+    for write in ways:
+        for rows in [0], [1], [2], [3], [4], [5, 6], [7, 8], [9, 10]:
+            stream.partial_fit(write(X[rows]), y[rows])
+            order += rows
+    whole = clone(model).fit(X[order], y[order])
+    np.testing.assert_array_equal(stream.patterns_, whole.patterns_)
+    np.testing.assert_array_equal(stream.targets_, whole.targets_)
+
+
+@quietly
+def test_a_stream_of_bits_may_change_its_low_level():
+    memory = ns.Hopfield()
+    for rows in X, (X + 1) // 2, X > 0:
+        for row in rows:
+            memory.partial_fit([row])
+    np.testing.assert_array_equal(memory.patterns_, np.tile(X > 0, (3, 1)))
+    assert memory.history_["patterns"] == [*range(1, 43)]
+
+
+def test_a_stream_meets_a_limit_at_the_batch_that_passes_it(monkeypatch):
+    monkeypatch.setattr(limits, "SYNAPSES", limits.SYNAPSES._replace(most=24 * 14))
+    network = streamed(ns.HammingNetwork(), LABELS)
+    with pytest.raises(ns.InputError, match="past the limit"):
+        network.partial_fit(X[:1], LABELS[:1])
+    assert len(network.patterns_) == 14
+
+
+def test_every_bare_batch_after_named_features_is_warned_of():
+    network = ns.HammingNetwork().partial_fit(pd.DataFrame(X).add_prefix("bit"))
+    for row in X[:3]:
+        with pytest.warns(UserWarning, match="feature names"):
+            network.partial_fit(row[None])
 
 
 CHANGES = {
