@@ -70,7 +70,7 @@ class Lesson(NamedTuple):
 class Flight(NamedTuple):
     """The rows of signals that are in use."""
 
-    count: int
+    size: int
     stride: int
     tick: int  # of the first
     key: int
@@ -106,7 +106,7 @@ def _peaks(values: Array, start: int, end: int, rows: int, stride: int) -> Any:
 @scalar
 def _fits_narrow(space: Workspace, flight: Flight, place: Place) -> bool:
     """Whether 32 bits hold each lane's part of `Σ w·x`."""
-    inputs = _peaks(space.outputs, place.inputs, place.pes, flight.count, flight.stride)
+    inputs = _peaks(space.outputs, place.inputs, place.pes, flight.size, flight.stride)
     most = (2**31 - 1) // ((place.pes - place.inputs) // LANES)
     return not total(inputs * _peaks(space.weights, place.weights, place.biases, 1, 0) > most)
 
@@ -117,7 +117,7 @@ def _add_up(space: Workspace, flight: Flight, cell: Cell, place: Place, times: A
     weights, sums, width, last = space.weights, space.sums, place.pes - place.inputs, cell.size - 1
     for a in range(0, cell.size, 4):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-        for row in range(flight.count):
+        for row in range(flight.size):
             at = row * flight.stride + place.pes
             sum_a = sum_b = sum_c = sum_d = times(zeros(weights), zeros(weights))
             for block in range(0, width, LANES):
@@ -133,14 +133,14 @@ def _add_up(space: Workspace, flight: Flight, cell: Cell, place: Place, times: A
 @scalar
 def _forward(space: Workspace, flight: Flight, layer: int, how: Rounder | None) -> None:
     cell, place = layer_at(space, layer)
-    if flight.count >= _WORTH_A_LOOK and _fits_narrow(space, flight, place):
+    if flight.size >= _WORTH_A_LOOK and _fits_narrow(space, flight, place):
         _add_up(space, flight, cell, place, mul)
     else:
         _add_up(space, flight, cell, place, products)
     overflows = zeros(space.sums)
     for block in range(0, cell.size, LANES):
         biases = wide(load(space.weights, place.biases + block)) * cell.bias_lift
-        for row in range(flight.count):
+        for row in range(flight.size):
             at = row * flight.stride + place.pes + block
             totals = load(space.sums, at) + biases
             nets, slope, over = stored_net(totals, cell.transfer, cell.net_lift, how)
@@ -149,7 +149,7 @@ def _forward(space: Workspace, flight: Flight, layer: int, how: Rounder | None) 
             store(space.slopes, at, slope)
             overflows += over
     _count(space, layer, NETS, total(overflows), 0)
-    for row in range(flight.count if cell.transfer >= SIGMOID else 0):
+    for row in range(flight.size if cell.transfer >= SIGMOID else 0):
         at = row * flight.stride + place.pes
         slopes, outputs = space.slopes[at:], space.outputs[at:]
         for pe in range(cell.size):
@@ -160,7 +160,7 @@ def _forward(space: Workspace, flight: Flight, layer: int, how: Rounder | None) 
 def _compare(space: Workspace, flight: Flight, examples: Examples, errors: Array, samples: Array) -> bool:
     """Set the last layer's blames and the samples' errors. Returns whether there is any."""
     (cell, place), wrong = layer_at(space, len(space.cells) - 1), False
-    for row in range(flight.count):
+    for row in range(flight.size):
         targets, error = examples.targets[samples[row]], 0
         for pe in range(len(targets)):
             at = u32(row * flight.stride + place.pes + pe)
@@ -175,7 +175,7 @@ def _compare(space: Workspace, flight: Flight, examples: Examples, errors: Array
 def _find_deltas(space: Workspace, flight: Flight, layer: int, how: Rounder | None) -> None:
     cell, place = layer_at(space, layer)
     overflows = losses = zeros(space.blames)
-    for row in range(flight.count):
+    for row in range(flight.size):
         for pe in range(cell.size if stochastic(how) else 0):
             space.draws[pe] = roll(Dice(flight.key, ERROR_ROUNDING, cell.first_row + pe, flight.tick + row), how, 0)
         for block in range(0, cell.size, LANES):
@@ -201,7 +201,7 @@ def _send_back(space: Workspace, flight: Flight, layer: int) -> None:
     """Blame each PE of the layer below with `Σ w·δ`."""
     cell, place = layer_at(space, layer)
     width = place.pes - place.inputs
-    for row in range(flight.count):
+    for row in range(flight.size):
         first = row * flight.stride + place.pes
         active = space.active[: _list_active(space, first, 1, cell.size)]
         for block in range(0, width, LANES):
@@ -251,7 +251,7 @@ def _gather(space: Workspace, flight: Flight, layer: int) -> None:
     (cell, place), gradients, outputs = layer_at(space, layer), space.gradients, space.outputs
     width = place.pes - place.inputs
     for pe in range(cell.size):
-        active = space.active[: _list_active(space, place.pes + pe, flight.stride, flight.count)]
+        active = space.active[: _list_active(space, place.pes + pe, flight.stride, flight.size)]
         row, last = place.weights + pe * width, width - LANES
         for a in range(0, width if len(active) else 0, 4 * LANES):
             b, c, d = min(a + LANES, last), min(a + 2 * LANES, last), min(a + 3 * LANES, last)
@@ -267,7 +267,7 @@ def _gather(space: Workspace, flight: Flight, layer: int) -> None:
                 store(gradients, row + block, sums)
     for block in range(0, cell.size, LANES):
         sums = load(gradients, place.biases + block)
-        for row in range(flight.count):
+        for row in range(flight.size):
             sums += wide(load(space.deltas, row * flight.stride + place.pes + block))
         store(gradients, place.biases + block, sums)
 
@@ -323,8 +323,8 @@ def present(
         left = 1 if batch is None else batch - position % batch if batch else FLIGHT
         count = 1 if batch is None else min(left, len(samples), FLIGHT)
         flight = Flight(count, stride, lesson.tick + position, examples.key)
-        for row in range(flight.count):
-            sample, soon = samples[row], samples[min(row + max(flight.count, _AHEAD), len(samples) - 1)]
+        for row in range(flight.size):
+            sample, soon = samples[row], samples[min(row + max(flight.size, _AHEAD), len(samples) - 1)]
             prefetch(examples.targets[soon], 0)
             for block in range(0, width, LANES):
                 prefetch(examples.inputs[soon], block)
@@ -340,7 +340,7 @@ def present(
                     _learn_now(space, layer, rounders, flight.key, flight.tick)
                 else:
                     _gather(space, flight, layer)
-        position += flight.count
-        if batch is not None and batch and (flight.count == left or position == len(lesson.order)):
+        position += flight.size
+        if batch is not None and batch and (flight.size == left or position == len(lesson.order)):
             for layer in range(depth):
                 _learn_batch(space, layer, rounders, flight.key, lesson.tick + position - 1)
