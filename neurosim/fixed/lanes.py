@@ -28,7 +28,8 @@ _CACHE_LINE = 64  # bytes
 
 def padded(count: Count) -> Count:
     """`count`, rounded up to whole sets of lanes."""
-    return -(-count // LANES) * LANES
+    whole: Count = -(-count // LANES) * LANES
+    return whole
 
 
 def aligned_zeros(count: int, dtype: Any) -> Array:

@@ -88,7 +88,7 @@ class Chained(Model):
         with self._all_or_nothing(Exception):  # Ctrl-C keeps what was learned
             if whole:
                 self._forget("chain_")
-            self._learn(X, y, classes, not self.__sklearn_is_fitted__(), whole)
+            self._learn(X, y, classes, whole or not self.__sklearn_is_fitted__(), whole)
         return self
 
     def _samples_per_slice(self, synapses: int) -> int:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -39,6 +40,18 @@ class Counterpropagation(Competitive):
     raw_outstars_: Array = field(init=False)  # a row for each unit; its y, after its x in the full form
     lessons_: Array = field(init=False)  # the samples that each unit's outstar has learned
     classes_: Array = field(init=False)  # only if y holds labels
+
+    @cached_property
+    def chain_(self) -> Chain[Any]:  # type: ignore[override]
+        """The units that have learned a y. A `partial_fit` leaves this until it is wanted."""
+        return self._alignment.chain(*self._unchained)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "chain_" in vars(self) or "_unchained" in vars(self)
+
+    def __getstate__(self) -> Any:
+        hasattr(self, "chain_")  # a file must hold it
+        return super().__getstate__()
 
     @property
     def outstars_(self) -> Array:
@@ -95,19 +108,21 @@ class Counterpropagation(Competitive):
         return real_targets(y, None if fresh else len(self.target_scaling_.gain))
 
     def _learn(self, X: Any, y: Any, classes: Any, fresh: bool, whole: bool) -> None:
+        if fresh:
+            self._forget("classes_", "_unchained")
         rate = 0.0 if self.outstar_rate == "falling" else number(self.outstar_rate, "outstar_rate", 2**-24)
         if rate > 1:
             raise InputError(f"outstar_rate is {rate}, which overshoots the target; give at most 1")
-        samples, y = self._examples(X, y, reset=fresh, multi_output=self.__sklearn_tags__().target_tags.multi_output)
-        if fresh:
-            self._forget("classes_")
-            if self._has_labels(y):
-                self.classes_ = np.unique(checked_labels(y) if classes is None else classes)
+        samples, y = self._examples(X, y, reset=fresh, multi_output=isinstance(self, MultiOutputMixin))
+        if fresh and self._has_labels(y):
+            self.classes_ = np.unique(checked_labels(y) if classes is None else classes)
         targets = self._targets(y, fresh)
         if fresh:
             scale = Scale.NONE if hasattr(self, "classes_") or Scale(self.scale) is Scale.NONE else Scale.FEATURES
             self.target_scaling_ = Survey.of(targets).scaling(scale, length=1)
-        scaling = self._scaling(samples) if fresh else self.chain_.input_scaling
+            scaling = self._scaling(samples)
+        else:
+            scaling = self.chain_.input_scaling if "chain_" in vars(self) else self._unchained[0]
         shown, view, taught = samples, scaling, self.target_scaling_.apply(targets)
         if self.full if fresh else self.raw_weights_.shape[1] > samples.shape[1]:
             scaling.warn_of_outliers(samples)
@@ -117,7 +132,10 @@ class Counterpropagation(Competitive):
             self._start_both(view.apply(shown), taught)
         self._organise(shown, view, whole)
         self._teach_outstars(self._recall(shown, chain=self._alignment.chain(view, self.raw_weights_)), taught, rate)
-        self.chain_ = self._alignment.chain(scaling, self.raw_weights_[self.lessons_ > 0, : samples.shape[1]])
+        self._unchained = scaling, self.raw_weights_[self.lessons_ > 0, : samples.shape[1]]
+        self._forget("chain_")
+        if whole:
+            _ = self.chain_
 
     def _start_both(self, shown: Array, taught: Array) -> None:
         words = WordLengths(self.format, self.formats, self.rounding, ("inputs", "weights", "outstars"))

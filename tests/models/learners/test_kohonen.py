@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.model_selection import cross_val_score
 
+from neurosim import load, save
 from neurosim.errors import InputError
 from neurosim.models.learners.competition.schedule import Schedule
 from neurosim.models.learners.counterprop import Counterprop, CounterpropClassifier
@@ -173,3 +174,16 @@ def test_the_inverse_takes_one_label_and_refuses_what_is_no_targets():
 def test_seeded_weights_are_pinned():
     weights = Kohonen((3, 3), scale="none", rounding="stochastic", epochs=2).fit(IRIS).raw_weights_
     assert zlib.crc32(weights.astype("<i8").tobytes()) == 1387605728
+
+
+def test_a_counterprop_stream_can_be_saved_and_resumed_without_being_used(tmp_path):
+    X = np.random.default_rng(0).random((12, 3))
+    used, unused = Counterprop(4), Counterprop(4)
+    for place, rows in enumerate(np.split(X, 6)):
+        used.partial_fit(rows, rows[:, 0]).predict(X)
+        unused.partial_fit(rows, rows[:, 0])
+        if place == 3:
+            save(unused, tmp_path / "model.npz")
+            unused = load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(unused.predict(X), used.predict(X))
+    assert unused.fit(X[:, :2], X[:, 0]).chain_.sizes[0] == 2

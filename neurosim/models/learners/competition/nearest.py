@@ -42,7 +42,7 @@ class Alignment(NamedTuple):
     def clip(self, aligned: Any) -> Any:
         if self.inputs is None:
             return aligned
-        return np.clip(aligned, self.inputs.low * self.input_lift, self.inputs.high * self.input_lift)
+        return np.minimum(np.maximum(aligned, self.inputs.low * self.input_lift), self.inputs.high * self.input_lift)
 
     def real(self, weights: Array) -> Array:
         return self.weights.real(weights) if self.weights else weights
