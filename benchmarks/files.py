@@ -4,6 +4,7 @@ import csv
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,14 @@ def compared(workload: str, ours: Callable[[], Any], peer: str, theirs: Callable
     return Row(workload, peer, their_time, our_time, 1, quality="the same")
 
 
+def separator_of(lines: list[str]) -> str:
+    return csv.Sniffer().sniff("\n".join(line[:300] for line in lines[:10]), "\t;|, ").delimiter
+
+
 def sniffed(path: Path) -> Any:
     """As we do, this finds the separator and the header, and refuses what is not finite."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
-    separator = csv.Sniffer().sniff("\n".join(lines[:10]), "\t;|, ").delimiter
+    separator = separator_of(lines)
     header = any(cell[:1].isalpha() for cell in lines[0].split(separator))
     return np.asarray_chkfinite(np.loadtxt(lines[header:], delimiter=separator))
 
@@ -114,8 +119,12 @@ def graphs(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
 
 
 def named_edges(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
-    def theirs() -> Any:
-        frame = pd.read_csv(path)
+    def found_separator() -> Any:
+        with path.open() as file:
+            return theirs(separator_of([line.rstrip() for line in islice(file, 10)]))
+
+    def theirs(separator: str = ",") -> Any:
+        frame = pd.read_csv(path, sep=separator)
         codes, names = pd.factorize(frame[["source", "target"]].to_numpy().ravel())
         return sparse.csr_array((frame["weight"].to_numpy(), (codes[::2], codes[1::2])), (len(names),) * 2)
 
@@ -123,7 +132,8 @@ def named_edges(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         ends = {end: np.char.add("n", rng.integers(0, nodes, edges).astype(str)) for end in ("source", "target")}
         with (path := folder / "named.csv").open("wb") as file:
             write_csv(pd.DataFrame(ends | {"weight": rng.integers(1, 100, edges)}), file)
-        yield compared(f"Read {edges:,} edges between names", lambda: read_graph(path)[0], "pandas", theirs)
+        for peer, read in ("pandas", theirs), ("pandas, after csv.Sniffer", found_separator):
+            yield compared(f"Read {edges:,} edges between names", lambda: read_graph(path)[0], peer, read)
 
 
 def problems(folder: Path, rng: np.random.Generator) -> Iterator[Row]:

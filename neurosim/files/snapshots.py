@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurosim import limits
+from neurosim.arrays import Unshared
 from neurosim.engines.recorder import Recorder
 from neurosim.engines.run import Run
 from neurosim.engines.simulator import Simulator
@@ -29,12 +30,15 @@ def describe_network(network: Network) -> dict[str, Any]:
 
 
 def restore_network(data: dict[str, Any]) -> Network:
+    """It keeps the dense weights of `data`, which must be nobody else's."""
     network = Network()
     adders: dict[str, Any] = {name: getattr(network, name) for name in _ADDERS.values()}
     for adder, arguments in data["groups"]:
         adders[adder](**arguments)
     for arguments in data["connections"]:
-        network.connect(**arguments)
+        if isinstance(weights := arguments["weights"], np.ndarray):
+            weights = weights.view(Unshared)
+        network.connect(**arguments | {"weights": weights})
     return network
 
 
