@@ -25,15 +25,15 @@ _DRIVE_BITS = 24  # kept of a stochastic PE's drive, so that its product with th
 
 def thresholds(theta: Array, word: Word, tie: Tie, rounds: bool) -> tuple[Array, Array]:
     """`theta` and `grip` for `goes_high`. A theta between two whole units needs no finer unit: no sum equals it."""
-    if magnitude(theta) > (beyond := 1.5 * float((word.peak + 2) * word.unit)):
+    top, bottom = word.unit.as_integer_ratio()
+    if magnitude(theta) > (beyond := 1.5 * ((word.peak + 2) * top / bottom)):
         theta = np.clip(theta.astype(float), -beyond, beyond)
-    nearest = in_units(theta, word.unit).astype(np.int64)
-    scaled = theta * np.float64(1 / word.unit)
-    noise = np.finfo(theta.dtype if theta.dtype.kind == "f" else float).eps * 4 * np.abs(scaled)
-    can_tie = rounds | (np.abs(scaled - nearest) <= noise)
+    nearest, scaled = in_units(theta, word.unit).astype(np.int64)[()], theta * np.float64(bottom / top)
+    noise = np.finfo(theta.dtype if theta.dtype.kind == "f" else float).eps * 4 * abs(scaled)
+    can_tie = rounds | (abs(scaled - nearest) <= noise)
     floor = nearest - (~can_tie & (scaled < nearest))
-    floor = floor - (can_tie & (tie is Tie.HIGH))
-    return np.clip(floor, -word.peak - 1, word.peak + 1), np.asarray(can_tie & (tie is Tie.HOLD), np.int8)
+    floor = np.maximum(floor - (can_tie & (tie is Tie.HIGH)), -word.peak - 1)
+    return np.minimum(floor, word.peak + 1), np.asarray(can_tie & (tie is Tie.HOLD), np.int8)
 
 
 def narrowing(net: Word, format: Fixed, counter: int) -> tuple[Narrowing, Word]:

@@ -103,7 +103,7 @@ class Sized:
         group, neuron = self.group, self.group.neuron
         fields: dict[str, Any] = {}
         self.net = value = self.sums[NET].word
-        drive = self.context.ranges.drives[group.name]
+        drives = self.context.ranges.drives
         if group.accumulator is not None:
             counter = self._counter("net", group.accumulator)
             fields["narrowing"], self.net = neurons.narrowing(value, group.accumulator, counter)
@@ -111,7 +111,9 @@ class Sized:
         if hasattr(neuron, "levels"):
             fields["low"], fields["high"] = encode(np.array(neuron.levels), self.output, "levels").tolist()
         if hasattr(neuron, "tau"):
-            format = neuron.state_format or neurons.state_format(neuron.tau, drive, self.context.signal_bits)
+            format = neuron.state_format or neurons.state_format(
+                neuron.tau, drives[group.name], self.context.signal_bits
+            )
             counter, given = self._counter("state", format), neuron.state_format is not None
             fields["leak"] = neurons.leak(neuron.tau, value, format, counter, self.bits, given)
             self.state = value = Word.of(format)
@@ -121,7 +123,7 @@ class Sized:
             fields.update(hold=in_ticks(neuron.hold, group.clock.sweep(group.size)), replica=neuron.replica)
             self.state = Word(Fraction(1, firing.CERTAIN), firing.CERTAIN)
         if hasattr(neuron, "activation"):
-            fields["transfer"] = self._transfer(value, drive)
+            fields["transfer"] = self._transfer(value, drives[group.name])
         return firing.Cell(self.kind, **fields)
 
     def _transfer(self, value: Word, drive: float) -> firing.Transfer:
@@ -150,17 +152,17 @@ class Sized:
         theta, grip = self._theta()
         return PopulationPlan(
             **place._asdict(),
-            initial=np.broadcast_to(initial, group.size),
+            initial=_for_each(initial, group.size),
             reach=reach,
             timing=lower_clock(group.clock, group.size),
             cell=self.cell,
             net=self.net,
             lesson=self.lesson,
             state=self.state,
-            bias=np.broadcast_to(bias, group.size),
-            theta=np.broadcast_to(theta, group.size),
-            grip=np.broadcast_to(grip, group.size),
-            initial_state=np.broadcast_to(state, group.size),
+            bias=_for_each(bias, group.size),
+            theta=_for_each(theta, group.size),
+            grip=_for_each(grip, group.size),
+            initial_state=_for_each(state, group.size),
             table=table,
             schedule=self._schedule(),
         )
@@ -208,3 +210,8 @@ class Sized:
         transfer, dice = self.cell.transfer, (0, 0, 0, LARGEST_DRAW // 2)
         stored = (firing.activate(transfer, u, dice)[0] for u in states.tolist())
         return np.array([firing.look_up(transfer, table, value) for value in stored])[which]
+
+
+def _for_each(values: Array, size: int) -> Array:
+    """`np.broadcast_to`, which for one value takes longer than choosing it did."""
+    return np.broadcast_to(values, size) if values.ndim else np.ndarray(size, values.dtype, values.tobytes(), 0, (0,))

@@ -29,7 +29,7 @@ _FLAT = 2e-5  # the share of its range by which a function may still move beyond
 
 class Ranges(NamedTuple):
     outputs: dict[str, float]  # the largest absolute output of each group
-    drives: dict[str, float]  # of each population's `net - theta`, and so of its state
+    drives: dict[str, float]  # of `net - theta`, for each population that has a state or an activation to size
 
 
 def ranges(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> Ranges:
@@ -49,7 +49,9 @@ def ranges(network: Network, incoming: Mapping[str, Sequence[Weights]]) -> Range
             typical[group.name] = min(peak, _activated_peak(group, max(magnitude(probed), _start(group)) or largest))
             response = evaluate(group.neuron.activation, probed.ravel()).reshape(probed.shape)
             responses[group.name] = response + _PROBE_NOISE * typical[group.name] * _probes(group.size)
-    return Ranges(known, {group.name: drive(group) for group in network.populations if not group.is_python})
+    built_in = (group for group in network.populations if not group.is_python)
+    driven = (group for group in built_in if hasattr(group.neuron, "tau") or hasattr(group.neuron, "activation"))
+    return Ranges(known, {group.name: drive(group) for group in driven})
 
 
 def _sources_first(
@@ -108,7 +110,7 @@ def _fixed_peak(group: Group, network: Network, incoming: Mapping[str, Sequence[
     if isinstance(group.neuron, WinnerTakeAll):
         return max((network[weights.connection.source].size for weights in incoming[group.name]), default=1)
     if hasattr(group.neuron, "levels"):
-        return float(magnitude(np.array(group.neuron.levels)))
+        return float(max(map(abs, group.neuron.levels)))
     if isinstance(table := group.neuron.activation, Table):
         return float(magnitude(table.result.real(table.entries)))
     return None

@@ -21,7 +21,7 @@ class Sum(NamedTuple):
     rounds: bool  # whether some value is not exact in it
 
     def scale(self, connection: str, source: Word) -> int:
-        return int(self.weights[connection].unit * source.unit / self.word.unit)
+        return _scale(self.weights[connection].unit, source.unit, self.word.unit)
 
 
 def size_sum(
@@ -52,7 +52,7 @@ def size_sum(
     products = [(unit or 1) * source.unit for unit, source in zip(units, sources, strict=True)]
     unit = common_unit([*products, *filter(None, offset_units), *also])
 
-    reach = sum((Fraction(offset.peak) for offset in offsets), Fraction(0))
+    reach = sum((Fraction(offset.peak) for offset in offsets if offset.peak), Fraction(0))
     for weights, source in zip(incoming, sources, strict=True):
         reach += _column_peak(weights, formats) * source.peak * source.unit
     slack = 0
@@ -67,7 +67,7 @@ def size_sum(
     words = {}
     for weights, source, exact in zip(incoming, sources, units, strict=True):
         name, step = weights.connection.name, exact or unit / source.unit
-        require_fit(int(step * source.unit / unit), "the sum")
+        require_fit(_scale(step, source.unit, unit), "the sum")
         words[name] = (
             Word.of(formats[name]) if name in formats else Word(step, round(Fraction(weights.measured.peak) / step))
         )
@@ -80,6 +80,12 @@ def learning_format(weights: Weights, signal_peak: float, bits: int) -> Fixed:
     if rule is not None and rule.clip is not None:
         return Fixed.holding(max(map(abs, rule.clip)), bits)
     return Fixed.holding(max(2 * weights.measured.peak, 2 * signal_peak, 2 ** ((bits - 10) // 2) - 1), bits)
+
+
+def _scale(weight: Fraction, signal: Fraction, unit: Fraction) -> int:
+    """How many of a sum's units make the product of these two."""
+    top, bottom = weight.numerator * signal.numerator, weight.denominator * signal.denominator
+    return top * unit.denominator // (bottom * unit.numerator)
 
 
 def _column_peak(weights: Weights, formats: Mapping[str, Fixed]) -> Fraction:

@@ -1,8 +1,6 @@
 """A network: inputs, populations and the connections between them."""
 
-from collections import Counter
 from collections.abc import Mapping
-from copy import copy
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -27,14 +25,14 @@ class Network:
         self.connections: list[Connection] = []
         self.size = 0  # PEs, inputs included
         self.synapse_count = 0
-        self._names: Counter[str] = Counter()
+        self._names: dict[str, int] = {}  # how many connections join each pair
 
     def __repr__(self) -> str:
         return f"<Network: {self.size:,} PEs in {len(self.groups)} groups, {self.synapse_count:,} weights>"
 
     def __copy__(self) -> Self:
-        twin = type(self)()
-        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), groups={**self.groups}, connections=[*self.connections], _names={**self._names})
         return twin
 
     def __getitem__(self, group: str | Group) -> Group:
@@ -101,7 +99,8 @@ class Network:
         """
         sender, receiver = self[source], self[target]
         pair = f"{sender.name}->{receiver.name}"
-        name = f"{pair}#{self._names[pair] + 1}" if self._names[pair] else pair
+        count = self._names.get(pair, 0) + 1
+        name = f"{pair}#{count}" if count > 1 else pair
         with at(f"connection {name!r}"):
             if not isinstance(receiver, Population):
                 raise InputError(f"{receiver.name!r} is an input, which hears nothing; connect to a population")
@@ -117,7 +116,7 @@ class Network:
                 limits.DELAY.check(delay)
         self.connections.append(Connection(name, sender.name, receiver.name, weights, delay, format, rule, port))
         self.synapse_count += stored(weights).size
-        self._names[pair] += 1
+        self._names[pair] = count
         return self.connections[-1]
 
     def _add(self, group: Added) -> Added:
