@@ -71,11 +71,9 @@ class Scratch(NamedTuple):
     def of(cls, wiring: Wiring) -> "Scratch":
         size = len(wiring.rest)
         bin_bits = min(max(size.bit_length() - 2, _FEWEST_BIN_BITS), _MOST_BIN_BITS)
-        drives, draws = (
-            aligned_zeros((ABREAST + size) * LANES, wiring.steps.dtype),
-            aligned_zeros(size * LANES, np.uint16),
-        )
-        held, drives = drives[: ABREAST * LANES], drives[ABREAST * LANES :]
+        rows = aligned_zeros((2 * size + ABREAST) * LANES, wiring.steps.dtype)  # no type is narrower than a draw
+        drives, held = rows[: size * LANES], rows[2 * size * LANES :]
+        draws = rows[size * LANES :].view(np.uint16)[: size * LANES]
         return cls(drives, draws, draws.view(np.uint32), np.zeros(2 << bin_bits, np.int32), held)
 
 

@@ -74,7 +74,8 @@ class AnnealingSampler(dimod.Sampler, dimod.Initialized):
         betas = 1 / steps[steps > 0]
         used = [*map(float, betas[[0, -1]] if betas.size else ())] if beta_range is None else beta_range
         info = {"beta_range": used, "beta_schedule_type": beta_schedule_type, "seed": seed}
-        return dimod.SampleSet.from_samples((final, labels), bqm.vartype, energy(final), info)
+        unsorted = labels != list(range(len(labels)))
+        return dimod.SampleSet.from_samples((final, labels), bqm.vartype, energy(final), info, sort_labels=unsorted)
 
     def _given_states(self, bqm: Any, states: Any, generator: str, reads: int | None, seed: int) -> Array:
         """dimod checks and converts them. Those that it would make at random come from our own draws."""

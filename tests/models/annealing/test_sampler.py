@@ -111,5 +111,6 @@ def test_bad_arguments_are_refused(options, message):
 def test_without_dimod_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "dimod", None)
     monkeypatch.delitem(sys.modules, "neurosim.models.annealing.sampler")
+    monkeypatch.delitem(vars(ns), "AnnealingSampler", raising=False)  # a name is kept once it has been found
     with pytest.raises(ns.MissingToolError, match=r'pip install "\.\[dimod\]"'):
         ns.AnnealingSampler()
