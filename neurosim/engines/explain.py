@@ -80,7 +80,7 @@ def explain(run: Run, population: Any, index: int | str, tick: int) -> Explanati
         _heard(link, run.network[link.source.name], index, before) for link in run.plan.links if link.target is group
     ]
     exact = int(group.bias[index]) + sum(total for _, total in heard)
-    net = narrow(group.cell.narrowing, exact, (key, pe, tick, SEEDED), before.tally.tolist())
+    net, _ = narrow(group.cell.narrowing, exact, (key, pe, tick, SEEDED))
     bias, net = group.net.real(np.array([group.bias[index], net])).tolist()
     states = np.array([before.states[pe], after.states[pe]])
     return Explanation(

@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, overload, register_model
 
 from neurosim.arrays import Array
 from neurosim.fixed.bits import nearest, u32
@@ -59,6 +59,10 @@ class _Lanes(types.Type):
         self.dtype = dtype
         super().__init__(f"lanes({dtype})")
 
+    def unify(self, context: Any, other: Any) -> Any:
+        """Where one branch gives lanes and another a whole number, that number fills every lane."""
+        return self if isinstance(other, types.Integer) else None
+
 
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
@@ -92,6 +96,11 @@ def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _Lanes) -
     single = context.cast(builder, value, given, lanes.dtype)
     first = builder.insert_element(context.get_value_type(lanes)(None), single, ir.IntType(32)(0))
     return _shuffled(builder, first, first, [0] * LANES)
+
+
+@lower_cast(types.Integer, _Lanes)  # type: ignore[untyped-decorator]
+def _fill(context: Any, builder: Any, given: Any, lanes: _Lanes, value: Any) -> Any:
+    return _spread(context, builder, value, given, lanes)
 
 
 @_intrinsic(lambda _, array, start: _Lanes(array.dtype)(array, types.int64))

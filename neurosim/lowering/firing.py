@@ -6,7 +6,7 @@ from neurosim.fixed.bits import u32
 from neurosim.fixed.draws import DRAW_BITS, NOISE, SIGNAL_ROUNDING
 from neurosim.fixed.rounding import confine
 from neurosim.jit import scalar
-from neurosim.lowering.store import WIDEST, Dice, Store, confined, roll, rounded
+from neurosim.lowering.store import WIDEST, Dice, Store, roll, rounded
 
 THRESHOLD, ACTIVATED, LEAKY, SPIKING, STOCHASTIC, ARBITER = range(6)
 CERTAIN = 1 << DRAW_BITS  # a probability of 1
@@ -14,7 +14,7 @@ COLDNESS_FRACTION = 32  # fraction bits of the gain in a row of a temperature sc
 NET_DRAW, STATE_DRAW, OUTPUT_DRAW = range(3)  # which rounding draw each stored signal takes
 
 Kept: TypeAlias = tuple[int, int, int]  # a PE's output, its state (u, or its chance of going high), and strikes to rest
-Losses: TypeAlias = tuple[int, int, int]  # overflows of the state, its lost updates, and overflows of the output
+Losses: TypeAlias = tuple[int, int, int, int]  # overflows of the sum and the state, lost updates, output overflows
 
 
 class Narrowing(NamedTuple):
@@ -75,10 +75,13 @@ def _either(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 @scalar
-def narrow(how: Narrowing, net: int, dice: Dice, tally: Any) -> int:
+def narrow(how: Narrowing, net: int, dice: Dice) -> tuple[int, int]:
+    """What the accumulator keeps of `net`, and 1 if it overflowed."""
     if how.step == 0:
-        return net
-    return confined(rounded(net, how.store, dice, SIGNAL_ROUNDING, NET_DRAW), how.store, tally) * how.step
+        return net, net & 0
+    steps = rounded(net, how.store, dice, SIGNAL_ROUNDING, NET_DRAW)
+    stored = confine(steps, how.store.rounder)
+    return stored * how.step, 0 + (stored != steps)
 
 
 @scalar
@@ -107,6 +110,7 @@ def look_up(how: Transfer, table: Any, stored: int) -> int:
 @scalar
 def respond(cell: Cell, net: int, theta: int, state: int, rest: int, dice: Dice) -> tuple[Kept, Losses]:
     """An activated, leaky or spiking PE, up to `look_up`. It works on numbers, or on lanes of them."""
+    net, narrowed = narrow(cell.narrowing, net, dice)
     value = net if cell.kind == SPIKING else net - theta
     overflowed = lost = none = value & 0
     if cell.kind != ACTIVATED:
@@ -115,21 +119,19 @@ def respond(cell: Cell, net: int, theta: int, state: int, rest: int, dice: Dice)
         awake = rest == 0
         spikes, state = awake & (value > theta), _either(awake, value, state)
         output, state = _either(spikes, cell.high, cell.low), _either(spikes, cell.reset, state)
-        return (output, state, _either(spikes, cell.refractory, max(rest - 1, 0))), (
-            overflowed & awake,
-            lost & awake,
-            none,
-        )
+        rest = _either(spikes, cell.refractory, max(rest - 1, 0))
+        return (output, state, rest), (narrowed, overflowed & awake, lost & awake, none)
     output, clipped = activate(cell.transfer, value, dice)
-    return (output, value if cell.kind == LEAKY else state, none), (overflowed, lost, clipped)
+    return (output, value if cell.kind == LEAKY else state, none), (narrowed, overflowed, lost, clipped)
 
 
 @scalar
 def count_losses(cell: Cell, losses: Losses, tally: Any) -> None:
-    if losses[0] | losses[1] | losses[2]:
-        tally[cell.leak.store.counter] += losses[0]
-        tally[cell.leak.store.counter + 1] += losses[1]
-        tally[cell.transfer.store.counter] += losses[2]
+    if losses[0] | losses[1] | losses[2] | losses[3]:
+        tally[cell.narrowing.store.counter] += losses[0]
+        tally[cell.leak.store.counter] += losses[1]
+        tally[cell.leak.store.counter + 1] += losses[2]
+        tally[cell.transfer.store.counter] += losses[3]
 
 
 @scalar
@@ -162,15 +164,17 @@ def fire(
     """A PE's next `memory`."""
     output, state, rest = memory
     table, schedule = tables
-    net = narrow(cell.narrowing, net, dice, tally)
+    if cell.kind not in (THRESHOLD, STOCHASTIC):
+        (output, state, rest), losses = respond(cell, net, theta, state, rest, dice)
+        count_losses(cell, losses, tally)
+        return look_up(cell.transfer, table, output), state, rest
+    net, narrowed = narrow(cell.narrowing, net, dice)
+    if narrowed:
+        tally[cell.narrowing.store.counter] += 1
     if cell.kind == THRESHOLD:
         return cell.high if goes_high(net, theta, grip, output == cell.high) else cell.low, 0, 0
-    if cell.kind == STOCHASTIC:
-        chance = chance_of_high(net - theta, schedule[schedule_row(cell, schedule, dice[2])], table)
-        return gamble(cell, chance, dice), chance, 0
-    (output, state, rest), losses = respond(cell, net, theta, state, rest, dice)
-    count_losses(cell, losses, tally)
-    return look_up(cell.transfer, table, output), state, rest
+    chance = chance_of_high(net - theta, schedule[schedule_row(cell, schedule, dice[2])], table)
+    return gamble(cell, chance, dice), chance, 0
 
 
 @scalar

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from neurosim.fixed.bits import in_registers
-from neurosim.fixed.draws import WEIGHT_ROUNDING
-from neurosim.fixed.rounding import confine, round_off
+from neurosim.fixed.draws import DRAW_BITS, LARGEST_DRAW, WEIGHT_ROUNDING
+from neurosim.fixed.rounding import Rounder, confine, round_off
 from neurosim.jit import scalar
 from neurosim.lowering.firing import CERTAIN, STOCHASTIC, Cell
-from neurosim.lowering.store import Dice, Store, divided, is_stochastic, roll
+from neurosim.lowering.store import WIDEST, Dice, Store, divided, is_stochastic, roll
 
 # A rule's program is a table with two kinds of row. Row 0 is the root of a tree.
 #   node: the range of its terms' rows, then the rows to go to if their sum is positive and if it is not
@@ -15,6 +15,7 @@ from neurosim.lowering.store import Dice, Store, divided, is_stochastic, roll
 LEAF = -1  # a node with nowhere to go: its sum is Δw
 _X, _W, _SHARED = range(3)  # places in `Signals`; those that `surroundings` gives come last
 SCRATCH_ROWS = 4
+_NO_CLIP = -(2**63), 2**63 - 1
 
 
 class Learning(NamedTuple):
@@ -122,18 +123,29 @@ def roll_draws(rule: Learning, dice: Dice, first: int, draws: Any) -> None:
 @scalar
 def take_steps(rule: Learning, weights: Any, steps: Any, draws: Any, tally: Any) -> bool:
     """Store `round(w + Δw)` in each of `weights`, and say whether any changed."""
-    store, least, greatest = in_registers(rule.store), rule.least, rule.greatest
+    store = in_registers(rule.store)
     for synapse in range(len(weights) if store.divisor > 1 else 0):  # as one loop with the next, it is slower
         steps[synapse] = divided(steps[synapse], store)
-    how, overflows, lost, changed_bits = store.rounder, 0, 0, 0
+    how, clip = store.rounder, (rule.least, rule.greatest)
+    if how.negative or how.wrap or is_stochastic(store) or clip != (-WIDEST, WIDEST):
+        overflows, lost, changed = _add_steps(how, clip, weights, steps, draws)
+    else:  # the same, but with constants that let the compiler drop a third of the loop
+        usual = Rounder(how.shift, how.add, 0, how.odd, 0, DRAW_BITS, how.low, how.high, 0)
+        overflows, lost, changed = _add_steps(usual, _NO_CLIP, weights, steps, draws)
+    tally[store.counter] += overflows
+    tally[store.counter + 1] += lost
+    return changed
+
+
+@scalar
+def _add_steps(how: Rounder, clip: tuple[int, int], weights: Any, steps: Any, draws: Any) -> tuple[int, int, bool]:
+    overflows = lost = changed_bits = 0
     for synapse in range(len(weights)):
         weight, step = weights[synapse], steps[synapse]
-        moved = round_off((weight << how.shift) + step, how, draws[synapse])
-        clipped = min(max(moved, least), greatest)
+        moved = round_off((weight << how.shift) + step, how, draws[synapse] & LARGEST_DRAW)
+        clipped = min(max(moved, clip[0]), clip[1])
         weights[synapse] = stored = confine(clipped, how)
         overflows += stored != clipped
         lost += (moved == weight) & (step != 0)
         changed_bits |= stored ^ weight
-    tally[rule.store.counter] += overflows
-    tally[rule.store.counter + 1] += lost
-    return changed_bits != 0
+    return overflows, lost, changed_bits != 0

@@ -10,7 +10,7 @@ from neurosim.fixed.bits import divide_to_odd
 from neurosim.fixed.draws import DRAW_BITS, draw16
 from neurosim.fixed.exact import as_fraction
 from neurosim.fixed.format import Fixed
-from neurosim.fixed.rounding import Rounder, Rounding, confine, round_off
+from neurosim.fixed.rounding import Rounder, Rounding, round_off
 from neurosim.jit import scalar
 
 WIDEST = 2**62  # the magnitude that fits 63 bits with a sign
@@ -53,14 +53,6 @@ def divided(value: int, how: Store) -> int:
 def rounded(value: int, how: Store, dice: Dice, purpose: int, index: int) -> int:
     result: int = round_off(divided(value, how), how.rounder, roll(dice, purpose, index) if is_stochastic(how) else 0)
     return result
-
-
-@scalar
-def confined(value: int, how: Store, tally: Any) -> int:
-    stored: int = confine(value, how.rounder)
-    if stored != value:
-        tally[how.counter] += 1
-    return stored
 
 
 def weighted_sum(

@@ -194,7 +194,7 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
             connection["delay"] = 1
         simulator = ns.Simulator(build(data), seed)
         wired = Wired(simulator.plan)
-        wired.bulk = tiles.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
+        wired.bulk = tiles.lay_out_bulk(wired.wiring, wired.future, wired.bulk.weights.dtype)
         used += (wired.bulk.break_even < NEVER).any()
         running = CompiledExecution(wired, seed_key(seed), simulator.state)
         for ticks in 7, TICKS - 7:
@@ -208,7 +208,7 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
 @pytest.mark.parametrize("batch", batches(2, 24))
 def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypatch):
     """Strides, tiles and groups in lockstep are made so small and cheap that these networks have several of each."""
-    for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0), ("_DENSE_SYNAPSE", 0), ("_LONGEST_ROW", 7):
+    for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0), ("_DENSE_BULK_SYNAPSE", 0), ("_LONGEST_ROW", 7):
         monkeypatch.setattr(tiles, name, value)
     monkeypatch.setattr(grouping, "_FEWEST_IN_STEP", 2)
     monkeypatch.setattr(wiring, "_STRIDE_SYNAPSES", 70)
@@ -228,7 +228,7 @@ def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypa
             weights[link.learned] = weights[link.learned].clip(link.word.format.low, link.word.format.high)
         definition.restart(replace(state, weights=weights, stuck=rng.random(plan.size) < 0.05 * (seed % 4 == 0)))
         wired = Wired(plan)
-        wired.bulk = tiles.lay_out_bulk(wired.wiring, len(wired.biases), wired.bulk.weights.dtype)
+        wired.bulk = tiles.lay_out_bulk(wired.wiring, wired.future, wired.bulk.weights.dtype)
         for ticks in 3, 7:  # the second starts from a state with events on their way
             running = CompiledExecution(wired, seed_key(seed), definition.state)
             running.advance(running.tick + ticks)

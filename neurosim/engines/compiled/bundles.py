@@ -49,7 +49,7 @@ class Bundler:
     def spread(self, link: Link, width: int) -> None:
         """Add a connection with many delays, each of which picks a row of the `Future`."""
         rows = _Rows.of(link)
-        targets = (rows.delay - np.int32(1)) * np.int32(width) + rows.targets
+        targets = (np.asarray(rows.delay, np.int32) - 1) * np.int32(width) + rows.targets
         self._scattered(link, link.target.first, rows._replace(targets=targets, delay=SPREAD), magnitude(targets))
 
     def latches(self, link: Link, sources: Array, delays: Array, places: Array, gains: Any = 1) -> None:

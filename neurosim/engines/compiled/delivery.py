@@ -63,7 +63,7 @@ def _find_arrivals(wiring: Wiring, memory: Memory, calendar: Calendar, item: int
 def _push(wiring: Wiring, memory: Memory, arrival: Any) -> None:
     bundle, change, base = arrival.bundle, arrival.change, arrival.bundle.base
     if bundle.delay == SPREAD:
-        base += _open_row(memory.sums, memory.status[0].future, arrival.tick)
+        base += open_row(memory.sums, memory.status[0].future, arrival.tick)
     sums, targets, weights = memory.sums[base:], wiring.targets[bundle.targets :], wiring.weights[bundle.weights :]
     if bundle.targets == ABSENT and bundle.weights == ABSENT:
         sums[0] += change
@@ -79,7 +79,7 @@ def _push(wiring: Wiring, memory: Memory, arrival: Any) -> None:
 
 
 @scalar
-def _open_row(sums: Array, future: Any, tick: int) -> int:
+def open_row(sums: Array, future: Any, tick: int) -> int:
     """Where the row for an event of `tick`, with a delay of 1, starts."""
     drain(sums, future, tick)  # a state is loaded by sending the events of many ticks in turn
     future.empty_at = tick + future.depth

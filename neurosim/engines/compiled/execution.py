@@ -39,7 +39,7 @@ class CompiledExecution(Execution):
             in_bulk=np.empty(len(wired.groups), bool),
             waiting=np.empty(len(wired.groups), np.int64),
             totals=np.empty(LANES, wired.biases.dtype),
-            stuck=np.array(state.stuck, bool),
+            stuck=with_room(state.stuck != 0, np.int8),
             due=np.array(state.due, np.int64),
             order=np.zeros(pes, np.int32),
             events=np.frombuffer(self._ring, EVENT),
@@ -130,7 +130,7 @@ class CompiledExecution(Execution):
             ):
                 return True
             flips = memory.results[: group.size] != memory.outputs[pes]
-        return bool((flips & ~memory.stuck[pes]).any())
+        return bool((flips > memory.stuck[pes]).any())
 
 
 def _members(group: Group, listed: Array) -> Array:

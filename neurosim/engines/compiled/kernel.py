@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.bulk import deliver_bulk, note_changes
+from neurosim.engines.compiled.bulk import await_bulk, deliver_bulk, note_changes
 from neurosim.engines.compiled.calendar import DELIVERY, Calendar, take, upcoming
 from neurosim.engines.compiled.delivery import deliver, drain, set_out
 from neurosim.engines.compiled.general import fire_general
@@ -41,13 +41,14 @@ def wind(
     status.key, status.tick, status.resumed_at, status.changed_at = key, now, now, changed_at
     for number in range(len(wiring.groups)):
         group, in_bulk = wiring.groups[number], bulk.break_even[number] < NEVER
-        memory.in_bulk[number], memory.waiting[status.waiting] = in_bulk, number
-        status.waiting += in_bulk
+        memory.in_bulk[number], at_once = in_bulk, in_bulk and status.future.depth == 0
+        if at_once:
+            await_bulk(memory, number)
         enlist(wiring, group, memory.items)
         for pe in memory.items[: group.size]:
-            memory.changes[pe] = oldest[pe]
+            memory.changes[pe] = oldest[pe] * at_once
             status.some_stuck |= memory.stuck[pe]
-            if not in_bulk and oldest[pe]:
+            if not at_once and oldest[pe]:
                 _write(memory, status.written, (LONG_AGO, pe, 0, oldest[pe]), 0)
                 status.written += 1
         first_strikes(wiring, memory.due, calendar, number, key, now)
@@ -78,7 +79,7 @@ def advance(
         ended = tick > status.tick
         if ended and status.waiting:
             status.waiting -= 1
-            deliver_bulk(bulk, memory, memory.waiting[status.waiting])
+            deliver_bulk(wiring, bulk, memory, memory.waiting[status.waiting])
         elif ended and status.sent == status.written:
             found, room = False, status.written + len(memory.outputs) <= status.kept + len(memory.events)
             while not found and check_at < tick and check_at <= stop:
@@ -106,10 +107,12 @@ def advance(
             in_bulk = memory.in_bulk[task - 1]
             if in_bulk:
                 made = note_changes(memory, group, count, tick < heard_from)
-                memory.waiting[status.waiting] = task - 1
-                status.waiting += made > 0
+                if made:
+                    await_bulk(memory, task - 1)
             if not in_bulk or tick >= heard_from:
                 made = _broadcast(memory, count, ABSENT if in_bulk else 0)
+                if in_bulk and status.sent == status.written - made:
+                    status.sent = status.written
             if made:
                 status.changed_at, memory.in_bulk[task - 1] = tick, made > bulk.break_even[task - 1]
 
@@ -137,7 +140,7 @@ def _broadcast(memory: Memory, count: int, passed: int) -> int:
     for item in range(count):  # with no branch, for none could be predicted
         pe, value = memory.items[item], memory.results[item]
         memory.items[made], memory.results[made] = pe, value
-        made += np.uint64((value != memory.outputs[pe]) & ~memory.stuck[pe])
+        made += np.uint64((value != memory.outputs[pe]) > memory.stuck[pe])
     tick, written = status.tick, status.written
     for item in range(np.int64(made)):
         pe, value = memory.items[item], memory.results[item]
@@ -158,10 +161,13 @@ def _write(memory: Memory, number: int, row: Any, passed: int) -> None:
 def _release(memory: Memory) -> None:
     """Let the ring overwrite the events that are older than the longest delay."""
     status, events = memory.status[0], memory.events
-    kept = status.kept
-    while kept < status.written and events[kept & (len(events) - 1)].tick <= status.tick - status.reach:
-        kept += 1
-    status.kept = kept
+    young = status.written
+    while status.kept < young:
+        middle = (status.kept + young) >> 1
+        if events[middle & (len(events) - 1)].tick <= status.tick - status.reach:
+            status.kept = middle + 1
+        else:
+            young = middle
 
 
 @scalar

@@ -30,8 +30,8 @@ class Group(NamedTuple):
     clock: int
     timers: Span = Span()
     changes: Span = Span()  # of an input
-    period: int = 1  # these four are for a group in lockstep
-    phase: int = 0
+    period: int = 1  # for PEs with timers of their own, only a guide to how many strike at once
+    phase: int = 0  # these three are for a group in lockstep
     in_line: int = 0  # 1 if its PEs are side by side
     members: int = ABSENT  # or else where `Wiring.members` lists them
     plain: int = 0  # 1 for threshold PEs that need none of `Extras`, but only the next two
@@ -46,8 +46,8 @@ class Part(NamedTuple):
     first: int
     size: int
     cell: Cell
-    together: int  # 1 if its PEs can fire in loops that vectorise
-    stride: int  # if not, how many neighbours fire before they learn
+    together: int  # 1 if its PEs can fire side by side
+    stride: int  # how many neighbours fire before they learn
     table: Span
     schedule: Span
     rules: Span
@@ -98,14 +98,14 @@ class Wiring(NamedTuple):
 
 
 class Bulk(NamedTuple):
-    """A second copy of the synapses of some inputs and groups in lockstep, for when most of their outputs change."""
+    """A second copy of the synapses of some groups, for when many of their outputs change."""
 
     break_even: Array  # for each group, the events that cost as much as this; `NEVER` for a group that is not here
     first_tile: Array  # of each group
     starts: Array  # of each tile, in `sources` and `weights`
     targets: Array  # of each lane of each tile
     in_line: Array  # true for a tile whose targets are side by side
-    dense: Array  # true for a tile whose rows all have the same sources, as those of dense weights do
+    dense: Array  # true for a tile whose rows all have the same sources, as dense weights do: those are listed once
     sources: Array  # lane by lane: the first synapse of each row of a tile, then the second
     weights: Array
 
@@ -147,7 +147,7 @@ class Memory(NamedTuple):
     in_bulk: Array  # true for a group whose next events are to be delivered so
     waiting: Array  # the groups whose changes have yet to be
     totals: Array  # scratch, for one tile
-    stuck: Array
+    stuck: Array  # 0 or 1
     due: Array  # for an input's first PE, its next change
     order: Array  # of turns within a sweep
     events: Array  # a ring
@@ -169,6 +169,7 @@ class Extras(NamedTuple):
     rests: Array
     tally: Array
     scratch: Array  # four rows, each as long as the largest population
+    stuck: Array  # scratch too
 
 
 class Learners(NamedTuple):

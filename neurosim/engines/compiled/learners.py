@@ -8,7 +8,7 @@ from typing import Any
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, Learners
-from neurosim.fixed.lanes import LANES, first_lanes, load, total
+from neurosim.fixed.lanes import LANES, first_lanes, load, look_up, store, total, zeros
 from neurosim.jit import scalar
 from neurosim.lowering.learning import find_steps, roll_draws, surroundings, take_steps
 from neurosim.lowering.store import SEEDED, Dice
@@ -18,16 +18,24 @@ from neurosim.lowering.store import SEEDED, Dice
 def pull(learners: Learners, sums: Array, rule: Any, index: int, nets: Array) -> None:
     """Add one rule's synapses to the `nets` of the PEs from `index` on."""
     fans, weights = learners.fans[rule.fans + index :], learners.weights
-    taps, gathered = learners.taps[fans[0] : fans[len(nets)]], sums[rule.inputs :]
-    for synapse in range(len(taps) * rule.gathers):
-        gathered[synapse] = sums[taps[synapse]]
     for pe in range(len(nets)):
         start, inputs, count = fans[pe], _inputs(rule, fans, pe), fans[pe + 1] - fans[pe]
-        last = count & -LANES
-        products = load(weights, start + last) * load(sums, inputs + last) * first_lanes(count - last)
-        for synapse in range(0, last, LANES):
-            products += load(weights, start + synapse) * load(sums, inputs + synapse)
+        products = zeros(sums)
+        for synapse in range(0, count, LANES):
+            if rule.gathers:
+                heard = _latched(sums, learners.taps[start + synapse :], count - synapse)
+                store(sums, inputs + synapse, heard)
+            else:
+                heard = load(sums, inputs + synapse)
+            products += load(weights, start + synapse) * heard * first_lanes(count - synapse)
         nets[pe] += total(products) * rule.scale
+
+
+@scalar
+def _latched(sums: Array, taps: Array, count: int) -> Any:
+    """The inputs at the first of `taps`. So many as `count` are one PE's, and so rise."""
+    side_by_side = count >= LANES and taps[LANES - 1] - taps[0] == LANES - 1
+    return load(sums, taps[0]) if side_by_side else look_up(sums, load(taps, 0))
 
 
 @scalar
@@ -57,10 +65,11 @@ def learn(
             roll_draws(
                 learning, (key, first + pe, tick, forced), start, learners.draws[start - waiting : stop - waiting]
             )
-        if not moves or pe == count - 1:
+        if not moves and waiting == start:
+            waiting = stop
+        elif not moves or pe == count - 1:
             stepping, waiting = learners.weights[waiting : stop if moves else start], stop
-            if len(stepping):
-                changed |= take_steps(learning, stepping, learners.steps, learners.draws, tally)
+            changed |= take_steps(learning, stepping, learners.steps, learners.draws, tally)
     return changed
 
 

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.engines.compiled.layout import ABSENT, INPUT, LOCKSTEP, Bulk, Wiring
+from neurosim.engines.compiled.layout import ABSENT, INPUT, LOCKSTEP, SPREAD, Bulk, Future, Wiring
 from neurosim.fixed.lanes import LANES, padded
 from neurosim.jit import kernel, scalar
-from neurosim.lowering.clocks import NEVER
+from neurosim.lowering.clocks import NEVER, TIMED
 from neurosim.lowering.plan import Plan, PopulationPlan
 
-# Costs, in tenths of a nanosecond.
-_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE, _BULK_SYNAPSE = 100, 7, 1, 3
+# Costs, in hundredths of a nanosecond: of an event and its synapses, and of a synapse in bulk.
+_EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE = 1000, 70, 7
+_BULK_SYNAPSE, _DENSE_BULK_SYNAPSE = 30, 6
+_SLOWEST_TIMERS = 8
 _SMALLEST_GROUP = 32
-_WORTH_A_COPY = 0.75  # bulk must break even before this share of a group changes
+_WORTH_A_COPY = 0.75  # bulk must break even before this share of the PEs that strike change
 _MOST_SYNAPSES = 5 * 10**7  # they are stored a second time
 _LONGEST_ROW = 128  # a hub takes several rows, so that it does not stretch the others in its tile
 
@@ -28,6 +30,11 @@ class _Rows(NamedTuple):
     targets: Array
     lengths: Array
     starts: Array
+
+
+def may_be_busy(clock: int, period: int) -> bool:
+    """Whether much of a group can change in one tick."""
+    return clock in (INPUT, LOCKSTEP) or (clock in TIMED and period <= _SLOWEST_TIMERS)
 
 
 def bulk_type(plan: Plan, sums: Any) -> Any:
@@ -43,18 +50,19 @@ def no_bulk(groups: int, dtype: Any) -> Bulk:
     return Bulk(np.full(groups, NEVER), starts, starts, places, flags, flags, places, np.zeros(0, dtype))
 
 
-def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
+def lay_out_bulk(wiring: Wiring, future: Future, dtype: Any) -> Bulk:
     """The synapses of the groups that gain by it, or as many of those as fit."""
-    bulk = no_bulk(len(wiring.groups), dtype)
+    bulk, sums = no_bulk(len(wiring.groups), dtype), future.start + future.depth * future.width
     chosen = _choose_groups(wiring, bulk.break_even)
     most_rows = sum(min(synapses, sums + synapses // _LONGEST_ROW) for synapses in chosen)
     rows = _Rows(np.full(sums, ABSENT), *np.empty((4, most_rows), np.int64))
-    count = _deal(wiring, bulk, rows)
-    groups, targets, lengths = rows.groups[:count], rows.targets[:count], rows.lengths[:count]
+    count = _deal(wiring, bulk, rows, future.start)
+    targets, lengths = rows.targets[:count], rows.lengths[:count]
+    sets = 2 * rows.groups[:count] + (targets >= future.start)  # the future moves, so it has tiles of its own
 
-    order, counts = np.lexsort((targets, -lengths, groups)), np.bincount(groups, minlength=len(wiring.groups))
+    order, counts = np.lexsort((targets, -lengths, sets)), np.bincount(sets, minlength=2 * len(wiring.groups))
     first_lanes = np.r_[0, padded(counts).cumsum()]
-    lanes = np.arange(count) + (first_lanes[:-1] - (counts.cumsum() - counts))[groups[order]]
+    lanes = np.arange(count) + (first_lanes[:-1] - (counts.cumsum() - counts))[sets[order]]
     tiled_targets, tiled_lengths = np.zeros((2, first_lanes[-1] // LANES, LANES), np.uint32)
     tiled_targets.flat[lanes], tiled_lengths.flat[lanes] = targets[order], lengths[order]
     starts = np.r_[0, LANES * tiled_lengths[:, 0].cumsum(dtype=np.int64)]
@@ -62,9 +70,9 @@ def lay_out_bulk(wiring: Wiring, sums: int, dtype: Any) -> Bulk:
 
     in_line = (np.diff(tiled_targets) == 1).all(axis=1)
     sources, weights = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1], dtype)
-    tiles = first_lanes // LANES, starts, tiled_targets.ravel(), in_line, np.empty_like(in_line)
+    tiles = first_lanes[::2] // LANES, starts, tiled_targets.ravel(), in_line, np.empty_like(in_line)
     bulk = Bulk(bulk.break_even, *tiles, sources, weights)
-    _deal(wiring, bulk, rows)
+    _deal(wiring, bulk, rows, future.start)
     _mark_dense(bulk)
     return bulk
 
@@ -74,23 +82,24 @@ def _choose_groups(wiring: Wiring, break_even: Array) -> list[int]:
     counts, targets, delays = (wiring.bundles[field] for field in ("count", "targets", "delay"))
     chosen, room = [], _MOST_SYNAPSES
     alone_costs = counts * np.where(targets == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
-    bulk_costs = counts * np.where(_fills_tiles(targets, counts), _DENSE_SYNAPSE, _BULK_SYNAPSE)
-    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (counts, alone_costs, bulk_costs, delays != 1)]
+    bulk_costs = counts * np.where(_fills_tiles(targets, counts), _DENSE_BULK_SYNAPSE, _BULK_SYNAPSE)
+    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (counts, alone_costs, bulk_costs, delays > 1)]
     per_pe = np.diff([totals[wiring.first_bundle] for totals in running])
-    groups = wiring.groups[["first", "size", "clock", "members"]].tolist()
-    for number, (first, size, clock, members) in enumerate(groups):
-        if clock in (INPUT, LOCKSTEP) and size >= _SMALLEST_GROUP:
+    groups = wiring.groups[["first", "size", "clock", "period", "members"]].tolist()
+    for number, (first, size, clock, period, members) in enumerate(groups):
+        if may_be_busy(clock, period) and size >= _SMALLEST_GROUP:
             pes = slice(first, first + size) if members == ABSENT else wiring.members[members : members + size]
             synapses, alone, in_bulk, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
             events = size * in_bulk // (size * _EVENT + alone)
-            if events < _WORTH_A_COPY * size and not slow_bundles and synapses <= room:
+            striking = size / period if clock in TIMED else size
+            if events < _WORTH_A_COPY * striking and not slow_bundles and synapses <= room:
                 break_even[number], room = events, room - synapses
                 chosen.append(synapses)
     return chosen
 
 
 @kernel
-def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
+def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows, future: int) -> int:
     """Share the synapses out among `rows`, and count those. If `bulk` has room for the synapses, put them there."""
     count = 0
     for number in range(len(wiring.groups)):
@@ -101,7 +110,7 @@ def _deal(wiring: Wiring, bulk: Bulk, rows: _Rows) -> int:
                 bundle = wiring.bundles[place]
                 for synapse in range(bundle.count):
                     offset = synapse if bundle.targets == ABSENT else np.int64(wiring.targets[bundle.targets + synapse])
-                    target = bundle.base + offset
+                    target = bundle.base + offset + future * (bundle.delay == SPREAD)
                     row = rows.latest[target]
                     if row < first_row or (
                         rows.lengths[row] >= _LONGEST_ROW and not _fills_tiles(bundle.targets, bundle.count)
@@ -128,3 +137,6 @@ def _mark_dense(bulk: Bulk) -> None:
         bulk.dense[tile] = True
         for spot in range(bulk.starts[tile], bulk.starts[tile + 1]):
             bulk.dense[tile] &= (bulk.sources[spot] == bulk.sources[spot & -LANES]) | (bulk.weights[spot] == 0)
+        start = bulk.starts[tile]
+        for depth in range((bulk.starts[tile + 1] - start) // LANES * bulk.dense[tile]):
+            bulk.sources[start + depth] = bulk.sources[start + depth * LANES]

@@ -13,7 +13,6 @@ from neurosim.engines.compiled.grouping import by_clock, merged
 from neurosim.engines.compiled.layout import (
     ABSENT,
     INPUT,
-    LOCKSTEP,
     LONG_AGO,
     Extras,
     Future,
@@ -27,12 +26,12 @@ from neurosim.engines.compiled.layout import (
     Wiring,
     records,
 )
-from neurosim.engines.compiled.tiles import bulk_type, lay_out_bulk, no_bulk
+from neurosim.engines.compiled.tiles import bulk_type, lay_out_bulk, may_be_busy, no_bulk
 from neurosim.engines.compiled.together import can_fire_together
 from neurosim.engines.state import State
 from neurosim.fixed.lanes import LANES, with_room
 from neurosim.lowering import firing
-from neurosim.lowering.clocks import TIMED
+from neurosim.lowering.clocks import NEVER, SYNCHRONOUS, TIMED
 from neurosim.lowering.learning import SCRATCH_ROWS, Learning
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
@@ -62,7 +61,8 @@ class Wired:
         self._rules: list[Rule] = []
         self._parts: list[Part] = []
         self._most_steps = 0
-        self._spread = _spread_links(plan)
+        self._sweeps = {group.name: group.clock.sweep(group.size) for group in plan.network.populations}
+        self._spread = _spread_links(plan, self._sweeps)
 
         self._sums.add(_per_pe(plan, "bias", np.int64))
         self.groups = merged(list(self._groups()))
@@ -78,7 +78,7 @@ class Wired:
         self._for_extras = records(Part, self._parts), self.wiring.theta, self.wiring.grip, *tables
         self._largest_part = max(part.size for part in self._parts)
         taps = np.concatenate([np.zeros(0, np.uint32), *(self._taps[link] for link in plan.learners)])
-        self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), taps
+        self._for_learners = records(Rule, self._rules), self._programs.array(), self._fans.array(), with_room(taps)
         del self._bundler, self._sums, self._taps
 
         self.bulk = no_bulk(len(self.groups), bulk_type(plan, sums))
@@ -86,11 +86,12 @@ class Wired:
         # What the types of the kernels' arguments depend on.
         self.kind = sums, weights, targets, self.bulk.weights.dtype.type, self.plain, not self._rules
         self.changing = self._changing()
-        in_step = [(group.size, 1 / group.period) for group in self.groups if group.clock == LOCKSTEP]
+        quick = [group for group in self.groups if group.clock != INPUT and may_be_busy(group.clock, group.period)]
         inputs = [group for group in plan.groups.values() if isinstance(group, InputPlan)]
-        in_step += [(group.size, len(group.times) / max(group.last, 1)) for group in inputs]
-        self._firings = sum(size * rate for size, rate in in_step)  # in a tick
-        self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(size for size, _ in in_step)
+        rates = [(group.size, 1 / group.period) for group in quick]
+        rates += [(group.size, len(group.times) / max(group.last, 1)) for group in inputs]
+        self._firings = sum(size * rate for size, rate in rates)  # in a tick
+        self._events_until_bulk = _EVENTS_BEFORE_BULK * sum(size for size, _ in rates)
 
     def extras(self, state: State | Extras) -> Extras | None:
         """With a copy of the memory in `state`."""
@@ -98,7 +99,7 @@ class Wired:
             return None
         scratch = np.zeros((4, self._largest_part + LANES), np.int64)
         memory = with_room(state.states, np.int64), with_room(state.rests, np.int64), np.array(state.tally, np.int64)
-        return Extras(*self._for_extras, *memory, scratch)
+        return Extras(*self._for_extras, *memory, scratch, np.zeros(scratch.shape[1], np.int8))
 
     def learners(self, state: State | Learners) -> Learners | None:
         """With a copy of the weights in `state`."""
@@ -113,7 +114,7 @@ class Wired:
         if self._events_until_bulk > 0 and events > _BUSY * ticks * self._firings:
             self._events_until_bulk -= events
             if self._events_until_bulk <= 0:
-                self.bulk = lay_out_bulk(self.wiring, len(self.biases), self.bulk.weights.dtype)
+                self.bulk = lay_out_bulk(self.wiring, self.future, self.bulk.weights.dtype)
 
     def _changing(self) -> list[str]:
         """The fields of a `State` that a run can change."""
@@ -172,7 +173,8 @@ class Wired:
     def _population(self, group: PopulationPlan, links: list[Link]) -> Group:
         self._parts.append(part := self._part(group, links))
         cell, parts = group.cell, Span(len(self._parts) - 1, len(self._parts))
-        whole = Group(group.first, group.size, group.timing.kind, parts=parts)
+        sweep = self._sweeps[group.name] if group.timing.kind in TIMED else 1
+        whole = Group(group.first, group.size, group.timing.kind, period=min(round(sweep), NEVER), parts=parts)
         plain = cell.kind == firing.THRESHOLD and cell.narrowing.step == 0 and part.rules.start == part.rules.stop
         return whole._replace(plain=1, low=cell.low, high=cell.high) if plain else whole
 
@@ -201,7 +203,7 @@ class Wired:
             group.first,
             group.size,
             group.cell,
-            together=int(rules.start == rules.stop and can_fire_together(group.cell)),
+            together=int(can_fire_together(group.cell)),
             stride=stride,
             table=self._table(group.table),
             schedule=self._schedules.add(group.schedule),
@@ -244,19 +246,27 @@ def _per_pe(plan: Plan, field: str, dtype: type) -> Array:
     return values
 
 
-def _spread_links(plan: Plan) -> set[Link]:
+def _spread_links(plan: Plan, sweeps: dict[str, float]) -> set[Link]:
     """The connections whose many delays are better served by a `Future` than by a bundle for each."""
     links = {
         link
         for link in plan.links
-        if np.ndim(link.connection.delay) and link.learning is None and link.connection.port == NET
+        if link.learning is None and link.connection.port == NET and _has_delays_to_spread(link, plan)
         if isinstance(link.target, PopulationPlan) and link.target.cell.kind != firing.ARBITER
     }
     if not links or _depth(links) * plan.size > _FUTURE_PER_SYNAPSE * sum(link.weights.size for link in links):
         return set()
-    firings = sum(group.size / group.clock.sweep(group.size) for group in plan.network.populations)
+    firings = sum(group.size / sweeps[group.name] for group in plan.populations)
     return links if plan.size <= _DRAINED_PER_FIRING * firings else set()
 
 
+def _has_delays_to_spread(link: Link, plan: Plan) -> bool:
+    """One delay counts too, on sparse weights from a synchronous population: they can then be delivered in bulk."""
+    if np.ndim(delay := link.connection.delay):
+        return True
+    synchronous = isinstance(link.source, PopulationPlan) and link.source.timing.kind == SYNCHRONOUS
+    return synchronous and link.weights.ndim == 1 and 1 < delay <= _FUTURE_PER_SYNAPSE * link.weights.size // plan.size
+
+
 def _depth(links: set[Link]) -> int:
-    return max((int(link.connection.delay.max()) for link in links), default=0)
+    return max((int(np.max(link.connection.delay)) for link in links), default=0)
