@@ -40,9 +40,10 @@ class Counterpropagation(Competitive):
     raw_outstars_: Array = field(init=False)  # a row for each unit; its y, after its x in the full form
     lessons_: Array = field(init=False)  # the samples that each unit's outstar has learned
     classes_: Array = field(init=False)  # only if y holds labels
+    _unchained: tuple[Scaling, Array] = field(init=False)  # what `chain_` is made from; never saved
 
     @cached_property
-    def chain_(self) -> Chain[Any]:  # type: ignore[override]
+    def chain_(self) -> Chain[Any]:  # type: ignore[misc]
         """The units that have learned a y. A `partial_fit` leaves this until it is wanted."""
         return self._alignment.chain(*self._unchained)
 
