@@ -42,8 +42,8 @@ class Counterpropagation(Competitive):
     classes_: Array = field(init=False)  # only if y holds labels
     _unchained: tuple[Scaling, Array] = field(init=False)  # what `chain_` is made from; never saved
 
-    @cached_property
-    def chain_(self) -> Chain[Any]:  # type: ignore[misc]
+    @cached_property  # type: ignore[misc]
+    def chain_(self) -> Chain[Any]:  # type: ignore[override]
         """The units that have learned a y. A `partial_fit` leaves this until it is wanted."""
         return self._alignment.chain(*self._unchained)
 
