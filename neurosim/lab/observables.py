@@ -11,7 +11,7 @@ from neurosim.arrays import Array, numbers
 from neurosim.engines.run import Run
 from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
-from neurosim.fixed.lanes import LANES, load, padded, store, zeros
+from neurosim.fixed.lanes import LANES, load, store, with_room, zeros
 from neurosim.jit import kernel
 from neurosim.lowering.firing import STOCHASTIC, THRESHOLD, Cell
 from neurosim.lowering.plan import GroupPlan, InputPlan, Link, PopulationPlan, PythonPlan
@@ -63,10 +63,9 @@ def overlap(run: Run, patterns: Any, population: Any = None) -> Array:
         signs = signs.astype(kind)
         sums = np.vstack([outputs @ signs for _, outputs in _traces(changes, np.arange(rows), kind)])
     else:
-        columns, sums = np.zeros((size, padded(count))), np.empty((rows, padded(count)))
-        columns[:, :count] = signs
-        _running_products(changes.indptr, changes.indices, changes.data, columns, sums)
-    return np.asarray(np.divide(sums[:, :count], size, dtype=float).reshape(rows, *given.shape[:-1]))
+        sums = np.empty(rows * count + LANES)[:-LANES].reshape(rows, count)
+        _running_products(changes.indptr, changes.indices, changes.data, with_room(signs.ravel()), sums)
+    return np.asarray(np.divide(sums, size, dtype=float).reshape(rows, *given.shape[:-1]))
 
 
 def energy(run: Run) -> Array:
@@ -182,9 +181,12 @@ def _differences(pes: Array, values: Array, scales: Array, low: int, latest: Arr
 
 @kernel
 def _running_products(starts: Array, pes: Array, changes: Array, columns: Array, sums: Array) -> None:
-    """The outputs after each row of changes, times `columns`. A short row of sums stays in registers."""
-    width = columns.shape[1]
-    for column in range(0, width, LANES):
+    """The outputs after each row of changes, times `columns`. A short row of sums stays in registers.
+
+    The last block's spare lanes fall on the start of the next row, so that block goes first.
+    """
+    width = sums.shape[1]
+    for column in range((width - 1) // LANES * LANES, -1, -LANES):
         so_far = zeros(sums)
         for row in range(len(sums)):
             added = zeros(sums)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -66,7 +68,7 @@ def test_what_cannot_be_measured_is_refused():
         ns.energy(ns.simulate(recurrent([[0, 1], [1, 0]], rule=ns.Hebb(rate=0.5)), 3))
 
 
-@pytest.mark.parametrize("count", [17, 40])
+@pytest.mark.parametrize("count", [3, 16, 17, 40])
 @pytest.mark.parametrize("neuron", [ns.Threshold(levels=(-1, 1)), ns.McCullochPitts("tanh")])
 def test_overlaps_with_many_patterns_are_products_with_the_trace(neuron, count, monkeypatch):
     monkeypatch.setattr("neurosim.lab.observables._CHUNK", 200)
@@ -75,3 +77,13 @@ def test_overlaps_with_many_patterns_are_products_with_the_trace(neuron, count, 
     net.connect("o", "o", np.random.default_rng(0).normal(size=(30, 30)))
     run = ns.simulate(net, 20)
     assert ns.overlap(run, patterns) == pytest.approx(run.trace("o") @ patterns.T / 30, abs=1e-12)
+
+
+def test_the_overlap_of_a_long_run_takes_little_more_memory_than_its_result():
+    run = ns.simulate(recurrent(np.eye(4)), 10**5)
+    ns.overlap(run, [1, 1, 1, 1])  # it compiles
+    tracemalloc.start()
+    overlaps = ns.overlap(run, [1, 1, 1, 1])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 6 * overlaps.nbytes
