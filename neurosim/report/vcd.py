@@ -1,5 +1,6 @@
 """A run as a waveform, for GTKWave or Surfer. One tick is shown as one nanosecond."""
 
+import operator
 import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -7,7 +8,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from vcd import VCDWriter
 
 from neurosim.arrays import Array
 from neurosim.engines.recorder import Events
@@ -21,6 +21,7 @@ from neurosim.lowering.plan import GroupPlan, PopulationPlan, PythonPlan
 
 _CHUNK = 1 << 15  # changes at a time
 _BITS = np.array(["z", "0", "1"], object)
+_UPSCOPE = "$upscope $end\n"
 
 
 class _Signal(NamedTuple):
@@ -29,45 +30,43 @@ class _Signal(NamedTuple):
     levels: tuple[int, int] = (0, 0)  # of a wire
     unit: Fraction = Fraction(1)  # of a real
 
-    def shown(self, stored: Array) -> Array:
-        """What the file holds for these values."""
-        if self.kind == "string":
-            return np.array([re.sub(r"[^!-~]", "_", str(value)) for value in stored.tolist()], object)
-        if self.kind == "wire":  # a dead PE may be at neither level
-            return np.asarray(_BITS.take((stored == self.levels[0]) + 2 * (stored == self.levels[1])))
-        return as_real(stored.astype(np.int64), self.unit).astype(float)
-
     def texts(self, stored: Array) -> Any:
-        """How the lines for these values begin."""
-        shown = self.shown(stored)
-        if self.kind == "real":  # msgspec finds the shortest exact digits much sooner than Python does
-            return ("r" + msgspec.json.encode(shown.tolist()).decode()[1:-1].replace(",", ",r")).split(",")
-        return shown if self.kind == "wire" else ["s" + text.replace("\\", "\\\\") for text in shown]
+        """How the lines for these values begin, as templates for `%`."""
+        if self.kind == "string":
+            words = (re.sub(r"[^!-~]", "_", str(value)) for value in stored.tolist())
+            return ["s" + word.replace("\\", "\\\\").replace("%", "%%") for word in words]
+        if self.kind == "wire":  # a dead PE may be at neither level
+            return _BITS.take((stored == self.levels[0]) + 2 * (stored == self.levels[1]))
+        return _numerals(as_real(stored.astype(np.int64), self.unit).astype(float), "r", "")
 
 
 class _Variables:
-    """Those of one file. A PE's output has the PE's number, and the states follow all the outputs."""
+    """Those of one file. The code of a PE's output is the PE's number, and the states follow all the outputs."""
 
-    def __init__(self, writer: VCDWriter, count: int) -> None:
-        self._writer, self._endings, self._kinds = writer, np.empty(count, object), np.empty(count, np.int32)
+    def __init__(self, count: int) -> None:
+        self.initial: list[str] = []  # for each group, the lines of its first values
+        self._endings = np.empty((count, 2), object)  # of a line; and of a tick's last, with a place for the next tick
+        self._kinds = np.empty(count, np.int32)
         self._signals: dict[_Signal, int] = {}
 
-    def add(self, first: int, scope: str, names: list[str], signal: _Signal, initial: Array) -> None:
-        pairs, places = zip(names, signal.shown(initial).tolist(), strict=True), slice(first, first + len(names))
-        added = [self._writer.register_var(scope, name, signal.kind, signal.size, value) for name, value in pairs]
-        self._endings[places] = [f"{' ' * (signal.kind != 'wire')}{variable.ident}\n" for variable in added]
+    def declare(self, first: int, names: list[str], signal: _Signal, initial: Array) -> str:
+        numbers, places = np.arange(first, first + len(names)), slice(first, first + len(names))
+        self._endings[places, 0] = endings = _numerals(numbers, " " * (signal.kind != "wire"), "\n")
+        self._endings[places, 1] = self._endings[places, 0] + "#%d\n"
         self._kinds[places] = self._signals.setdefault(signal, len(self._signals))
+        self.initial.append("".join(map(operator.add, signal.texts(initial), endings)) % ())
+        pairs = zip(_numerals(numbers, f"$var {signal.kind} {signal.size} ", " "), names, strict=True)
+        return "".join([f"{opening}{name} $end\n" for opening, name in pairs])
 
-    def text(self, changes: Events, now: int) -> str:
-        """The lines for changes after the tick `now`."""
+    def text(self, changes: Events, next_ticks: Array) -> str:
+        """The lines for these changes. Each is followed by the tick of the next, if that is later."""
         parts, kinds = np.empty((len(changes.ticks), 2), object), self._kinds.take(changes.pes)
         for signal, kind in self._signals.items():
             if len(own := np.flatnonzero(kinds == kind)):
                 parts[:, 0][own] = signal.texts(changes.values[own])
-        parts[:, 1], later = self._endings.take(changes.pes), np.flatnonzero(np.diff(changes.ticks, prepend=now))
-        firsts = zip(changes.ticks[later].tolist(), parts[later, 0].tolist(), strict=True)
-        parts[later, 0] = [f"#{tick}\n{text}" for tick, text in firsts]
-        return "".join(parts.ravel().tolist())
+        later = next_ticks != changes.ticks
+        parts[:, 1] = self._endings.take(2 * changes.pes + later)
+        return "".join(parts.ravel().tolist()) % tuple(next_ticks[later].tolist())
 
 
 def write_vcd(run: Run, path: PathLike) -> None:
@@ -79,22 +78,29 @@ def write_vcd(run: Run, path: PathLike) -> None:
     groups: list[Any] = [group for group in run.plan.groups.values() if group.name in recorded]
     if not groups:
         raise InputError("the run recorded no outputs to put in a waveform; run it with record=True")
+    variables, streams = _Variables(2 * run.plan.size), [run.raw_events]
     with replacing(path) as draft, draft.open("w", encoding="ascii", newline="\n") as file:
-        writer = VCDWriter(file, timescale="1 ns", date="", check_values=False, init_timestamp=run.start)
-        variables, streams = _Variables(writer, 2 * run.plan.size), [run.raw_events]
+        file.write("$timescale 1 ns $end\n$scope module network $end\n")
         for group, scope in zip(groups, _identifiers(group.name for group in groups), strict=True):
             labels = getattr(run.network[group.name], "labels", None)
-            names = _identifiers(labels) if labels else [f"pe{index}" for index in range(group.size)]
+            names = _identifiers(labels) if labels else _numerals(np.arange(group.size), "pe", "")
+            file.write(f"$scope module {scope} $end\n")
             if group.name in run.recorder.kept:
                 initial = run.python_outputs[0].get(group.name, run.before.outputs[group.pes])
-                variables.add(group.first, f"network.{scope}", names, _signal(group), initial)
+                file.write(variables.declare(group.first, names, _signal(group), initial))
             if rows := run.recorder.samples.get(f"{group.name}.state"):
                 first, signal = run.plan.size + group.first, _Signal("real", 64, unit=group.state.unit)
-                variables.add(first, f"network.{scope}.state", names, signal, rows[0])
+                file.write(f"$scope module state $end\n{variables.declare(first, names, signal, rows[0])}{_UPSCOPE}")
                 streams.append(_state_changes(run.trace_ticks, np.array(rows), first))
-        writer.flush()
-        file.writelines(variables.text(*chunk) for chunk in _chunks(streams, run.start))
-        writer.close(run.stop + 1)  # so that the last tick has a width
+            file.write(_UPSCOPE)
+        file.write(f"{_UPSCOPE}$enddefinitions $end\n#{run.start}\n$dumpvars\n{''.join(variables.initial)}$end\n")
+        file.writelines(_body(variables, _merged(streams), run.stop + 1))  # so that the last tick has a width
+
+
+def _numerals(values: Array, before: str, after: str) -> list[str]:
+    """Each of one or more numbers as text. msgspec finds the shortest exact digits much sooner than Python does."""
+    listed = msgspec.json.encode(values.tolist()).decode()[1:-1]
+    return f"{before}{listed.replace(',', f'{after},{before}')}{after}".split(",")
 
 
 def _signal(group: GroupPlan) -> _Signal:
@@ -110,18 +116,20 @@ def _state_changes(ticks: Array, states: Array, first: int) -> Events:
     return Events(ticks[rows + 1], first + pes, states[rows + 1, pes])
 
 
-def _chunks(streams: list[Events], start: int) -> Iterator[tuple[Events, int]]:
-    """All the changes in order of tick, a few at a time, each lot with the tick that came before it."""
-    changes = streams[0]
-    if len(streams) > 1:
-        columns = [np.concatenate(column) for column in zip(*streams, strict=True)]
-        order = columns[0].argsort(kind="stable")
-        changes = Events(*(column[order] for column in columns))
+def _merged(streams: list[Events]) -> Events:
+    if len(streams) == 1:
+        return streams[0]
+    columns = [np.concatenate(column) for column in zip(*streams, strict=True)]
+    order = columns[0].argsort(kind="stable")
+    return Events(*(column[order] for column in columns))
+
+
+def _body(variables: _Variables, changes: Events, end: int) -> Iterator[str]:
+    """The text of the changes, a few at a time, as far as the tick `end`."""
+    yield f"#{changes.ticks[0] if len(changes.ticks) else end}\n"
     for first in range(0, len(changes.ticks), _CHUNK):
-        yield (
-            Events(*(column[first : first + _CHUNK] for column in changes)),
-            changes.ticks[first - 1] if first else start,
-        )
+        next_ticks = np.append(changes.ticks[first + 1 : first + 1 + _CHUNK], end)[:_CHUNK]
+        yield variables.text(Events(*(column[first : first + _CHUNK] for column in changes)), next_ticks)
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:

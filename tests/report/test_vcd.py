@@ -19,9 +19,11 @@ def waves(run, path):
             elif token.kind is TokenKind.VAR:
                 names[token.data.id_code] = ".".join([*scope[1:], token.data.reference])
             elif token.kind is TokenKind.CHANGE_TIME:
+                assert time is None or token.data > time
                 time = token.data
             elif token.kind.name.startswith("CHANGE_"):
                 changes.setdefault(names[token.data.id_code], []).append((time, token.data.value))
+    assert (scope, time) == ([], run.stop + 1)
     return changes
 
 
@@ -87,6 +89,25 @@ def test_a_python_pe_shows_as_text(tmp_path):
     net = ns.Network()
     net.population("greeter", 1, Greeter)
     assert waves(ns.simulate(net, 1), tmp_path / "a.vcd")["greeter.pe0"][-1] == (1, "hello_1")
+
+
+def test_percent_signs_stay_text(tmp_path):
+    class Counter(ns.PE):
+        def fire(self):
+            return f"{self.tick}%d%"
+
+    net = ns.Network()
+    net.population("counter", 1, Counter)
+    simulator = ns.Simulator(net)
+    simulator.run(1)
+    assert waves(simulator.run(1), tmp_path / "a.vcd") == {"counter.pe0": [(1, "1%d%"), (2, "2%d%")]}
+
+
+def test_a_run_that_stops_on_settling_keeps_its_states_at_their_ticks(tmp_path):
+    net = ns.Network()
+    net.population("o", 1, ns.Leaky(tau=2, state_format="s6/3"), bias=1)
+    run = ns.simulate(net, 500, until="settled", record=["o.state"])
+    assert waves(run, tmp_path / "a.vcd")["o.state.pe0"][:4] == [(0, 0), (1, 0.5), (2, 0.75), (3, 0.875)]
 
 
 def test_any_value_of_a_python_pe_can_stand_beside_wires(tmp_path):
