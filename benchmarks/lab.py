@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.datasets import load_digits
 
 import neurosim as ns
@@ -67,6 +67,32 @@ def numpy_spreading(weights, clock, sweeps=20, trials=32):
         states = numpy_sweep(states, weights, clock)
         distances.append((states[:, 1:] != states[:, :1]).mean())
     return distances
+
+
+def numpy_spreading_table(weights, sweeps=20, trials=32):
+    """Each trial's distances are kept, and give means with 95% intervals."""
+    rng, weights, size = np.random.default_rng(0), incoming(weights), weights.shape[0]
+    states = np.tile(ns.random_patterns(1, size).T.astype(np.float32), trials + 1)
+    states[rng.integers(size, size=trials), np.arange(1, trials + 1)] *= -1
+    history = [states]
+    for _ in range(sweeps):
+        history.append(signs(weights @ history[-1]))
+    history = np.array(history)
+    distances = (history[:, :, 1:] != history[:, :, :1]).mean(axis=1)
+    mean = distances.mean(axis=1)
+    half = stats.t.ppf(0.975, trials - 1) * distances.std(axis=1, ddof=1) / np.sqrt(trials)
+    low, high = np.clip([mean - half, mean + half], 0, 1)
+    return pd.DataFrame({"sweeps": np.arange(sweeps + 1), "distance": mean, "low": low, "high": high})
+
+
+def spreading_table() -> Iterator[Row]:
+    net = network(weights := random_weights(100))
+    theirs, expected = fastest(partial(numpy_spreading_table, weights), 30)
+    ours, table = fastest(lambda: ns.damage_spreading(net).table, 30)
+    # Each flips PEs of its own choosing, so the intervals need only meet.
+    np.testing.assert_array_less(np.maximum(table.low, expected.low), np.minimum(table.high, expected.high) + 1e-9)
+    workload = "damage spreading as a table, 100 dense PEs, synchronous"
+    yield Row(workload, "batched NumPy, with intervals", theirs, ours, 1, quality="the intervals meet")
 
 
 def spreading() -> Iterator[Row]:
@@ -262,7 +288,7 @@ def curves_of(model, X, y, widths) -> Iterator[Row]:
 
 
 def measure() -> Iterator[Row]:
-    for part in (spreading, faults, records, theorems, curves):
+    for part in (spreading, spreading_table, faults, records, theorems, curves):
         yield from part()
 
 

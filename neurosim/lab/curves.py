@@ -22,7 +22,8 @@ class Curve(Tabled):
 
     @property
     def mean(self) -> Array:
-        return self.table[self.y_name].to_numpy()
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.values.sum(axis=0, where=self._settled) / self._settled.sum(axis=0))
 
     @property
     def heading(self) -> str:
@@ -30,10 +31,18 @@ class Curve(Tabled):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        trials = pd.DataFrame(self.values)
-        low, high = np.clip(student(trials.mean(), trials.std(), trials.count()), self.least, 1)
-        table = pd.DataFrame({self.x_name: self.x, self.y_name: trials.mean(), "low": low, "high": high})
-        return table.assign(unsettled=trials.isna().sum()) if np.isnan(self.values).any() else table
+        mean, count = self.mean, self._settled.sum(axis=0)
+        squares = np.square(self.values - mean).sum(axis=0, where=self._settled)
+        low, high = np.clip(student(mean, np.sqrt(squares / np.maximum(count - 1, 1)), count), self.least, 1)
+        columns, unsettled = (
+            {self.x_name: self.x, self.y_name: mean, "low": low, "high": high},
+            len(self.values) - count,
+        )
+        return pd.DataFrame(columns | {"unsettled": unsettled} if unsettled.any() else columns)
+
+    @cached_property
+    def _settled(self) -> Array:
+        return np.asarray(~np.isnan(self.values))
 
 
 def shares(values: object, what: str) -> Array:

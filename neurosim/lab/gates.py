@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from neurosim.arrays import Array, magnitude
+from neurosim.arrays import Array
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.lowering.firing import THRESHOLD
@@ -58,7 +58,7 @@ class Gates:
             return None
         groups = plan.populations
         links = [link for link in plan.links if link.connection.port == NET and isinstance(link.source, PopulationPlan)]
-        peak = max(group.net.peak + max(group.net.peak + 1, magnitude(group.theta)) for group in groups)
+        peak = max(2 * group.net.peak + 1 for group in groups)  # a theta is at most one past the sums
         weights = _assembled(links, _places(plan), np.int16 if peak < 2**15 else np.int64)
         return cls(plan, links, weights, np.concatenate([group.grip for group in groups]).astype(bool), peak)
 

@@ -60,8 +60,9 @@ def damage_spreading(
             distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0, 0], shared, lead, ticks)
             continue
         keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)[:, None]  # one may serve every twin
-        own = ensemble.bits(ensemble.initial)[None, None].repeat(len(keys), axis=0)
-        follow(own, keys, np.array([0, lead]))
+        own = ensemble.own_start[None, None].repeat(len(keys), axis=0)
+        if lead:
+            follow(own, keys, np.array([0, lead]))
         runs = np.concatenate([own, own ^ flipped.reshape(len(keys), -1, ensemble.size)], axis=1)
         keys = np.concatenate([keys, ensemble.keys(batch, twin=int(not shared)).reshape(len(keys), -1)], axis=1)
         distances[batch, 1:] = follow(runs, keys, stops).reshape(-1, len(batch)).T / ensemble.size
@@ -116,7 +117,7 @@ def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, l
         run = simulator.run(ticks, record=ensemble.names, every=Sweeps(1).ticks(simulator.network.sweep))
         return np.hstack([run.trace(name) for name in ensemble.names])
 
-    simulator = ensemble.start(ensemble.bits(ensemble.initial), ensemble.seed(trial))
+    simulator = ensemble.start(ensemble.own_start, ensemble.seed(trial))
     state, own = simulator.run(lead, record=False).after, trajectory(simulator)
     if not shared:
         state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn

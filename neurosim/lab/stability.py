@@ -110,7 +110,7 @@ def _candidates(ensemble: Ensemble, gates: Gates, tries: int) -> Iterator[Array]
     contrary.connect(pes, pes, -gates.weights)
     opposite = Ensemble(contrary, 0)
     for trial in range(tries):
-        bits = ensemble.random_starts(trial)[0] if trial else ensemble.bits(ensemble.initial)
+        bits = ensemble.random_starts(trial)[0] if trial else ensemble.own_start
         if trial % 2:
             bits = opposite.bits(opposite.start(bits, 0).run(sweeps=_CONTRARY_SWEEPS, record=False).after)
         yield bits

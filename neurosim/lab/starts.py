@@ -66,11 +66,12 @@ def with_outputs(state: State, pes: Array, values: Array) -> State:
 
 def choose(counts: Any, total: int, key: int, streams: Any) -> Array:
     """True for so many of `total` things: a row for each count, in each stream. More always include fewer."""
-    lots = np.empty((np.size(streams), total + 1), np.int64)
-    _draw_lots(key, np.atleast_1d(streams), lots)
-    lots[:, total] = np.iinfo(np.int64).max  # so that all can be chosen
-    ordered = np.sort(lots) if np.ndim(counts) else np.partition(lots, counts)
-    return np.asarray(lots[:, None, :total] < ordered[:, np.atleast_1d(counts), None])
+    counts, streams = np.array(counts, np.int64, ndmin=1), np.array(streams, np.int64, ndmin=1)
+    _draw_lots(key, streams, lots := np.empty((len(streams), total + 1), np.int64))
+    lots[:, total] = 2**63 - 1  # so that all can be chosen
+    ordered = np.partition(lots, counts[0]) if len(counts) == 1 else np.sort(lots)
+    _mark_lower(lots, ordered, counts, chosen := np.empty((len(streams), len(counts), total), bool))
+    return chosen
 
 
 @kernel
@@ -78,6 +79,15 @@ def _draw_lots(key: int, streams: Array, lots: Array) -> None:
     for row in range(len(lots)):
         for thing in range(lots.shape[1]):
             lots[row, thing] = draw32(key, FAULT, 0, thing, streams[row]) << 31 | thing  # so that none tie
+
+
+@kernel
+def _mark_lower(lots: Array, ordered: Array, counts: Array, chosen: Array) -> None:
+    for row in range(len(lots)):
+        for place, count in enumerate(counts):
+            first_left_out = ordered[row, count]
+            for thing in range(chosen.shape[2]):
+                chosen[row, place, thing] = lots[row, thing] < first_left_out
 
 
 def _random_bits(key: int, first: int, count: int, size: int, stream: int) -> Array:
@@ -101,7 +111,6 @@ class Ensemble:
 
     def __init__(self, network: Network, seed: int) -> None:
         self.key, self.plan = seed_key(seed), lower(network)
-        self.initial = State.initial(self.plan)
         for group in network.populations:
             planned = self.plan.groups[group.name]
             if not isinstance(planned, PopulationPlan) or planned.cell.low == planned.cell.high:
@@ -109,20 +118,28 @@ class Ensemble:
                     f"population {group.name!r} does not have two levels to choose from; "
                     "start it where you like with ns.with_initial, and compare the runs"
                 )
-        groups = self.plan.populations
-        self.names = [group.name for group in groups]
-        self.pes = np.flatnonzero(self.plan.mask(self.names))
-        cells = [(group.cell.low, group.cell.high) for group in groups]
-        stored: Array = np.repeat(cells, [group.size for group in groups], axis=0)
-        self._low, self._high = stored[:, 0], stored[:, 1]
+        self.names = [group.name for group in self.plan.populations]
+        self.own_start = np.concatenate([group.initial == group.cell.high for group in self.plan.populations])
+        self.size = len(self.own_start)
 
     @cached_property
     def simulator(self) -> Simulator:
         return Simulator(self.plan.network)
 
-    @property
-    def size(self) -> int:
-        return len(self.pes)
+    @cached_property
+    def pes(self) -> Array:
+        return np.flatnonzero(self.plan.mask(self.names))
+
+    @cached_property
+    def _initial(self) -> State:
+        return State.initial(self.plan)
+
+    @cached_property
+    def _levels(self) -> Array:
+        """The stored high outputs, and below them the low ones."""
+        groups = self.plan.populations
+        cells = [(group.cell.high, group.cell.low) for group in groups]
+        return np.repeat(cells, [group.size for group in groups], axis=0).T
 
     def random_starts(self, first: int, count: int = 1) -> Array:
         """The uniform starts of `count` trials, from trial number `first` on."""
@@ -135,18 +152,18 @@ class Ensemble:
     def keys(self, trials: Array, twin: int = 0) -> Array:
         """`seed_key` of each trial's seed."""
         if self.plan.deterministic:
-            return np.zeros_like(trials)  # nothing is drawn
+            return np.zeros(len(trials), np.int64)  # nothing is drawn
         seeds = self.seed(trials, twin)
         return np.asarray(_joined(*threefry(u32(seeds), seeds >> 32, 0, 0)))
 
     def bits(self, state: State) -> Array:
-        return np.asarray(state.outputs[self.pes] == self._high)
+        return np.asarray(state.outputs[self.pes] == self._levels[0])
 
     def outputs(self, bits: Array) -> Array:
         return np.asarray(np.where(bits, *levels(self.plan)[::-1]))
 
     def start(self, bits: Array, seed: int, state: State | None = None) -> Simulator:
         """The one simulator, with `bits` as its outputs at tick 0, or in `state`."""
-        outputs: Array = np.where(bits, self._high, self._low)
-        self.simulator.restart(with_outputs(state or self.initial, self.pes, outputs), seed=seed)
+        outputs: Array = np.where(bits, *self._levels)
+        self.simulator.restart(with_outputs(state or self._initial, self.pes, outputs), seed=seed)
         return self.simulator
