@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache, partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from neurosim.lab.precision.narrow import HEADROOM, Stored, narrower_for, requir
 from neurosim.lab.precision.quality import Exam, answers, checked_data, is_taught, sampled
 from neurosim.lab.precision.readings import added
 from neurosim.lab.sweeps.summary import summarize
-from neurosim.lab.sweeps.sweep import FailedTrialWarning, axis, failures_in, sweep
+from neurosim.lab.sweeps.sweep import Study, axis, run_study
 from neurosim.models.chains.calibration import Calibration
 from neurosim.models.chains.chain import Chain, Readout
 from neurosim.models.chains.layers import Dense
@@ -88,23 +89,22 @@ def precision_curves(
     widths = whole_numbers(axis(bits), "bits", 1).ravel().tolist()
     modes = [str(Rounding(mode)) for mode in axis(rounding)]
     if signals is None and stage is Stage.RECALL:
-        signals = list(dict.fromkeys(map(family, narrower_for(model, data[0], "half-even", 0, 0).sizes)))
+        signals = list(dict.fromkeys(map(family, narrower_for(model, data[0][:1], "half-even", 0, 0).sizes)))
     grid = {"signal": "weights" if signals is None else signals, "rounding": modes, "bits": widths}
     seeds = list(seeds) if isinstance(seeds, Iterable) else seeds
-    with warnings.catch_warnings(action="ignore", category=FailedTrialWarning):
-        wide = _succeeded(sweep(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options))
-        trials = _succeeded(sweep(trial, grid, seeds, **options))
-    unnarrowed, qualities = wide["quality"].to_numpy(), trials["quality"].to_numpy()
-    drops = np.resize(unnarrowed, len(trials)) - qualities  # each point has the same seeds
-    trials.insert(list(trials.columns).index("quality") + 1, "drop", drops)
-    return Curves(trials, float(unnarrowed.mean()), wide["measure"][0], stage)
+    wide = _succeeded(run_study(trial, {"signal": [None], "rounding": modes[:1], "bits": [0]}, seeds, **options))
+    study = _succeeded(run_study(trial, grid, seeds, **options))
+    unnarrowed = [outcome["quality"] for outcome in wide.outcomes]
+    pairs = zip(study.outcomes, cycle(unnarrowed))  # each point has the same seeds
+    rows = [{"quality": row["quality"], "drop": quality - row["quality"]} | row for row, quality in pairs]
+    return Curves(replace(study, outcomes=rows).table(), float(np.mean(unnarrowed)), wide.outcomes[0]["measure"], stage)
 
 
-def _succeeded(trials: pd.DataFrame) -> pd.DataFrame:
+def _succeeded(study: Study) -> Study:
     """A curve with a hole in it would mislead."""
-    if failures := failures_in(trials):
-        raise InputError(failures[0].removeprefix("InputError: ").removeprefix("LimitError: "))
-    return trials
+    if study.failures:
+        raise InputError(study.failures[0].removeprefix("InputError: ").removeprefix("LimitError: "))
+    return study
 
 
 def _trial(model: Any, data: Data, stage: Stage) -> Callable[..., dict[str, Any]]:
@@ -129,6 +129,7 @@ class _LayersRecall:
         self._known: dict[Any, Array] = {}
         self._split = lru_cache(1)(self._new_split)  # trials come seed by seed
         self._calibration = lru_cache(1)(self._new_calibration)
+        self._widths = cache(lambda signal, bits: widths_for(self._whole.signals, {signal: bits}))
         self._stored = lru_cache(1)(lambda format: format.raw(self._whole.inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -140,8 +141,7 @@ class _LayersRecall:
         if signal is None:
             given = self._remembered(None, lambda: answers(self.model, self.exam.questions))
             return {"quality": unseen.marked(given[unseen.questions]).mean(), "measure": unseen.measure}
-        calibration = self._calibration(rounding, seed)
-        widths = widths_for(calibration.signals, {signal: bits})
+        calibration, widths = self._calibration(rounding, seed), self._widths(signal, bits)
         design = calibration.rounded(widths).formats, seed * (rounding == Rounding.STOCHASTIC)
         given = self._remembered(design, lambda: self._answers(calibration.chain(widths)[0]))
         return {"quality": unseen.marked(given[unseen.questions]).mean()}

@@ -74,7 +74,7 @@ class Exam(NamedTuple):
         return self.marked(answers(model, self.questions))
 
     def marked(self, given: Array) -> Array:
-        given, wanted = (np.reshape(array, (len(array), -1)) for array in (given, self.wanted))
+        given, wanted = given.reshape(len(given), -1), self.wanted.reshape(len(self.wanted), -1)
         match self.measure:
             case Measure.ACCURACY if wanted.shape[1] > 1:
                 marks = ((given > 0) == (wanted > 0)).all(axis=1)

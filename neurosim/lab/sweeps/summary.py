@@ -30,6 +30,7 @@ def summarize(table: pd.DataFrame, by: str | Iterable[str] | None = None, confid
         if key not in names:
             raise unknown("column", key, names)
     table = table.reset_index(drop=True)
+    table.attrs = {}  # or pandas would copy the list of seeds at every step
     labels = [_labels(table[key]) for key in keys] or [pd.Series(0, table.index)]
     groups = table.groupby(labels, sort=False, dropna=False).ngroup()
     failed = table.get(FAILURE, groups.where(groups < 0)).notna().groupby(groups)

@@ -6,6 +6,8 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, product
 from numbers import Real
 from typing import Any
@@ -45,6 +47,53 @@ def sweep(
     Dask scheduler at the address `cluster`. Rows are saved in the folder `store` as they come, and the same
     study resumes from them.
     """
+    study = run_study(function, grid, seeds, jobs=jobs, cluster=cluster, store=store)
+    if failures := study.failures:
+        warnings.warn(
+            f"{len(failures):,} of {len(study.outcomes):,} trials failed, as the column {FAILURE!r} says; "
+            f"the first with {failures[0]}",
+            FailedTrialWarning,
+            stacklevel=2,
+        )
+    return study.table()
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A finished sweep."""
+
+    trials: Trials
+    outcomes: list[Outcome]  # by the trial's number
+    about: dict[str, Any]
+
+    @cached_property
+    def failures(self) -> list[str]:
+        return [outcome[FAILURE] for outcome in self.outcomes if FAILURE in outcome]
+
+    def table(self) -> pd.DataFrame:
+        points, seeds, rows = self.trials.points, self.trials.seeds, self.outcomes
+        found, places = dict.fromkeys(chain.from_iterable(rows)), np.arange(len(rows)) // len(seeds)
+        columns: dict[str, Any] = {}
+        for name in dict.fromkeys(chain(*points)):
+            given = [point.get(name) for point in points]
+            if name in found:  # a result fills in what its point left to a default
+                columns[name] = _column([row.get(name, given[place]) for row, place in zip(rows, places, strict=True)])
+            else:
+                columns[name] = _column(given, places)
+        columns[SEED] = np.tile(seeds, len(points))
+        for name in found:
+            if name not in columns and name != FAILURE:
+                columns[name] = _column([row.get(name) for row in rows])
+        reasons = [row.get(FAILURE) for row in rows] if self.failures else np.empty(len(rows), object)
+        table = pd.DataFrame(columns | {FAILURE: pd.Series(reasons, dtype=object)}, copy=False)
+        table.attrs.update(self.about)
+        return table
+
+
+def run_study(
+    function: Callable[..., Any], grid: Any, seeds: Any, *, jobs: Any = None, cluster: Any = None, store: Any = None
+) -> Study:
+    """All of `sweep` but its warning and its table."""
     chosen = _seeds(seeds)
     points = _points(grid, len(chosen))
     trials = Trials(function, points, chosen, _takes_seed(function, points, chosen), store is not None)
@@ -56,27 +105,14 @@ def sweep(
         outcomes = journal.finished
         about |= {"journal": str(journal.path), "resumed": len(outcomes)}
     order = np.arange(len(trials)).reshape(len(points), -1).T.ravel().tolist()  # every point for a seed, then the next
-    waiting = [number for number in order if number not in outcomes]
+    waiting = [number for number in order if number not in outcomes] if outcomes else order
     with closing(run_trials(trials, waiting, jobs, cluster)) as batches, progress("sweeping", len(trials)) as report:
         for batch in batches if waiting else ():
             outcomes.update(batch.outcomes)
             if store is not None:
                 journal.add(batch)
             report(len(outcomes))
-    table = _table(trials, outcomes)
-    if failures := failures_in(table):
-        warnings.warn(
-            f"{len(failures):,} of {len(table):,} trials failed, as the column {FAILURE!r} says; "
-            f"the first with {failures[0]}",
-            FailedTrialWarning,
-            stacklevel=2,
-        )
-    table.attrs.update(about)
-    return table
-
-
-def failures_in(table: pd.DataFrame) -> list[str]:
-    return list(filter(None, table[FAILURE].tolist()))
+    return Study(trials, [outcomes[number] for number in range(len(trials))], about)
 
 
 def _seeds(seeds: Any) -> list[int]:
@@ -137,25 +173,10 @@ def _takes_seed(function: Any, points: list[dict[str, Any]], seeds: list[int]) -
     return seeded
 
 
-def _table(trials: Trials, outcomes: dict[int, Outcome]) -> pd.DataFrame:
-    ordered = [outcomes[number] for number in range(len(trials))]
-    found, places = dict.fromkeys(chain.from_iterable(ordered)), np.arange(len(ordered)) // len(trials.seeds)
-    columns: dict[str, Any] = {}
-    for name in dict.fromkeys(chain(*trials.points)):
-        given = [point.get(name) for point in trials.points]
-        if name in found:  # a result fills in what its point left to a default
-            columns[name] = _column([row.get(name, given[place]) for row, place in zip(ordered, places, strict=True)])
-        else:
-            columns[name] = _column(given).array.take(places)
-    columns[SEED] = np.tile(trials.seeds, len(trials.points))
-    columns |= {name: _column([row.get(name) for row in ordered]) for name in found if name not in {*columns, FAILURE}}
-    return pd.DataFrame(columns | {FAILURE: pd.Series([row.get(FAILURE) for row in ordered], dtype=object)}, copy=False)
-
-
-def _column(values: list[Any]) -> "pd.Series[Any]":
+def _column(values: list[Any], places: Any = slice(None)) -> Any:
     kinds = set(map(type, values))
-    if kinds == {bool, type(None)}:
-        return pd.Series(values, dtype="boolean")
-    if kinds == {int, type(None)} and any(abs(value or 0) > 2**53 for value in values):
-        return pd.Series(values, dtype=object)  # NaN would make floats of them
-    return pd.Series(values)
+    if kinds == {float}:
+        return np.array(values, float)[places]
+    exact = kinds == {int, type(None)} and any(abs(value or 0) > 2**53 for value in values)  # NaN would make floats
+    kind = "boolean" if kinds == {bool, type(None)} else object if exact else None
+    return pd.Series(values, dtype=kind).array[places]

@@ -103,6 +103,8 @@ def plain(value: Any) -> Any:
     """`value` as JSON gives it back, so that a resumed row equals a fresh one."""
     if type(value) in _SCALARS:
         return value
+    if type(value) is dict:
+        return {str(name): plain(item) for name, item in value.items()}
     if isinstance(value, Enum):
         return plain(value.value)
     if hasattr(value, "_asdict"):
@@ -110,7 +112,7 @@ def plain(value: Any) -> Any:
     if is_dataclass(value) and not hasattr(value, "get_params"):
         return {part.name: plain(getattr(value, part.name)) for part in fields(value)}
     if isinstance(value, Mapping) or type(value).__name__ == "Series":
-        return {str(name): plain(item) for name, item in value.items()}
+        return plain(dict(value.items()))
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if hasattr(value, "tolist") and type(listed := value.tolist()) is not type(value):

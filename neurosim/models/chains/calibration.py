@@ -2,9 +2,9 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Self, cast
 
 import numpy as np
@@ -22,6 +22,7 @@ from neurosim.models.chains.word_lengths import family
 
 Widths = Mapping[str, int | Fixed]  # for each signal, its bits or its whole format
 Prefix = tuple[tuple[str, int | Fixed], ...]  # the same in the order of recall, as far as some signal
+Built = tuple[Dense, dict[str, Counts]]  # a layer, and the counters of its weights and biases
 
 # Past these arguments a curve is flat, so its table need not reach further.
 _FLAT = {Transfer.SIGMOID: 7.99, Transfer.TANH: 3.99}
@@ -34,7 +35,7 @@ class Rounded:
     formats: tuple[Fixed | None, ...]  # the last is that of its outputs
     samples: Array
     below: "Rounded | None" = None
-    build: Any = None  # gives the layer, and the counters of its weights and biases
+    build: Callable[[], Built] | None = None
 
     @property
     def format(self) -> Fixed:
@@ -56,8 +57,8 @@ class Rounded:
         return self._built[0].apply(self.below.last.outputs)
 
     @cached_property
-    def _built(self) -> tuple[Dense, dict[str, Counts]]:
-        return self.build()  # type: ignore[no-any-return]
+    def _built(self) -> Built:
+        return cast("Callable[[], Built]", self.build)()
 
 
 class Calibration:
@@ -101,7 +102,7 @@ class Calibration:
         self._tuner = lru_cache(maxsize=8)(self._new_tuner)
 
     def rounded(self, widths: Widths) -> Rounded:
-        return self._rounded(tuple((name, widths[name]) for name in self.signals))
+        return self._rounded(tuple([(name, widths[name]) for name in self.signals]))
 
     def chain(self, widths: Widths) -> tuple[Chain[Dense], Rounded]:
         rounded = self.rounded(widths)
@@ -109,7 +110,7 @@ class Calibration:
 
     def _round(self, given: Prefix) -> Rounded:
         """The chain as far as the widths go."""
-        widths, number = dict(given), _depth(given)
+        widths, number = dict(given), _layer(given[-1][0])
         if not number:
             # Generous headroom makes no assumption about later samples; tight headroom trusts their limits.
             tight, seen = self.headroom < 2, self._extents[0]
@@ -123,7 +124,7 @@ class Calibration:
         bias_format = no_finer(bias_format, below.format.fraction + weight_format.fraction)
         nets, outputs = self._outputs(number, widths.get(f"nets{number}", 10), widths.get(f"activations{number}", 16))
 
-        def build() -> tuple[Dense, dict[str, Counts]]:
+        def build() -> Built:
             raw, counters = [], {}
             with at(f"layer {number}"):
                 for name, values, format in (("weights", weights, weight_format), ("biases", biases, bias_format)):
@@ -138,7 +139,7 @@ class Calibration:
 
     def _round_synapses(self, given: Prefix) -> tuple[Array, Fixed, Array, Fitter]:
         """For the layer whose weights are given last: the real weights, their format, the biases and their fitter."""
-        place = _depth(given) - 1
+        place = _layer(given[-1][0]) - 1
         real, (of_weights, of_biases) = self.baseline.layers[place], self._fitters[place]
         format = of_weights.format(given[-1][1], self.rounding, self._extents[place].power)
         if not self.tuning or len(real.weights) > MOST_INPUTS:
@@ -147,7 +148,7 @@ class Calibration:
         return weights, format, biases, Fitter(biases)
 
     def _new_tuner(self, given: Prefix) -> Tuner:
-        below, number = self._rounded(given), _depth(given)
+        below, number = self._rounded(given), _layer(given[-1][0])
         inputs, sums = below.last.outputs[: self.tuning], self.responses[number].sums[: self.tuning]
         return Tuner(self.baseline.layers[number].weights, below.format.real(inputs), sums)
 
@@ -187,5 +188,7 @@ def signal_sizes(chain: Chain[Any]) -> dict[str, int]:
     return sizes
 
 
-def _depth(given: Prefix) -> int:
-    return int((last := given[-1][0]).removeprefix(family(last)) or 0)
+@cache
+def _layer(signal: str) -> int:
+    """The inputs count as layer 0."""
+    return int(signal.removeprefix(family(signal)) or 0)

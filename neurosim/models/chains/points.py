@@ -1,6 +1,7 @@
 """Where the binary point goes, for a word of a given length."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from neurosim.jit import kernel
 from neurosim.models.chains.layers import nearest
 
 _SHIFTS = (0, -1, 1, 2, 3)  # bits of range that may be given up for finer steps; a tie goes to the first
+_ONE = np.ones(1)
+_format = lru_cache(maxsize=1024)(Fixed.of)  # a search asks for the same few again and again
 
 
 def finest(signed: bool, bits: int, peak: float, rounding: str) -> Fixed:
     """The finest format whose range, before its last step, passes `peak`."""
     limits.WORD_BITS.check(bits)
-    return Fixed.of(signed, bits, bits - int(signed) - math.frexp(peak or 0.5)[1], rounding)
+    return _format(signed, bits, bits - int(signed) - math.frexp(peak or 0.5)[1], rounding)
 
 
 def shifted(format: Fixed, places: int) -> Fixed:
-    return Fixed.of(format.signed, format.bits, format.fraction + places, format.rounding)
+    return _format(format.signed, format.bits, format.fraction + places, format.rounding)
 
 
 class Extent:
@@ -50,7 +53,7 @@ class Fitter:
         self._rows = np.ascontiguousarray(np.atleast_2d(values))
         self._measured: dict[tuple[int, str], tuple[list[Fixed], Array]] = {}
 
-    def format(self, width: int | Fixed, rounding: str, power: Array | int = 1) -> Fixed:
+    def format(self, width: int | Fixed, rounding: str, power: Array = _ONE) -> Fixed:
         """That with the least error, given the `power` of each row's input. It may clip outliers."""
         if isinstance(width, Fixed):
             return width
@@ -60,7 +63,7 @@ class Fitter:
             _rounding_errors(rows, widest.fraction, nearest(widest).rounder(GUARD_BITS), np.empty_like(rows), errors)
             self._measured[width, rounding] = [shifted(widest, places) for places in _SHIFTS], errors
         formats, errors = self._measured[width, rounding]
-        return formats[int((errors * power).sum(axis=1).argmin())]
+        return formats[_least(errors, power)]
 
 
 @kernel
@@ -72,6 +75,19 @@ def _measure(values: Array, rows: Array, found: Array) -> None:
             least[column] = value if value < least[column] else least[column]
             peaks[column] = abs(value) if abs(value) > peaks[column] else peaks[column]
             power[column] += value * value
+
+
+@kernel
+def _least(errors: Array, power: Array) -> int:
+    """The first choice whose errors, each times its row's `power`, add up to least."""
+    best, least = 0, np.inf
+    for choice in range(len(errors)):
+        total = 0.0
+        for row in range(len(power)):
+            total += errors[choice, row] * power[row]
+        if total < least:
+            best, least = choice, total
+    return best
 
 
 @kernel
