@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from neurosim.network.network import Network
 from neurosim.progress import progress
 
 _BATCH = 1 << 19  # outputs at a time
+_UNBROKEN_SWEEPS = 64  # in one call of a kernel, which hears no Ctrl-C
 _DISTANCES = np.linspace(0, 0.5, 11)
 
 Follow = Callable[[Array, Array, Array], Array]  # as `Walker.follow`
@@ -107,7 +109,19 @@ def _quick_follow(ensemble: Ensemble) -> Follow | None:
     """None if only an engine can run the network."""
     if (gates := Gates.of(ensemble.plan)) is None or (walker := Walker.of(gates)) is None:
         return None
-    return (Abreast.of(gates, walker) or walker).follow
+    longest = _UNBROKEN_SWEEPS * ensemble.plan.network.sweep
+    return partial(_in_pieces, (Abreast.of(gates, walker) or walker).follow, longest)
+
+
+def _in_pieces(follow: Follow, longest: float, runs: Array, keys: Array, stops: Array) -> Array:
+    """`follow`, for no more than the `longest` number of ticks at a time."""
+    if stops[-1] - stops[0] <= longest:
+        return follow(runs, keys, stops)
+    piece, middle = partial(_in_pieces, follow, longest, runs, keys), len(stops) // 2
+    if len(stops) > 2:
+        return np.concatenate([piece(stops[: middle + 1]), piece(stops[middle:])])
+    piece(np.array([stops[0], stops.sum() // 2]))
+    return piece(np.array([stops.sum() // 2, stops[1]]))
 
 
 def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, lead: int, ticks: int) -> Array:

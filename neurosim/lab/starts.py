@@ -164,6 +164,6 @@ class Ensemble:
 
     def start(self, bits: Array, seed: int, state: State | None = None) -> Simulator:
         """The one simulator, with `bits` as its outputs at tick 0, or in `state`."""
-        outputs: Array = np.where(bits, *self._levels)
+        outputs: Array = np.where(bits, self._levels[0], self._levels[1])
         self.simulator.restart(with_outputs(state or self._initial, self.pes, outputs), seed=seed)
         return self.simulator

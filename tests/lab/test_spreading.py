@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -47,3 +50,38 @@ def test_bad_arguments_are_refused():
         ns.damage_spreading(recurrent(ns.ring(3)), flips=4)
     with pytest.raises(ns.InputError, match="from 0 to 1"):
         ns.derrida(recurrent(ns.ring(3)), [1, 2])
+
+
+_ENDLESS = """
+import signal
+import neurosim as ns
+from tests.lab.small_networks import recurrent
+
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for weights in ns.random_patterns(2000, 2000), ns.ring(2000):
+    net = recurrent(weights)
+    ns.derrida(net)  # it compiles
+    for tool, length in (ns.damage_spreading, "sweeps"), (ns.damage_spreading, "warm_up"), (ns.derrida, "sweeps"):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            tool(net, trials=8, **{length: 10**7})
+        except KeyboardInterrupt:
+            print("stopped")
+"""
+
+
+def test_a_run_of_hours_can_be_interrupted(pytestconfig):
+    command = [sys.executable, "-c", _ENDLESS]
+    assert subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True, timeout=120) == "stopped\n" * 6
+
+
+@pytest.mark.parametrize("clock", ["synchronous", "sequential", "shuffled"])
+def test_a_long_run_is_the_same_in_pieces(clock, monkeypatch):
+    net = recurrent(ns.random_patterns(25, 25), clock)
+
+    def values():
+        return ns.damage_spreading(net, 9, warm_up=4.5).values.tolist(), ns.derrida(net, sweeps=3.3).values.tolist()
+
+    whole = values()
+    monkeypatch.setattr("neurosim.lab.spreading._UNBROKEN_SWEEPS", 1)
+    assert values() == whole
