@@ -45,7 +45,7 @@ def settling(run: Run) -> dict[str, Any]:
 def activity(run: Run, population: Any = None) -> Array:
     """The share of PEs that are high, in one population or all. PEs with no levels count by their outputs."""
     changes = _changes(run, _groups(run, population), low=0)
-    return np.asarray(np.cumsum(changes @ np.ones(changes.shape[1])) / changes.shape[1])
+    return np.asarray(np.cumsum(changes.sum(axis=1)) / changes.shape[1])
 
 
 def overlap(run: Run, patterns: Any, population: Any = None) -> Array:
