@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from neurosim.network.network import Network
 from neurosim.progress import progress
 
 _BATCH = 1 << 19  # outputs at a time
+_UNBROKEN_SWEEPS = 64  # in one call of a kernel, which hears no Ctrl-C
 _DISTANCES = np.linspace(0, 0.5, 11)
 
 Follow = Callable[[Array, Array, Array], Array]  # as `Walker.follow`
@@ -60,8 +62,9 @@ def damage_spreading(
             distances[batch] = _twins_apart(ensemble, int(batch[0]), flipped[0, 0], shared, lead, ticks)
             continue
         keys = ensemble.keys(batch[:1] if ensemble.plan.deterministic else batch)[:, None]  # one may serve every twin
-        own = ensemble.bits(ensemble.initial)[None, None].repeat(len(keys), axis=0)
-        follow(own, keys, np.array([0, lead]))
+        own = ensemble.own_start[None, None].repeat(len(keys), axis=0)
+        if lead:
+            follow(own, keys, np.array([0, lead]))
         runs = np.concatenate([own, own ^ flipped.reshape(len(keys), -1, ensemble.size)], axis=1)
         keys = np.concatenate([keys, ensemble.keys(batch, twin=int(not shared)).reshape(len(keys), -1)], axis=1)
         distances[batch, 1:] = follow(runs, keys, stops).reshape(-1, len(batch)).T / ensemble.size
@@ -106,7 +109,19 @@ def _quick_follow(ensemble: Ensemble) -> Follow | None:
     """None if only an engine can run the network."""
     if (gates := Gates.of(ensemble.plan)) is None or (walker := Walker.of(gates)) is None:
         return None
-    return (Abreast.of(gates, walker) or walker).follow
+    longest = _UNBROKEN_SWEEPS * ensemble.plan.network.sweep
+    return partial(_in_pieces, (Abreast.of(gates, walker) or walker).follow, longest)
+
+
+def _in_pieces(follow: Follow, longest: float, runs: Array, keys: Array, stops: Array) -> Array:
+    """`follow`, for no more than the `longest` number of ticks at a time."""
+    if stops[-1] - stops[0] <= longest:
+        return follow(runs, keys, stops)
+    piece, middle = partial(_in_pieces, follow, longest, runs, keys), len(stops) // 2
+    if len(stops) > 2:
+        return np.concatenate([piece(stops[: middle + 1]), piece(stops[middle:])])
+    piece(np.array([stops[0], stops.sum() // 2]))
+    return piece(np.array([stops.sum() // 2, stops[1]]))
 
 
 def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, lead: int, ticks: int) -> Array:
@@ -116,7 +131,7 @@ def _twins_apart(ensemble: Ensemble, trial: int, flipped: Array, shared: bool, l
         run = simulator.run(ticks, record=ensemble.names, every=Sweeps(1).ticks(simulator.network.sweep))
         return np.hstack([run.trace(name) for name in ensemble.names])
 
-    simulator = ensemble.start(ensemble.bits(ensemble.initial), ensemble.seed(trial))
+    simulator = ensemble.start(ensemble.own_start, ensemble.seed(trial))
     state, own = simulator.run(lead, record=False).after, trajectory(simulator)
     if not shared:
         state = replace(state, due=np.zeros_like(state.due))  # the next strikes are already drawn
