@@ -33,11 +33,11 @@ def building(rng: np.random.Generator, size: int, synapses: int = 10**7) -> Row:
 
 
 def find_cycle(weights: np.ndarray, start: np.ndarray, ticks: int) -> int | None:
-    seen, outputs = {}, start
+    seen, outputs, rows = {}, start, weights.T
     for tick in range(ticks + 1):
         if (first := seen.setdefault((outputs > 0).tobytes(), tick)) != tick:
             return tick - first
-        outputs = signs(outputs @ weights)
+        outputs = signs(rows @ outputs)
     return None
 
 
@@ -52,6 +52,12 @@ def verdict(name: str, weights: np.ndarray, start: np.ndarray, ticks: int) -> Ro
     return compare(
         name, lambda: simulator.copy().run(ticks, until="settled").period, lambda: find_cycle(weights, start, ticks)
     )
+
+
+def sparse_cycle(rng: np.random.Generator, size: int = 20_000) -> Row:
+    weights = ns.random_sparse(size, in_degree=10).astype(float)
+    weights.data = rng.integers(-7, 8, weights.nnz).astype(float)
+    return verdict(f"Verdict: a cycle, {size:,} sparse PEs", weights + weights.T, signs(rng.normal(size=size)), 1000)
 
 
 def recording(rng: np.random.Generator, size: int = 1000, ticks: int = 2000) -> Iterator[Row]:
@@ -104,6 +110,7 @@ def measure() -> Iterator[Row]:
     yield from (building(rng, size) for size in (10**5, 10**6))
     for size, ticks in (100, 5000), (1000, 1000):
         yield from verdicts(rng, size, ticks)
+    yield sparse_cycle(rng)
     yield from recording(rng)
     for size, ticks in (200, 2000), (5000, 300):
         yield from watching(rng, size, ticks)

@@ -52,7 +52,7 @@ class Recorder:
             self._samplers = {name: samplers[name] for name in self.names if name not in plan.groups}
             self.samples = {name: [] for name in self._samplers}
         self._mask = plan.mask(self.kept) if 0 < len(self.kept) < len(plan.groups) else None
-        self.clear()
+        self._batches, self._count = [_NO_EVENTS], 0
 
     @property
     def hears_events(self) -> bool:
@@ -60,15 +60,19 @@ class Recorder:
 
     @property
     def can_look_ahead(self) -> bool:
-        """Whether it can follow a run whose end is not yet known, and be cleared if that goes too far."""
+        """Whether it can follow a run whose end is not yet known, and forget what goes too far."""
         return self._stream is None and not self._samplers
 
     @property
     def overflowed(self) -> bool:
         return self._count > limits.EVENTS.most
 
-    def clear(self) -> None:
-        self._batches, self._count = [_NO_EVENTS], 0
+    def forget_after(self, tick: int) -> None:
+        earlier = (
+            Events(*(column[: batch.ticks.searchsorted(tick, "right")] for column in batch)) for batch in self._batches
+        )
+        self._batches = [_NO_EVENTS, *(batch for batch in earlier if len(batch.ticks))]
+        self._count = sum(len(batch.ticks) for batch in self._batches)
 
     def add(self, ticks: Array, pes: Array, values: Array) -> None:
         if self._stream is not None:

@@ -238,7 +238,7 @@ class Simulator:
         if scout is None:
             return None, self.tick
         sink = recorder.keep if recorder.kept and recorder.can_look_ahead else None
-        outcome = self.judge.scout(scout, limit, sink)
+        outcome, known = self.judge.scout(scout, limit, sink)
         stop = limit if outcome is None else min(max(outcome.proven_at or 0, before.tick), limit)
         recorded = recorder.can_look_ahead and not recorder.overflowed
         if recorded and scout.tick == stop:
@@ -246,8 +246,9 @@ class Simulator:
         elif recorded and scout.is_quiet and not any(scout.trial()):  # overshooting did nothing
             self._execution, self._state = None, scout.state().at(stop, due=before.due)
         else:
-            recorder.clear()
-            self._execution = self._start(before)
+            self._state = known if recorded and before.tick < known.tick <= stop else before
+            recorder.forget_after(self.tick)
+            self._execution = self._start(self._state)
         return outcome, stop
 
     def _advance(self, stop: int, recorder: Recorder) -> None:

@@ -57,20 +57,23 @@ class Judge:
             return Outcome()
         # If the state has recurred it is on a cycle, which is no longer than the run so far.
         if _seek(execution := self.start(state), state, state.tick + elapsed):
-            cycle = self._cycle(execution.tick - state.tick, state, self.origin)
+            cycle, _ = self._cycle(execution.tick - state.tick, state, self.origin)
             if cycle.proven_at is not None and cycle.proven_at <= state.tick:
                 return cycle
         return Outcome()
 
-    def scout(self, execution: Execution, limit: int, sink: Sink | None = None) -> Outcome | None:
-        """Run on to find an attractor, by Brent's method, which may overshoot. None if there is none by `limit`."""
+    def scout(self, execution: Execution, limit: int, sink: Sink | None = None) -> tuple[Outcome | None, State]:
+        """Run on to find an attractor, by Brent's method, which may overshoot. None if there is none by `limit`.
+
+        Also gives a state to go back to: the latest one known that is not past the proof.
+        """
         plan = self.plan
         span = max(math.ceil(plan.network.sweep), plan.reach)
         execution.run_to(min(plan.steady_from, limit), sink)
         missed, waited = self.origin, 0  # the latest mark that did not recur, and for how many ticks
         while not execution.is_quiet or execution.trial().changes:
             if execution.tick >= limit:
-                return None
+                return None, self.origin
             stop = min(execution.tick + span, limit)
             span += span if plan.deterministic else span // 4 + 1
             if not plan.deterministic:
@@ -80,7 +83,7 @@ class Judge:
             elif execution.changed_at > mark.tick:
                 lap = execution.tick - mark.tick
                 return self._cycle(lap, mark, missed if waited >= lap else self.origin)
-        return self._fixed_point(execution.changed_at)
+        return self._fixed_point(execution.changed_at), self.origin
 
     @property
     def _earliest(self) -> int:
@@ -96,39 +99,37 @@ class Judge:
         execution.run_to(state.tick + ticks)
         return execution.state()
 
-    def _cycle(self, lap: int, on_cycle: State, early: State) -> Outcome:
+    def _cycle(self, lap: int, on_cycle: State, early: State) -> tuple[Outcome, State]:
         """Find the lap in which the cycle begins, then the first tick in it that agrees with the one a lap later.
 
-        `early` is the origin, or a later state that is not yet on the cycle.
+        `early` is the origin, or a later state that is not yet on the cycle. Also gives a state just before the proof.
         """
         steady = self._after(early, max(self._earliest - early.tick, 0))
         _seek(replay := self.start(steady), on_cycle, on_cycle.tick + lap)
-        behind = self._after(steady, max(replay.tick - lap - steady.tick, 0))
-        before = behind, self._after(behind, lap)
-        entry = settled_at = behind.tick
+        reached, period = replay.state(), _period(replay, lap)
+        first = reached, replay.state()
+        (replay := self.start(steady)).run_to(reached.tick - lap)
+        behind = replay.state()
+        replay.run_to(behind.tick + lap)
+        before, entry, settled_at = (behind, replay.state()), behind.tick, behind.tick
         if not before[0].recurs(before[1], self.plan):
-            first, entry = (on_cycle, on_cycle), replay.tick + 1
-            while step := (entry - before[0].tick) // 2:
+            while step := (first[0].tick - before[0].tick) // 2:
                 pair = self._after(before[0], step), self._after(before[1], step)
-                if pair[0].recurs(pair[1], self.plan):
-                    first, entry = pair, pair[0].tick
-                else:
-                    before = pair
-            same_memory = before[0].same_memory(before[1])
+                first, before = (pair, before) if pair[0].recurs(pair[1], self.plan) else (first, pair)
+            entry, same_memory = first[0].tick, before[0].same_memory(before[1])
             settled_at = max(_last_difference(*first), self.origin.tick) if same_memory else entry
-        return Outcome(Verdict.LIMIT_CYCLE, self._period(lap, on_cycle), settled_at, entry + lap)
+        return Outcome(Verdict.LIMIT_CYCLE, period, settled_at, entry + lap), before[1]
 
-    def _period(self, lap: int, on_cycle: State) -> int:
-        """The whole state repeats every `lap` ticks; the outputs may do so sooner."""
-        parts = [np.zeros((0, 3), np.int64)]
-        self.start(on_cycle).run_to(on_cycle.tick + lap, lambda *columns: parts.append(np.column_stack(columns)))
-        events = np.concatenate(parts)
-        events = events[np.lexsort((events[:, 1], events[:, 0]))]
-        if len(events) == 0:
-            return 1
-        most = math.gcd(lap, len(events))
-        repeats = max(count for count in _divisors(most) if _repeats(events, len(events) // count, lap // count))
-        return lap // repeats
+
+def _period(on_cycle: Execution, lap: int) -> int:
+    """Run a lap. The whole state repeats after that; the outputs may do so sooner."""
+    parts = [np.zeros((0, 3), np.int64)]
+    on_cycle.run_to(on_cycle.tick + lap, lambda *columns: parts.append(np.column_stack(columns)))
+    events = np.concatenate(parts)
+    if len(events) == 0:
+        return 1
+    events, most = events[np.lexsort((events[:, 1], events[:, 0]))], math.gcd(lap, len(events))
+    return lap // max(count for count in _divisors(most) if _repeats(events, len(events) // count, lap // count))
 
 
 def _seek(execution: Execution, mark: State, stop: int, sink: Sink | None = None) -> bool:
