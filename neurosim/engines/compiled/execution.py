@@ -52,7 +52,7 @@ class CompiledExecution(Execution):
         holders = memory, self._extras, self._learners
         self._live = {name: getattr(part, name) for name in wired.changing for part in holders if hasattr(part, name)}
         self._loaded, self._kept, self._written = state, 0, 0
-        self._calendar = Calendar.of(pes + room, min(_power_of_two(max(2 * pes, 256)), 1 << 22))
+        self._calendar = Calendar.of(pes + room, min(_power_of_two(max(2 * wired.most_chains, 256)), 1 << 22))
         past = _words(state.oldest_outputs()), _words(state.recent)
         _wind(
             wired.kind, wired.wiring, wired.bulk, memory, self._calendar, *past, self._key, self.tick, state.changed_at

@@ -74,6 +74,7 @@ class Wired:
         self.biases = self._sums.array(sums)
         self.wiring = self._wiring(weights, targets)
         self.most_bundles = int(np.diff(self.wiring.first_bundle).max())  # of one PE
+        self.most_chains = sum(group.size if group.clock in TIMED else 1 for group in self.groups) + plan.reach
         tables = self._tables.array(), self._schedules.array()
         self._for_extras = records(Part, self._parts), self.wiring.theta, self.wiring.grip, *tables
         self._largest_part = max(part.size for part in self._parts)
