@@ -1,12 +1,15 @@
 """`save` and `load`: a zip of one JSON manifest and `.npy` arrays. Nothing in it is pickled."""
 
+import copy
 import json
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from neurosim.arrays import Array
 from neurosim.engines.run import Run
@@ -70,8 +73,18 @@ def _write_array(member: IO[bytes], array: Array) -> None:
 
 
 def _array(archive: ZipFile, number: int) -> Array:
-    with archive.open(f"{number}.npy") as member:
-        array = np.lib.format.read_array(member, allow_pickle=False)
-        if member.read(1):  # zipfile tests the checksum only at a member's end
-            raise ValueError(f"{member.name} is longer than its header says")
+    """zipfile's own checksum would cost as much as the reading, so it is told of none."""
+    entry, found = copy.copy(archive.getinfo(f"{number}.npy")), 0
+    expected = entry.CRC
+    del entry.CRC
+
+    def read(size: int) -> bytes:
+        nonlocal found
+        found = crc32(part := member.read(size), found)
+        return part
+
+    with archive.open(entry) as member:
+        array = np.lib.format.read_array(SimpleNamespace(read=read), allow_pickle=False)
+        if read(1) or found != expected:
+            raise ValueError(f"{member.name} does not match its checksum")
     return array

@@ -36,7 +36,7 @@ def test_a_file_that_was_packed_again_opens_and_one_changed_bit_is_noticed(tmp_p
             packed.writestr(name, archive.read(name))
     np.testing.assert_array_equal(ns.load(tmp_path / "packed").connections[0].weights, weights)
     path.write_bytes(path.read_bytes().replace(np.float64(4).tobytes(), np.float64(6).tobytes()))
-    with pytest.raises(ns.InputError, match="Bad CRC"):
+    with pytest.raises(ns.InputError, match="does not match its checksum"):
         ns.load(path)
 
 
