@@ -73,9 +73,17 @@ def savetxt(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     for workload, values, options in (
         ("100,000 × 10 with a comment at the end", rng.normal(size=(100_000, 10)), {"fmt": "%.4f", "footer": "end"}),
         ("10 patterns of 1,000 bits", rng.integers(0, 2, (10, 1000)), {"fmt": "%d"}),
+        ("1,000 × 10 with four decimals", rng.normal(size=(1000, 10)), {"fmt": "%.4f"}),
+        ("3,000 × 10 with all their digits", rng.normal(size=(3000, 10)), {}),
+        ("20,000 × 10 in aligned columns", rng.normal(size=(20_000, 10)), {"fmt": "%10.4f"}),
+        ("3,823 × 65 small integers", rng.integers(0, 17, (3823, 65)), {"fmt": "%d"}),  # the size of optdigits
+        ("20 × 50,000 integers", rng.integers(0, 256, (20, 50_000)), {"fmt": "%d"}),
     ):
         np.savetxt(path, values, **options)
         yield compared(f"Read {workload}", lambda: ns.read_dataset(path).X, "NumPy", lambda: np.loadtxt(path))
+        if len(values) == 10:
+            peer = "NumPy, after csv.Sniffer"
+            yield compared(f"Read {workload}", lambda: ns.read_dataset(path).X, peer, lambda: sniffed(path))
 
 
 def arrays(folder: Path, rng: np.random.Generator) -> Iterator[Row]:

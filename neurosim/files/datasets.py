@@ -115,15 +115,17 @@ class _Source:
         return [column for column in self.table.columns if column not in self.targets]
 
     def dataset(self) -> Dataset:
-        table, others = self.table, self.others()
-        if not (features := [column for column in others if column not in table.texts]):
+        table = self.table
+        features, places = list(table.columns), list(range(len(table.columns)))
+        for place in sorted((table.places[column] for column in {*self.targets, *table.texts}), reverse=True):
+            del features[place], places[place]
+        if not features:
             raise InputError(
                 f"{table.path}: has no column of numbers to learn from; check the separator and the target"
             )
-        if len(features) < len(others):
-            words = ", ".join(map(repr, filter(table.is_text, others)))
+        if table.texts.difference(self.targets):
+            words = ", ".join(map(repr, filter(table.is_text, self.others())))
             warnings.warn(f"{table.path}: left out the text in column {words}", stacklevel=3)
-        places = [table.places[column] for column in features]
         layout = self.layout | {"width": len(table.columns), "places": places, "target": self.targets}
         return Dataset(table.numbers(features), self.labels, layout | ({"names": features} if table.has_header else {}))
 
@@ -159,7 +161,9 @@ class _Source:
             labels = np.asarray(listed.labels)
             self.labels = labels[0] if labels.ndim > 1 and len(labels) == 1 else labels
             if (count := len(self.labels)) != len(table := self.table):
-                raise InputError(f"{table.path} has {len(table)} samples, but there are {count} labels; match them")
+                doubtful = listed.table.has_header and count == len(table) - 1
+                fix = "add one, or pass --no-header if their first line is no heading" if doubtful else "match them"
+                raise InputError(f"{table.path} has {len(table)} samples, but there are {count} labels; {fix}")
 
 
 def _samples_and_labels(file: Path) -> tuple[Array, Array | None]:

@@ -92,7 +92,7 @@ def is_idx(path: Path) -> bool:
 
 def read_idx(path: Path) -> Array:
     with parsing("an IDX file"):
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else np.memmap(path, mode="r").data
         shape = np.frombuffer(data, ">u4", data[3], 4).tolist()
         values = np.frombuffer(data, _IDX_TYPES[int.from_bytes(data[:3])], math.prod(shape), 4 + 4 * len(shape))
         return values.reshape(shape)

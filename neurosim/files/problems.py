@@ -15,7 +15,7 @@ from neurosim.models.annealing.salesman import TSP
 _KINDS = "give a TSPLIB, Gset or QUBO file, or a CSV file of cities"
 _TSPLIB = re.compile(r"^\s*(NAME|TYPE|DIMENSION|EDGE_WEIGHT_TYPE)\s*:", re.IGNORECASE | re.MULTILINE)
 _NO_FIGURES = re.compile(r"\n[^\d\n].*")  # a line that starts with no digit
-_VARTYPE = re.compile(r"^#\s*vartype\s*[=:]\s*(BINARY|SPIN)", re.IGNORECASE | re.MULTILINE)
+_VARTYPE = re.compile(r"\n[ \t]*#\s*vartype\s*[=:]\s*(BINARY|SPIN)", re.IGNORECASE)
 _OTHER_KINDS = {
     "a DIMACS {} file": re.compile(r"^p\s+(?!qubo)(\w+)\s+\d", re.MULTILINE),
     "a {} file": re.compile(r"\A\s*%%(MatrixMarket)"),
@@ -59,7 +59,7 @@ def _from_text(file: Path) -> TSP | Quadratic | None:
             raise InputError(f"is {kind.format(found[1])}, which is not solved here; {_KINDS}")
     if _TSPLIB.search(head):
         return parse_tsplib(text)
-    (number, first), vartype = (rows := Rows(text))[0], _VARTYPE.search(head)
+    (number, first), vartype = (rows := Rows(text))[0], _VARTYPE.search(f"\n{text}") if "#" in text else None
     if not first:
         raise InputError(f"is empty; {_KINDS}")
     if [field.lower() for field in first[:2]] == ["p", "qubo"]:

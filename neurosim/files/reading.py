@@ -45,4 +45,4 @@ def read_text(path: Path) -> str:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError("is not a text file; save it as UTF-8")
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True) if "\r" in text else text

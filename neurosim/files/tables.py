@@ -21,6 +21,9 @@ from neurosim.files.words import Words
 from neurosim.network.plain import folded
 
 _VOTERS = 1000  # cells that decide whether a column is text
+_HINTS = 100  # cells of each early row from which the decimal mark is guessed
+_BITS = re.compile("[01]+")
+_MISSING = ("na", "nan", "null", "inf", "infinity")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -78,7 +81,7 @@ class DataTable:
         else:
             places = [self.places[column] for column in columns]
             matrix = self.values[places].T if self.values.flags.c_contiguous else self.values.T.take(places, axis=1)
-        whole = matrix.dtype.kind in "bi" or (
+        whole = np.can_cast(matrix.dtype, np.int64) or (
             all((np.rint(part) == part).all() for part in (matrix[:1], matrix) if matrix.dtype.kind == "f")
             and magnitude(matrix) < EXACT_IN_FLOAT
         )
@@ -86,7 +89,8 @@ class DataTable:
 
     def labels(self, column: Hashable) -> Array:
         """A column as numbers if it holds them, and else as text."""
-        if not self.is_text(column) and not str(self[column][0]).strip().isalpha():
+        first = str(self[column][0]).strip().lower()
+        if not self.is_text(column) and (not first.isalpha() or first in _MISSING):
             return self.numbers([column])[:, 0]
         codes, words = self.coded(column)
         usual: dict[str, str] = {}  # the commonest spelling of each; single letters keep their case
@@ -146,7 +150,8 @@ def read_table(
         sheet = sheets.Sheet(file) if file.suffix.lower() in (".xlsx", ".xlsm") else None
         try:
             if sheet is None:
-                return _parse(path, read_text(file).encode(), None, is_headed)
+                # Files that were joined have a byte order mark where each began.
+                return _parse(path, read_text(file).replace("\ufeff", "").encode(), None, is_headed)
             return _parse(path, sheet.head(cells.SAMPLE_LINES), sheets.SEPARATOR, is_headed, sheet)
         except InputError:
             raise
@@ -174,23 +179,29 @@ def _parse(
         rows = [cells.split(line, separator) for line in sample.values()]
     skipped = cells.title_rows(rows, separator)
     rows, starts = rows[skipped:], list(sample)[skipped:]
-    if len(rows[0][0]) > 2 and all(
-        len(row) == 1 and re.fullmatch(f"[01]{{{len(rows[0][0])}}}", row[0]) for row in rows
-    ):
-        return _parse(path, _bits_apart(text(), starts[0]), ",", lambda rows: False)
     if len(rows) == (header := is_headed(rows)):
         raise InputError("has a header but no rows; add the data, or pass --no-header")
+    if all(len(row) == 1 and _BITS.fullmatch(row[0]) for row in rows[header:]) and _are_bits(
+        text(), starts[header], header
+    ):
+        return _parse(path, _bits_apart(text(), starts[header]), ",", lambda rows: False)
     width, start = len(rows[0]) if header else cells.usual_width(rows), starts[header]
-    seen, mark = list(chain.from_iterable(rows[header:])), "."
+    seen, mark = list(chain.from_iterable(row[:_HINTS] for row in rows[header:])), "."
     with suppress(InputError):  # later rows may settle it
         mark = cells.decimal_mark(seen)
     if sheet is None or (values := sheet.even_columns(data[:start], width)) is None:
         values = read_columns(text(), start, separator, mark, rows[header], width)
-    if isinstance(values, list) and (texts := [column.distinct for column in values if isinstance(column, Words)]):
-        mark = cells.decimal_mark([*chain(*texts), *seen])
-    if spare := {place for place, name in enumerate(rows[0]) if not name and _is_spare(values[place], place, header)}:
-        values = [column for place, column in enumerate(values) if place not in spare]
-    names = [name or place + 1 for place, name in enumerate(rows[0]) if place not in spare]
+    if texts := _texts(values):
+        guess, mark = mark, ""
+        with suppress(InputError):
+            mark = cells.decimal_mark(texts + seen)
+        if mark != guess:  # read with commas, the numbers that have points are text too, and have their say
+            mark = cells.decimal_mark(texts + seen + _texts(read_columns(text(), start, separator, ",", [], width)))
+    names: list[Hashable] = list(rows[0])
+    if "" in names:
+        kept = [bool(name) or not _is_spare(values[place], place, header) for place, name in enumerate(names)]
+        names = list(compress((name or place for place, name in enumerate(names, 1)), kept))
+        values = values if all(kept) else [*compress(values, kept), *values[len(kept) :]]
     if header and len(set(names)) < len(names):
         raise InputError(f"has two columns named {Counter(names).most_common(1)[0][0]!r}; rename one")
 
@@ -198,7 +209,12 @@ def _parse(
         later = islice(cells.filled_lines(whole := text(), start), row, None)
         return cells.line_number(whole, next(later, (len(whole), ""))[0])
 
-    return DataTable(path, list(names if header else range(1, len(values) + 1)), values, header, mark, line)
+    return DataTable(path, names if header else list(range(1, len(values) + 1)), values, header, mark, line)
+
+
+def _texts(values: Columns) -> list[str]:
+    columns = () if isinstance(values, np.ndarray) else values
+    return list(chain.from_iterable(column.distinct for column in columns if isinstance(column, Words)))
 
 
 def _mostly_words(values: Words) -> bool:
@@ -213,9 +229,17 @@ def _is_spare(values: Column, place: int, header: bool) -> bool:
     return bool(empty_cells(values).all()) or (header and place == 0 and len(set(keys.tolist())) == len(keys))
 
 
+def _are_bits(data: bytes, start: int, header: bool) -> bool:
+    """Whether the rows are runs of 0 and 1. They are numbers, as 100 and 1000, unless something says otherwise."""
+    rows = {line.strip(' \t,;|"') for _, line in cells.filled_lines(data, start)}
+    lengths = set(map(len, rows))
+    padded = any(row.startswith("0") and len(row) > 1 for row in rows)
+    return all(map(_BITS.fullmatch, rows)) and max(lengths) > 2 and (padded or (len(lengths) == 1 and not header))
+
+
 def _bits_apart(data: bytes, start: int) -> bytes:
     """With commas between the digits, and blank lines for what comes before `start`."""
-    rows = data[start:] + b"\n"
+    rows = data[start:].replace(b'"', b"") + b"\n"
     for digit in b"0123456789":
         rows = rows.replace(b"%c" % digit, b"%c," % digit)
     return b"\n" * data.count(b"\n", 0, start) + rows.replace(b",\n", b"\n")

@@ -154,6 +154,14 @@ def test_a_target_may_be_a_number_or_a_list(tmp_path):
     assert [ns.read_dataset(path, target).y.tolist() for target in (2, ["c", 1])] == [[2], [[3, 1]]]
 
 
+def test_a_first_label_that_was_taken_for_a_heading_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "t.csv").write_text("0,1\n1,0\n")
+    (labels := tmp_path / "labels.txt").write_text("ash\nelm\n")
+    with pytest.raises(ns.InputError, match="pass --no-header"):
+        ns.read_dataset(path, str(labels))
+    assert ns.read_dataset(path, str(labels), header=False).y.tolist() == ["ash", "elm"]
+
+
 def test_a_fitted_model_finds_its_target_and_its_image_size_as_in_training(tmp_path):
     class Model:
         n_features_in_ = 2
