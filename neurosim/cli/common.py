@@ -1,7 +1,7 @@
 """The options and the printing that commands share."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ import typer
 
 import neurosim as ns
 from neurosim.errors import InputError
-from neurosim.files.inputs import note_input, refuse_input
+from neurosim.files.inputs import refuse_input
 
 
 def _picture(path: Path | None) -> Path | None:
@@ -30,10 +30,8 @@ Header = Annotated[bool | None, typer.Option(help="Whether the first row names t
 Plot = Annotated[Path | None, typer.Option(help="Draw the result in this picture.", callback=_picture)]
 
 
-def spare_inputs(inputs: Iterable[Path | str | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse before the work what would be refused after it."""
-    for path in filter(None, inputs):
-        note_input(path)
+def spare_inputs(*outputs: Path | None) -> None:
+    """Once the inputs are read, refuse before the work what would be refused after it."""
     for path in filter(None, outputs):
         refuse_input(path)
 

@@ -68,8 +68,8 @@ def verify(
     """Simulate a bundle's Verilog, as it stands, against its saved model."""
     from neurosim_sim.verify import VerificationError
 
-    spare_inputs([data], [junit, vcd])
     samples = data and _read(folder, data, header)
+    spare_inputs(junit, vcd)
     try:
         result = ns.verify(
             folder,

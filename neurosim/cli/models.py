@@ -34,10 +34,10 @@ def train(
     from sklearn.base import is_classifier
     from sklearn.utils import get_tags
 
-    spare_inputs([data, target], [output])
     model = new_model(kind, _settings(set_ or []) | ({} if seed is None else {"random_state": seed}))
     supervised = get_tags(model).target_tags.required or (target is not None and is_classifier(model))
     samples, labels, layout = ns.read_dataset(data, target, supervised, header, size)
+    spare_inputs(output)
     given = (samples, labels) if supervised else (samples,)
     with at(data):
         try:
@@ -69,7 +69,6 @@ def recall(
 
     if (engine := engine.lower()) not in _ENGINES:
         raise unknown("engine", engine, _ENGINES)
-    spare_inputs([model, data], [output])
     fitted = load_model(model)
     if engine == "rtl":
         from neurosim_hdl.choose import source_of
@@ -77,6 +76,7 @@ def recall(
         with at(model):
             source_of(fitted)  # a model with no core is the fault of this file, and not of the data
     samples = read_samples(fitted, data, header)
+    spare_inputs(output)
     with at(data):
         if engine == "rtl":
             from neurosim_sim.recall import recall_on_rtl

@@ -39,7 +39,7 @@ def run(
     from neurosim.files.whole import replacing
 
     loaded = _load(network, nodes, seed or 0)
-    spare_inputs([network, nodes], [events, vcd, plot])
+    spare_inputs(events, vcd, plot)
     if isinstance(loaded, ns.Simulator):
         release_input(network)  # the next snapshot may take its place
     with at(network):

@@ -26,8 +26,8 @@ def import_(
     from neurosim.files.from_onnx import count_features, from_onnx
     from neurosim.lab.precision.quality import Exam
 
-    spare_inputs([network, data, target], [output])
     X, y, layout = read_beside(data, count_features(network), target, header)
+    spare_inputs(output)
     model = from_onnx(network, X, task=task, targets=y, format=bits)
     model.layout_ = layout
     found = ns.profile(model, X)
@@ -64,9 +64,9 @@ def precision(
 
     if page is None and (hardware or learning):
         raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
-    spare_inputs([model, data, target], [output, page])
     original = load_model(model)
     X, y = read_labelled(original, data, target, header, is_taught(original))
+    spare_inputs(output, page)
     if y is None and is_taught(original):
         warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
     with at(data), warnings.catch_warnings(action="ignore", category=PrecisionWarning):

@@ -25,11 +25,11 @@ def solve(
     """Find a short tour, a heavy cut or a low energy, by neural annealing."""
     from neurosim.files.problems import read_tour
 
-    spare_inputs([file, tour], [plot])
     problem = ns.read_problem(file)
     if tour is not None and not isinstance(problem, ns.TSP):
         raise InputError(f"{file}: is a {type(problem).__name__}, which has no tours; drop --tour")
     given = None if tour is None else problem.length(read_tour(tour, problem))
+    spare_inputs(plot)
     answer = ns.solve(problem, seed, method=method, sweeps=sweeps, replicas=replicas, engine=engine, n_jobs=jobs)
     result = _fields(answer)
     name, values = next(iter(result.items()))

@@ -22,6 +22,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("net.toml").write_text(NETWORK)
     Path("names.csv").write_text("ash\nelm\n")
+    Path("labels.csv").write_text("0\n1\n")
     Path("weights.csv").write_text("0,1\n1,0\n")
     Path("edges.csv").write_text("ash,elm,1\nelm,ash,1\n")
     Path("link.csv").symlink_to("weights.csv")
@@ -55,6 +56,10 @@ def assert_refused(line, capsys):
         "run net.toml --snapshot bias.npy",
         "solve graph.svg --plot graph.svg",
         "train hopfield images -o images/a-2.png",
+        "train perceptron weights.csv --target labels.csv -o labels.csv",
+        "recall plain weights.csv -o weights.csv",
+        "recall plain weights.csv -o plain",
+        "precision plain weights.csv --target labels.csv -o labels.csv",
     ],
 )
 def test_an_input_is_kept(line, capsys):
@@ -71,6 +76,7 @@ def test_a_bundle_is_kept_by_verify_and_can_be_exported_from_its_own_model(capsy
         assert main(["export", source, "-o", "core"]) == 0
     for name in "model.npz", "bundle.json", "rtl/hopfield.v":
         assert_refused(f"verify core --junit core/{name}", capsys)
+    assert_refused("verify core --data weights.csv --vcd weights.csv", capsys)
 
 
 def test_export_neither_replaces_nor_removes_what_the_network_reads(capsys):
@@ -97,3 +103,40 @@ def test_python_may_save_where_it_loaded():
 def test_the_weights_beside_an_onnx_file_are_kept(capsys):
     save_with_data(graph("y = MatMul(x, w)", "N, 2", w=np.ones((2, 40))), Path("net.onnx"))
     assert_refused("import net.onnx weights.csv -o net.onnx.data --task regression", capsys)
+    assert_refused("import net.onnx weights.csv --target labels.csv -o labels.csv", capsys)
+
+
+@pytest.mark.parametrize(
+    ("study", "inputs"),
+    [
+        ('network = "net.toml"\nrun.ticks = 2', ["net.toml", "weights.csv", "bias.npy"]),
+        (
+            'model = "perceptron"\ndata = "weights.csv"\ntarget = "labels.csv"\nholdout = 0',
+            ["weights.csv", "labels.csv"],
+        ),
+    ],
+)
+def test_a_study_resumes_and_keeps_all_that_it_names(study, inputs, capsys):
+    Path("study.toml").write_text(study)
+    for _ in range(2):
+        assert main(["sweep", "study.toml", "--jobs", "1", "-o", "."]) == 0
+    (summary,) = Path().glob("*.summary.csv")
+    for name in "study.toml", *inputs:
+        summary.unlink()
+        summary.symlink_to(name)
+        assert_refused("sweep study.toml --jobs 1 -o .", capsys)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["run net.toml --ticks 3 --events e.csv --vcd w.vcd --snapshot state"],
+        ["train perceptron trees.csv --target kind -o kind", "recall kind trees.csv -o out.csv"],
+        ["train hopfield images -o images/model", "recall images/model images -o out.png"],
+        ["export plain -o .", "export model.npz -o . --board icebreaker", "verify . --junit result.xml"],
+        ["export plain -o core", "train hopfield weights.csv -o core/model.npz", "export core/model.npz -o core"],
+    ],
+)
+def test_commands_may_be_run_again(lines):
+    Path("trees.csv").write_text("height,kind\n1,ash\n5,elm\n")
+    assert [main(line.split()) for line in lines * 2] == [0, 0] * len(lines)
