@@ -3,29 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array, narrowest_integer, number, whole_number
-from neurosim.engines.run import Run
 from neurosim.engines.simulator import Simulator
-from neurosim.engines.state import State
-from neurosim.engines.verdicts import Verdict
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
-from neurosim.lowering.lower import lower
 from neurosim.models.batches import in_slices, rows_per_slice
 from neurosim.models.binary import BinaryModel
 from neurosim.models.memories.packed import nearest
-from neurosim.models.memories.recall import VERDICTS, Descent
+from neurosim.models.memories.probing import Probing
+from neurosim.models.memories.recall import Descent
 from neurosim.models.memories.row_store import RowStore
 from neurosim.models.memories.settle import no_outcomes
 from neurosim.models.memories.weight_formats import Stored
 from neurosim.network.activations import Tanh
-from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.network.neurons import Leaky
 
@@ -127,28 +123,11 @@ class Memory(RowStore, BinaryModel):
         return outcomes
 
     def _settle_networks(self, build: Callable[[Array], Network], given: str, signs: Array) -> tuple[Array, Array]:
-        """The final outputs of all the PEs of `build(row)`, and the outcome, for each row of `signs`.
-
-        A row only sets how the population `given` starts, so one lowering serves them all.
-        """
-        everyone = np.ones(signs.shape[1], np.int8)
-        first = Simulator(build(everyone), self.seed_, self.engine)
-        high, low = first.state, State.initial(lower(build(-everyone)))
-        ticks = Sweeps(self._sweeps()).ticks(first.network.sweep)
-        levels, outcomes = np.empty((len(signs), first.plan.size)), no_outcomes(len(signs))
-
-        def work(rows: slice) -> None:
-            simulator, is_high = first.copy(), np.zeros(first.plan.size, bool)
-            for row in range(rows.start, rows.stop):
-                is_high[first.plan.groups[given].pes] = signs[row] > 0
-                outputs, states = np.where(is_high, (high.outputs, high.states), (low.outputs, low.states))
-                run, verdict = _settle(simulator, replace(high, outputs=outputs, states=states), ticks)
-                levels[row] = np.concatenate(list(run.final.values()))
-                outcomes[row] = VERDICTS.index(verdict), run.after.changed_at, run.recorder.count()
-
-        most = rows_per_slice(1000 * self.raw_weights_.size + 10**7)  # the engines take far longer a probe
-        in_slices("Recalling", len(signs), most, work, self.n_jobs)
-        return levels, outcomes
+        """The final outputs of all the PEs of `build(row)`, and the outcome, for each row of `signs`."""
+        probing = Probing(build, given, signs, self._sweeps(), self.seed_)
+        if len(left := np.arange(len(signs)) if self._on_simpy() else probing.in_kernel(self.n_jobs)):
+            probing.on_engine(self.engine, left, self.n_jobs)
+        return probing.levels, probing.outcomes
 
     def _descent(self, network: Network) -> Descent:
         simulator = Simulator(network, self.seed_, self.engine)
@@ -159,15 +138,3 @@ class Memory(RowStore, BinaryModel):
             for link in network.connections
         )
         return Descent(run, run.trace_ticks, -sum(products) / 2)  # type: ignore[arg-type]
-
-
-def _settle(simulator: Simulator, start: State, ticks: int) -> tuple[Run, Verdict]:
-    """A run that ends with the outputs that `ticks` would give, in as few ticks as its verdict allows."""
-    simulator.restart(start)
-    run = simulator.run(ticks + 1, until="settled")  # a change at the last tick needs one more to arrive
-    if run.verdict is Verdict.FIXED_POINT and run.after.changed_at <= ticks:
-        return run, run.verdict
-    simulator.restart(start)
-    if run.stop <= ticks and run.period:
-        return simulator.run(run.stop + (ticks - run.stop) % run.period, record=False), run.verdict
-    return simulator.run(ticks, record=False), Verdict.UNSETTLED
