@@ -29,7 +29,7 @@ def respond_together(
     dice: Dice,
 ) -> bool:
     """PEs that are not `in_line` are first copied side by side."""
-    cell, (key, first, tick, forced), scratch = part.cell, dice, extras.scratch
+    cell, (_, first, tick, forced), scratch = part.cell, dice, extras.scratch
     theta, states, rests, stuck = (
         extras.theta[first:],
         extras.states[first:],
@@ -47,7 +47,8 @@ def respond_together(
         wanted, state, rest = first_lanes(len(pes) - item) > wide(load(stuck, item)), zeros(nets), zeros(nets)
         if cell.kind != firing.ACTIVATED:
             state, rest = load(states, item), load(rests, item)
-        own = key, wide(load(pes, item)), tick, forced
+        # A key from outside the loop would be made ready even for a population that never draws.
+        own = memory.status[0].key, wide(load(pes, item)), tick, forced
         after, losses = respond(cell, load(nets, item), load(theta, item), state, rest, own)
         store(results, item, after[0])
         narrowed, clipped = narrowed + (losses[0] & wanted), clipped + (losses[3] & wanted)
