@@ -225,7 +225,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
 
     def _machine(self) -> Machine:
         check_is_fitted(self)
-        energy = Energy(sparse.csr_array(self.weights_), self.bias_, self.levels_[0])
+        energy = Energy(_by_rows(self.weights_), self.bias_, self.levels_[0])
         return Machine.of(energy, self.formats_.get("weights"))
 
     def _format(self, default: Fixed | None) -> Fixed | None:
@@ -248,6 +248,15 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _by_rows(weights: Any) -> Any:
+    """A CSR array. SciPy's way from a dense one takes longer than recalling a probe does."""
+    if sparse.issparse(weights):
+        return sparse.csr_array(weights)
+    places, size = np.flatnonzero(weights != 0), len(weights)
+    starts = places.searchsorted(np.arange(size + 1) * size)
+    return sparse.csr_array((weights.take(places), places % size, starts), weights.shape)
 
 
 def _columns(known: Any, count: int) -> Array:

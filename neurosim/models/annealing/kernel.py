@@ -48,6 +48,7 @@ class Course(NamedTuple):
     key: int
     alike: bool  # whether every lane takes the draws of replica 0
     every: int  # sweeps between the rows of a record; 0 if only the last states are wanted
+    warm: int  # sweeps, after which all are at T = 0
 
 
 class Replicas(NamedTuple):
@@ -177,6 +178,16 @@ def _sweep(wiring: Wiring, course: Course, coldness: Any, states: Array, scratch
 
 
 @scalar
+def _frozen(order: Array, states: Array, drives: Array) -> bool:
+    """Whether every PE that fires is on the side of its drive in every lane, with no tie for a coin to break."""
+    for pe in order:
+        high = like(drives, load(states, pe * LANES))
+        if any_lane(load(drives, pe * LANES) * (2 * high - 1) < 1):
+            return False
+    return True
+
+
+@scalar
 def _record(wiring: Wiring, drives: Array, replicas: Replicas, block: int, row: int) -> None:
     """Keep each lane's state if it is the best so far, and fill a `row` of the record unless that is -1."""
     states, best, lowest = replicas.states[block], replicas.best[block], replicas.lowest[block]
@@ -219,6 +230,8 @@ def advance(
             else:
                 _broadcast(wiring, pe, high, drives)
         for sweep in range(sweeps[0], sweeps[1]):
+            if sweep > course.warm and not course.every and _frozen(course.order, states, drives):
+                break
             if sweep:
                 _draw(course.key, NOISE, (sweep - 1) * free + 1, block, course.alike, free, scratch.packed)
                 _sweep(wiring, course, _coldness(course, sweep), states, scratch)

@@ -89,10 +89,8 @@ class Learner:
     def step(self, high: Array, seed: int) -> Array:
         """Learn from one batch, with `SEEDS_PER_STEP` seeds from `seed` on. Returns how the phases differ."""
         (count, visible), places, size = high.shape, self.places, len(self.places.biases)
-        machine, starts = (
-            Machine.of(places.energy(self.values, self.low), self.format),
-            random_states(size, count + padded(count), seed),
-        )
+        machine = Machine.of(places.energy(self.values, self.low), self.format)
+        starts = random_states(size, count + padded(count), seed)
         flips = self.noise > 0 and uniform(high.shape, seed_key(seed), NOISE, 0) < 2 * self.noise - 1
         starts[:count, :visible] = high ^ flips
         settle = partial(last_states, machine, self._temperatures, engine=self.engine, n_jobs=1)

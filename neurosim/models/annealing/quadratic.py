@@ -204,8 +204,8 @@ def _square(given: Any, what: str) -> Any:
         raise InputError(f"{what} has shape {matrix.shape}; give a square matrix, or a dict keyed by pairs")
     matrix = sparse.coo_array(matrix)
     values = numbers(matrix.data, f"the stored entries of {what}")
-    wide = values.astype(float if values.dtype.kind == "f" else np.int64)  # repeated entries add, and must not wrap
-    return sparse.coo_array((wide, matrix.coords), matrix.shape)
+    matrix.data = values.astype(float if values.dtype.kind == "f" else np.int64)  # repeats add, and must not wrap
+    return matrix
 
 
 def _each_edge_once(matrix: Any) -> Any:

@@ -116,7 +116,7 @@ def last_states(machine: Machine, temperatures: Array, high: Array, seed: int, *
 def quenched_drives(machine: Machine, sweeps: int) -> Array:
     """The stored drives, by PE and lane, after a few sweeps at T = 0 from random states."""
     size, scratch = machine.energy.size, Scratch.of(machine.wiring)
-    course = Course(np.arange(size), _coldness(machine, np.zeros(sweeps)), logistic(), seed_key(0), False, 0)
+    course = Course(np.arange(size), _coldness(machine, np.zeros(sweeps)), logistic(), seed_key(0), False, 0, 0)
     advance(machine.wiring, course, _in_lanes(random_states(size, LANES, 0), 0, 0), (0, 1), (0, sweeps + 1), scratch)
     return scratch.drives.reshape(size, LANES)
 
@@ -158,7 +158,8 @@ def _run(
             history[:, order] = simulate(network, ticks, seed, engine="simpy", every=len(order)).trace(UNITS)
             _keep(machine, history, every, replicas, *divmod(replica, LANES))
         return
-    course = Course(order, _coldness(machine, temperatures), logistic(), seed_key(seed), alike, every)
+    warm = int(heated[-1]) + 1 if len(heated := temperatures.nonzero()[0]) else 0
+    course = Course(order, _coldness(machine, temperatures), logistic(), seed_key(seed), alike, every, warm)
     # PEs that hear only clamped ones forget every sweep but the last.
     skipped = sweeps if not every and len(order) < energy.size and not machine.links_among(order) else 0
 

@@ -5,6 +5,7 @@ import pytest
 
 import neurosim as ns
 from neurosim.models import batches
+from neurosim.models.annealing.replicas import anneal, last_states, random_states
 from neurosim.models.annealing.schedules import quantile
 from tests.models.annealing.oracles import energies, symmetric
 
@@ -116,3 +117,13 @@ def test_seeded_results_are_pinned():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ns.InputError, match=message):
         machine().anneal(**options)
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize("heat", [[0] * 12, [0] * 8 + [9] + [0] * 8, [0] * 8 + [9]], ids=len)
+def test_stopping_once_frozen_changes_nothing(kind, heat):
+    """A run with a record makes every sweep. Whole weights leave ties, which go on tossing coins at T = 0."""
+    model = machine(kind, size=13)
+    wired, high = model._machine(), random_states(13, 40, 0)
+    temperatures = np.abs(model.weights_).max() * np.array(heat)
+    np.testing.assert_array_equal(last_states(wired, temperatures, high, 1), anneal(wired, temperatures, high, 1).final)
