@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from sklearn.base import clone
@@ -155,6 +156,72 @@ def numpy_pairs(left, right):
     return (left @ weights * right >= 0).all(axis=1) & (right @ weights.T * left >= 0).all(axis=1)
 
 
+def numpy_analogue(weights, probes, signal, together):
+    """The continuous form in floats, until no output moves by the lowest bit of ours."""
+    inner, outputs, before = probes * signal, np.tanh(8 * probes), 0
+    while np.abs(outputs - before).max() >= 2**-14:
+        before = outputs.copy()
+        for pes in [slice(None)] if together else range(len(weights)):
+            inner[:, pes] += (outputs @ weights[pes].T - inner[:, pes]) / 2
+            outputs[:, pes] = np.tanh(8 / signal * inner[:, pes])
+    return np.sign(outputs)
+
+
+def numpy_cooling(weights, probes, signal):
+    states, rng = probes.copy(), np.random.default_rng(0)
+    for temperature in np.arange(16, 0, -1) / 64:
+        for pe, noise in enumerate(rng.logistic(0, temperature * signal / 2, len(weights)).tolist()):
+            states[:, pe] = np.where(states @ weights[pe] > noise, 1, -1)
+    return numpy_in_turn(weights, states)
+
+
+def other_forms(patterns, count, rng):
+    (probes, _), size = noisy_signs(patterns, count, rng), patterns.shape[1]
+    weights = ns.Hopfield().fit(patterns).raw_weights_.astype(np.float32)
+    for form, clock, peer in [
+        ("continuous", "sequential", partial(numpy_analogue, together=False)),
+        ("continuous", "synchronous", partial(numpy_analogue, together=True)),
+        ("statistical", "sequential", numpy_cooling),
+    ]:
+        workload = f"Hopfield recall, {form} and {clock}: {size:,} PEs, {len(patterns)} patterns, {count} probes"
+        ours = partial(ns.Hopfield(form=form, clock=clock).fit(patterns).recall, probes)
+        yield compared(workload, "batched NumPy floats", partial(peer, weights, probes, size), ours, None)
+
+
+def numpy_short_hebb(patterns, top):
+    weights = patterns.T @ patterns
+    np.fill_diagonal(weights, 0)
+    weights = np.rint(weights * (top / np.abs(weights).max()))
+    return (patterns @ weights * patterns >= 0).all(axis=1)
+
+
+def numpy_linear(keys, values):
+    return (keys / np.einsum("ij,ij->i", keys, keys)[:, None]).T @ values
+
+
+def numpy_stored_linear(keys, values):
+    """The rest of a fit too: check and keep the pairs, round to 24 bits, size the accumulator and count the losses."""
+    keys, values = np.asarray_chkfinite(keys).copy(), np.asarray_chkfinite(values).copy()
+    exact = numpy_linear(keys, values)
+    raw = np.rint(exact * 2.0 ** (23 - np.frexp(max(exact.max(), -exact.min()))[1])).astype(np.int64)
+    return raw, np.abs(raw).sum(axis=0).max(), np.count_nonzero((raw == 0) & (exact != 0))
+
+
+def linear(count, inputs, outputs, rng):
+    keys, values = rng.normal(size=(count, inputs)), rng.normal(size=(count, outputs))
+    name = f"{count:,} pairs of {inputs:,} and {outputs:,} values"
+    ours, memory = fastest(lambda: ns.LinearAssociator("hebb").fit(keys, values))
+    (bare, exact), weights = fastest(lambda: numpy_linear(keys, values)), memory.weights_
+    quality = f"weights differ by at most {np.abs(exact - weights).max():.1e}"
+    yield Row(f"Linear associator, Hebb fit: {name}", "a product of floats", bare, ours, None, quality=quality)
+    theirs, (raw, _, lost) = fastest(lambda: numpy_stored_linear(keys, values))
+    np.testing.assert_equal((raw, lost), (memory.raw_weights_, memory.counters_["weights"].lost))
+    yield Row(f"Linear associator, Hebb fit: {name}", "NumPy, same job", theirs, ours, None, quality="same bits")
+    (bare, exact), (ours, recalled) = fastest(lambda: keys @ weights), fastest(lambda: memory.predict(keys))
+    quality = f"values differ by at most {np.abs(exact - recalled).max():.1e}"
+    yield Row(f"Linear associator, predict: {name}", "a product of floats", bare, ours, None, quality=quality)
+
+
 def measure() -> Iterator[Row]:
     rng, (grey, labels) = np.random.default_rng(1), load_digits(return_X_y=True)
     digits = np.where(grey > 7, 1, -1).astype(np.float32)
@@ -206,9 +273,9 @@ def measure() -> Iterator[Row]:
         yield hopfield("1,000 PEs, 100 patterns", patterns, 1, "hebb", None, rng)
         yield hopfield("64 PEs, 6 patterns", few := signs(6, 64), 1, "hebb", None, rng)
         yield hopfield("64 PEs, 6 patterns", few, 10**6, "hebb", 2, rng)
-        for rows in few, patterns, signs(400, 4000):
+        for rows in few, patterns, signs(400, 4000), np.random.default_rng(2).choice(np.float32([-1, 1]), (5000, 300)):
             yield compared(
-                f"Hopfield fit: {len(rows)} × {rows.shape[1]:,} bits",
+                f"Hopfield fit: {len(rows):,} × {rows.shape[1]:,} bits",
                 "BLAS",
                 lambda rows=rows: numpy_hebb(rows),
                 lambda rows=rows: ns.Hopfield().fit(rows).stable_,
@@ -227,6 +294,17 @@ def measure() -> Iterator[Row]:
             lambda: ns.BAM().fit(*pairs).stable_,
             None,
         )
+        yield compared(
+            "Hopfield fit, 4-bit weights: 100 × 1,000 bits",
+            "BLAS, which seeks no best scale",
+            lambda: numpy_short_hebb(patterns, 7),
+            lambda: ns.Hopfield(format="s4/0").fit(patterns).stable_,
+            None,
+        )
+        yield from other_forms(patterns[:20, :256], 100, rng)
+        yield from other_forms(patterns[:80], 50, rng)
+        for sizes in (200, 256, 64), (100, 1000, 1000), (5000, 300, 10):
+            yield from linear(*sizes, rng)
 
 
 if __name__ == "__main__":

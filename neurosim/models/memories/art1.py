@@ -77,8 +77,8 @@ class ART1(TransformerMixin, ClusterMixin, BinaryModel):
     def transform(self, X: Any) -> Array:
         """How many bits each row shares with each template."""
         high, templates = self.bits(X).high, self.templates_ > 0
-        ones = high.sum(axis=1)[:, None] + templates.sum(axis=1)
-        return np.asarray((correlations(high.T, templates.T) + 2 * ones - high.shape[1]) / 4)
+        sums = correlations(high.T, np.vstack([templates, np.ones_like(high[:1])]).T).astype(float)
+        return np.asarray((sums[:, :-1] + sums[:, -1:] + 2 * templates.sum(axis=1)) / 4)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The part of the rows that resonate with some category."""

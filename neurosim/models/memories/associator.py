@@ -20,12 +20,15 @@ from neurosim.models.binary import one_row
 from neurosim.models.labels import real_targets
 from neurosim.models.memories.backlog import Rows
 from neurosim.models.memories.row_store import RowStore
+from neurosim.models.memories.settle import add_row
 from neurosim.models.memories.storage import Storage
 from neurosim.network.network import Network
 from neurosim.network.neurons import McCullochPitts, optional_format
 
 _BITS = 24  # of each key, and of the weights unless they are given a format
 _FLOAT_BITS = 53
+_HALF_A_KEY = 2.0 ** (_BITS // 2)  # with either half, an accumulator of 63 bits fits a float
+_TAME = 2.0**100  # a key's square, that is far from the ends of the range of floats
 _FEW = 2  # keys, which do not pay for turning the weights into floats
 _SLICE = 1024  # keys, so that they stay in the cache
 
@@ -51,7 +54,7 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
             runs = (simulate(self.network(key), 1, engine=self.engine, record=False) for key in keys)
             values = np.array([run.final["y"] for run in runs])
         else:
-            values = np.concatenate([self._recall(keys[start:stop]) for start, stop in spans(len(keys), _SLICE)])
+            values = self._recall(keys)
         return values.reshape(len(keys), *self.targets_.shape[1:])
 
     def network(self, x: Any) -> Network:
@@ -74,12 +77,13 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
         return f"Linear associator from {inputs:,} to {outputs:,} PEs, holding {len(self.patterns_):,} pairs"
 
     def _recall(self, keys: Array) -> Array:
-        stored, fractions = _stored_keys(keys)
-        if self.formats_["net"].bits <= _FLOAT_BITS and len(keys) > _FEW:
-            sums = stored @ self.raw_weights_.astype(float)
-        else:
-            sums = np.einsum("ij,jk->ik", stored.astype(np.int64), self.raw_weights_)
-        return np.asarray(np.ldexp(sums, -fractions[:, None] - self.formats_["weights"].fraction))
+        weights = self.raw_weights_.astype(float) if len(keys) > _FEW else self.raw_weights_
+        values, fraction = np.empty((len(keys), weights.shape[1])), self.formats_["weights"].fraction
+        for start, stop in spans(len(keys), _SLICE):
+            stored, fractions = _stored_keys(keys[start:stop])
+            sums = _exact_product(stored, weights, self.formats_["net"].bits)
+            np.ldexp(sums, -fractions[:, None] - fraction, out=values[start:stop])
+        return values
 
     def _rows(self, X: Any, y: Any, held: int) -> Rows:
         keys, values = self._examples(X, y, reset=not held, multi_output=True)
@@ -92,12 +96,14 @@ class LinearAssociator(MultiOutputMixin, RegressorMixin, RowStore):
         columns = values.reshape(len(keys), -1)
         limits.SYNAPSES.check(keys.shape[1] * columns.shape[1])
         exact = _exact_weights(self.storage, keys, columns)
-        word = optional_format(self.format) or Fixed.holding(magnitude(exact), _BITS)
-        word.require(exact, "the weight ")
-        self.raw_weights_ = word.raw(exact, self.seed_)
-        require_fit(peak := int(np.abs(self.raw_weights_).sum(axis=0).max()) << _BITS - 1, "the accumulator")
+        largest = magnitude(exact)
+        word = optional_format(self.format) or Fixed.holding(largest, _BITS)
+        if not (word.signed and largest <= word.max):
+            word.require(exact, "the weight ")
+        self.raw_weights_, sizes = word.raw(exact, self.seed_), np.zeros(exact.shape[1], np.int64)
+        self.counters_ = {"weights": Counts(lost=_survey(self.raw_weights_, exact, sizes))}
+        require_fit(peak := int(sizes.max()) << _BITS - 1, "the accumulator")
         self.formats_ = {"weights": word, "net": Fixed.of(True, peak.bit_length() + 1, word.fraction + _BITS - 1)}
-        self.counters_ = {"weights": Counts(lost=int(np.count_nonzero((self.raw_weights_ == 0) & (exact != 0))))}
 
 
 def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
@@ -105,10 +111,46 @@ def _exact_weights(storage: str, keys: Array, values: Array) -> Array:
         return np.linalg.lstsq(keys, values)[0]
     if Storage(storage) is not Storage.HEBB:
         raise unknown("storage", storage, (Storage.HEBB, Storage.PSEUDO_INVERSE))
-    shifts = -np.frexp(np.abs(keys).max(axis=1, keepdims=True))[1]  # or the squares could leave the range of floats
-    squares = ((scaled := np.ldexp(keys, shifts)) ** 2).sum(axis=1, keepdims=True)
-    scaled /= np.where(squares > 0, squares, 1)
-    return np.asarray(np.ldexp(scaled, shifts, out=scaled).T @ values)
+    squares = _squares(keys)
+    if not 1 / _TAME < squares.min() <= squares.max() < _TAME:  # a pair scaled as a whole teaches the same
+        shifts = -np.frexp(np.abs(keys).max(axis=1, keepdims=True))[1]
+        keys, values = np.ldexp(keys, shifts), np.ldexp(values, shifts)
+        squares = _squares(keys) + ~keys.any(axis=1, keepdims=True)
+    return np.asarray((keys / squares).T @ values if keys.size <= values.size else keys.T @ (values / squares))
+
+
+def _squares(rows: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows)[:, None])
+
+
+def _exact_product(keys: Array, weights: Array, bits: int) -> Array:
+    """`keys @ weights` for whole numbers, rounded once. No sum has more than `bits` bits."""
+    if weights.dtype.kind == "i":
+        sums = np.zeros((len(keys), weights.shape[1]), np.int64)
+        _add_rows(keys.astype(np.int64), weights, sums)
+        return sums
+    if bits <= _FLOAT_BITS or _squares(keys).max() * _squares(weights.T).max() < 4.0 ** (_FLOAT_BITS - 1):
+        return np.asarray(keys @ weights)  # no partial sum passes the product of the lengths
+    upper = np.rint(keys / _HALF_A_KEY) * _HALF_A_KEY
+    return np.asarray(upper @ weights + (keys - upper) @ weights)
+
+
+@kernel
+def _add_rows(keys: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(keys)):
+        for source in range(len(weights)):
+            add_row(sums[row], weights[source], keys[row, source])
+
+
+@kernel
+def _survey(raw: Array, exact: Array, sizes: Array) -> int:
+    """Add up the sizes in each column, and return how many weights were rounded to nothing."""
+    lost = 0
+    for row in range(len(raw)):
+        for column in range(len(sizes)):
+            sizes[column] += abs(raw[row, column])
+            lost += (raw[row, column] == 0) & (exact[row, column] != 0)
+    return lost
 
 
 def _stored_keys(keys: Array) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from neurosim.models.memories.bam_forms import Layer, adapted, code_words, compe
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.packed import correlations
 from neurosim.models.memories.recall import Descent, Recall
-from neurosim.models.memories.settle import fields_of, settle_in_layers, steady
+from neurosim.models.memories.settle import fields_of, settle_in_layers, steady, steady_under
 from neurosim.models.memories.storage import hebb_fields
 from neurosim.models.memories.weight_formats import Stored, store
 from neurosim.models.passes import is_auto
@@ -186,12 +186,12 @@ class BAM(Memory):
         self._hold(self._weights(left, right), 0, 1)
         if self.competitive_:
             self.stable_ = np.equal((left @ self._exact_floats()).argmax(axis=1), right.argmax(axis=1))
-            return
-        if not self._adapts and self.format is None and len(left) < min(self.raw_weights_.shape):
+        elif not self._adapts and self.format is None and len(left) < min(self.raw_weights_.shape):
             forward, back = hebb_fields(left, right), hebb_fields(right, left)
+            self.stable_ = steady(forward, right, Tie.HOLD) & steady(back, left, Tie.HOLD)
         else:
-            forward, back = left @ (weights := self._exact_floats()), right @ weights.T
-        self.stable_ = steady(forward, right, Tie.HOLD) & steady(back, left, Tie.HOLD)
+            weights = self._exact_floats()
+            self.stable_ = steady_under(weights, left, right, Tie.HOLD) & steady_under(weights.T, right, left, Tie.HOLD)
 
     def _review(self, counts: list[int]) -> str | None:
         self._sweeps(), self._analogue(1.0)

@@ -18,7 +18,15 @@ from neurosim.models.binary import signs
 from neurosim.models.memories.backlog import Rows
 from neurosim.models.memories.memory import Memory
 from neurosim.models.memories.recall import Descent, Recall
-from neurosim.models.memories.settle import FIXED_POINT, VERDICT, deal_turns, no_outcomes, settle_layer, steady
+from neurosim.models.memories.settle import (
+    FIXED_POINT,
+    VERDICT,
+    deal_turns,
+    no_outcomes,
+    settle_layer,
+    steady,
+    steady_under,
+)
 from neurosim.models.memories.storage import Storage, Sums, hebb_fields, rule_weights
 from neurosim.models.memories.weight_formats import store
 from neurosim.network.clocks import Clock, Sweeps
@@ -122,10 +130,11 @@ class Hopfield(TransformerMixin, Memory):
         clip = None if self.clip is None else whole_number(self.clip, "clip", 1)
         exact, self._sums = rule_weights(storage := Storage(self.storage), clip, self.patterns_, self._sums)
         self._hold(store(exact, self.format, self.seed_, symmetric=True), 0)
-        states = signs(self.patterns_)
-        low_rank = storage is Storage.HEBB and self.format is None and len(states) < states.shape[1]
-        fields = hebb_fields(states, states) if low_rank else states @ self._exact_floats()
-        self.stable_ = steady(fields, states, Tie(self.tie))
+        states, tie = signs(self.patterns_), Tie(self.tie)
+        if storage is Storage.HEBB and self.format is None and len(states) < states.shape[1]:
+            self.stable_ = steady(hebb_fields(states, states), states, tie)
+        else:
+            self.stable_ = steady_under(self._exact_floats(), states, states, tie)
 
     def _review(self, counts: list[int]) -> str | None:
         self._sweeps(), self._clock_kind(), self._neuron(1.0)

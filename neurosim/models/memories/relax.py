@@ -72,8 +72,10 @@ class Relaxation(NamedTuple):
         """
         (_, count, size), (first, second, *_) = starts.shape, [*self.layers, None]
         ends, outcomes = np.empty((count, size), np.int64), np.empty((count, 3), np.int64)
-        lanes = (aligned_zeros(size * LANES, word) for word in (np.int64, np.int64, self.bias.dtype, self.bias.dtype))
-        block = Block(*lanes, np.empty(size, np.int64), np.empty(size, np.int64), np.empty(3 * LANES, np.int64))
+        outputs, states = aligned_zeros(2 * size * LANES, np.int64).reshape(2, -1)
+        nets, changes = aligned_zeros(2 * size * LANES, self.bias.dtype).reshape(2, -1)
+        senders, order = np.empty((2, size), np.int64)
+        block = Block(outputs, states, nets, changes, senders, order, np.empty(3 * LANES, np.int64))
         _relax_all(first, second, self.bias, course, block, starts, ends, outcomes)
         return ends, outcomes
 

@@ -17,6 +17,7 @@ from neurosim.network.neurons import Tie
 # The columns of `outcomes`, and the values of the first.
 VERDICT, LAST_FLIP, FLIPS = range(3)
 UNSETTLED, FIXED_POINT, LIMIT_CYCLE = range(3)
+_GLANCE = 32  # PEs
 
 
 class Tiebreak(NamedTuple):
@@ -100,6 +101,16 @@ def steady(nets: Array, states: Array, tie: Tie) -> Array:
     """Whether each state is a fixed point, given its local fields."""
     found = np.empty(len(states), bool)
     _find_steady(nets, states, _TIEBREAKS[tie], found)
+    return found
+
+
+def steady_under(weights: Array, senders: Array, states: Array, tie: Tie) -> Array:
+    """`steady`, for the fields `senders @ weights`. Most rows of an overloaded memory fail in their first few PEs."""
+    rows: Array | slice = slice(None)
+    found = np.zeros(len(states), bool)
+    if len(states) > len(weights) and states.shape[1] > 2 * _GLANCE:
+        rows = steady(senders @ weights[:, :_GLANCE], states[:, :_GLANCE].copy(), tie)
+    found[rows] = steady(senders[rows] @ weights, states[rows], tie)
     return found
 
 

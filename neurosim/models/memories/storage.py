@@ -44,7 +44,7 @@ def rule_weights(
         weights = correlations(patterns, patterns)
     elif storage is Storage.PSEUDO_INVERSE:
         basis = scipy.linalg.orth(signs(patterns).T.astype(np.float64))  # the patterns need not be independent
-        weights = (basis @ basis.T).round(_DECIMALS)
+        (weights := basis @ basis.T).round(_DECIMALS, out=weights)
     else:
         sums = _one_by_one(storage, clip, patterns, earlier)
         whole = storage is Storage.CLIPPED

@@ -168,3 +168,26 @@ def test_the_linear_associator_stores_keys_whose_squares_no_float_holds(storage,
 def test_the_linear_associator_refuses_a_format_too_narrow_for_its_weights():
     with pytest.raises(ns.InputError, match="outside s4/0"):
         ns.LinearAssociator(format="s4/0").fit([[1]], [100])
+
+
+@pytest.mark.parametrize(("size", "format"), [(40, None), (700, None), (3000, None), (100, "s32/31")])
+@pytest.mark.parametrize("rows", [1, 5])
+def test_the_linear_associators_sums_are_exact_however_wide(size, format, rows):
+    rng = np.random.default_rng(size)
+    memory = ns.LinearAssociator("hebb", format=format).fit(np.ones((1, size)), [[0.9 * size, -0.3 * size]])
+    memory.raw_weights_ -= np.sign(memory.raw_weights_) * rng.integers(1000, size=(size, 2))
+    keys = rng.integers(2**22, 2**23 - 2, (rows, size))  # they are kept as they are
+    sums = (keys.astype(object) @ memory.raw_weights_.astype(object)).astype(float)
+    assert np.array_equal(memory.predict(keys), memory.formats_["weights"].real(sums))
+
+
+@pytest.mark.parametrize("outputs", [2, 9])
+@pytest.mark.parametrize("first", [0, 1, 1e-160])
+def test_the_linear_associators_hebb_weights_and_losses(first, outputs):
+    rng = np.random.default_rng(0)
+    keys, values = rng.normal(size=(7, 5)), rng.normal(size=(7, outputs))
+    exact = sum(np.outer(x, y) / (x @ x) for x, y in zip(keys[first == 0 :], values[first == 0 :], strict=True))
+    keys[0], values[0] = first * keys[0], (first or 1) * values[0]
+    memory = ns.LinearAssociator("hebb", format="s8/0").fit(keys, values)
+    assert np.array_equal(memory.weights_, np.rint(exact))
+    assert memory.counters_["weights"].lost == np.sum(abs(exact) < 0.5) > 0

@@ -133,3 +133,33 @@ def test_a_stream_of_patterns_gives_the_weights_of_one_fit(rule):
     assert np.array_equal(memory.weights_, ns.Hopfield(rule).fit(patterns).weights_)
     memory.fit(patterns[8:]).partial_fit(patterns[:1])
     assert np.array_equal(memory.weights_, ns.Hopfield(rule).fit(patterns[[8, 9, 10, 11, 0]]).weights_)
+
+
+@quietly
+@pytest.mark.parametrize(("format", "top"), [("s8/0", 127), ("s3/0", 3), (ns.Fixed("s4/0", "floor"), 7)])
+@pytest.mark.parametrize("storage", ["hebb", "storkey"])
+def test_each_weight_is_scaled_rounded_and_counted(storage, format, top):
+    patterns = random_signs(30, 300 if storage == "hebb" else 8, 41)
+    patterns[:, 1] = patterns[:, 0]  # an outlier, for a short word to clip
+    exact = ns.Hopfield(storage, format="s32/0" if storage == "hebb" else "s32/30").fit(patterns)
+    memory = ns.Hopfield(storage, format=format).fit(patterns)
+    scaled = exact.weights_ / exact.scale_ * memory.scale_
+    expected = (np.floor if top == 7 else np.rint)(scaled.clip(-top, top))
+    np.testing.assert_array_equal(memory.weights_, expected)
+    overflows, _, lost = memory.counters_["weights"]
+    assert (overflows, lost) == (np.sum(abs(scaled) > top + 0.5), np.sum((expected == 0) & (scaled != 0)))
+
+
+@quietly
+@pytest.mark.parametrize(("tie", "least"), [("hold", (0, 0)), ("low", (0, 1)), ("high", (1, 0))])
+def test_an_overloaded_memory_finds_the_rows_that_are_still_stable(tie, least):
+    rows = random_signs(31, 200, 70)
+    rows[::5] = rows[0]
+    rows[1] = rows[0] * np.where(np.arange(70) == 69, -1, 1)  # unstable only in its last PE
+    memory = ns.Hopfield(tie=tie).fit(rows)
+    expected = (rows @ memory.weights_ * rows >= np.where(rows > 0, least[1], least[0])).all(axis=1)
+    np.testing.assert_array_equal(memory.stable_, expected)
+    assert expected[:3].tolist() == [True, False, False]
+    pairs = ns.BAM().fit(rows, right := rows[:, ::-1][:, 1:])
+    forward, back = rows @ pairs.weights_ * right, right @ pairs.weights_.T * rows
+    np.testing.assert_array_equal(pairs.stable_, (forward >= 0).all(axis=1) & (back >= 0).all(axis=1))
