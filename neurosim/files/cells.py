@@ -14,14 +14,12 @@ Row = list[str]
 WHITESPACE = " "
 SAMPLE_LINES = 60
 _LONG, _MAJORITY = 1000, 4  # characters that no title has; and by how many such lines must outnumber the rest
-_HEAD = 2**16  # bytes, past which half that majority will do
 _GLANCE = 300  # characters of a line that are enough to show its separator
 _VOTERS = 16  # rows that decide whether a column holds numbers
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # the earlier wins a tie
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _HAS_A_DIGIT = r"(?=[-+]?[.,]?\d)"
 _PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
-_ALL_PLAIN = re.compile(r"(?:-?[0-9]++(?:\.[0-9]*+)?+\0)*+")
 _GROUPED = {
     ".": re.compile(rf"{_HAS_A_DIGIT}[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?{_EXPONENT}"),
     ",": re.compile(rf"{_HAS_A_DIGIT}[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d+)?{_EXPONENT}"),
@@ -35,13 +33,9 @@ _NUMBER = re.compile("|".join([_PLAIN.pattern, f"(?ai:{'|'.join(_WORDS)})", *(p.
 
 def filled_lines(data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
     """The rows that hold something, each with its offset."""
-    while start < len(data):
-        stop = data.find(b"\n", start) + 1 or len(data)
-        if data.find(b'"', start, stop) >= 0:
-            stop = next(_RECORD.finditer(data, start)).end()
-        if not _NOTHING.match(line := data[start:stop].decode()):
-            yield start, line.removesuffix("\n")
-        start = stop
+    for record in _RECORD.finditer(data, start):
+        if not _NOTHING.match(line := record[0].decode()):
+            yield record.start(), line.removesuffix("\n")
 
 
 def sample(data: bytes) -> dict[int, str]:
@@ -50,7 +44,7 @@ def sample(data: bytes) -> dict[int, str]:
     long = 0
     for offset, line in islice(filled_lines(data), SAMPLE_LINES):
         lines[offset] = line
-        if 2 * (long := long + (len(line) > _LONG)) > len(lines) + _MAJORITY // (1 + (offset > _HEAD)):
+        if 2 * (long := long + (len(line) > _LONG)) > len(lines) + _MAJORITY:
             break
     return lines
 
@@ -67,11 +61,10 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(tidy(cell)) is not None
 
 
-def which_are_numbers(cells: Sequence[str]) -> Iterable[object]:
-    """`is_number` of each, without a call of Python's for each."""
-    if _ALL_PLAIN.fullmatch(joined := "\0".join(cells) + "\0"):
-        return [True] * len(cells)
-    return map(_NUMBER.fullmatch, map(str.strip if joined.isascii() else tidy, cells))
+def which_are_numbers(cells: Sequence[str]) -> Iterator[bool]:
+    """`is_number` of each, without a call of Python's for each, or a second look at one that is repeated."""
+    tidied = map(str.strip if "".join(distinct := set(cells)).isascii() else tidy, distinct)
+    return map(set(compress(distinct, map(_NUMBER.fullmatch, tidied))).__contains__, cells)
 
 
 def are_plain(words: Sequence[str], separator: str) -> bool:
@@ -113,14 +106,11 @@ def as_number(cell: str, mark: str) -> float | None:
 
 def split(line: str, separator: str) -> Row:
     """The cells of a line, without the empty ones at its end."""
-    if '"' in line:
-        text = " ".join(line.split()) if separator == WHITESPACE else line
-        cells = list(map(str.strip, next(csv.reader([text], delimiter=separator, skipinitialspace=True))))
-    elif separator == WHITESPACE:
-        cells = line.split()
-    else:
-        cells = line.split(separator)
-        cells = list(map(str.strip, cells)) if " " in line or "\t" in line or not line.isascii() else cells
+    text = " ".join(line.split()) if separator == WHITESPACE else line
+    parts = (
+        next(csv.reader([text], delimiter=separator, skipinitialspace=True)) if '"' in text else text.split(separator)
+    )
+    cells = list(map(str.strip, parts))
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -184,11 +174,11 @@ def has_header(rows: Sequence[Row], numbered_header: bool, headings: Collection[
     def above_numbers(chosen: Iterable[object]) -> Iterator[str]:
         """Of the chosen cells of the first row. A wide table is looked at only as far as need be."""
         for k, cell in compress(enumerate(first), chosen):
-            if 2 * sum(map(bool, which_are_numbers([row[k] for row in rest if k < len(row)]))) > len(rest):
+            if 2 * sum(which_are_numbers([row[k] for row in rest if k < len(row)])) > len(rest):
                 yield cell
 
     numbers = list(which_are_numbers(first))
-    word = None if all(numbers) else next(filter(None, above_numbers(map(not_, numbers))), None)
+    word = next(filter(None, above_numbers(map(not_, numbers))), None)
     figures = list(islice(later := above_numbers(numbers), 3))
     if not (word or figures or "" in above_numbers(map(not_, first))):
         if headings:

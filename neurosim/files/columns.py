@@ -1,10 +1,11 @@
-"""The rows of a text table as columns. The parsers of JSON, NumPy and polars are strict; pandas' takes the rest."""
+"""The rows of a text table as columns. NumPy's parser and polars' are quick and strict; pandas' takes the rest."""
 
 import io
 import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, filterfalse
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +13,7 @@ import numpy as np
 from neurosim.arrays import EXACT_IN_FLOAT, Array, magnitude
 from neurosim.errors import InputError
 from neurosim.files import cells
-from neurosim.files.grids import parsed_as_json
-from neurosim.files.words import Words, numbering
+from neurosim.files.words import Words
 
 # Among numbers, NaN is an empty cell.
 Column: TypeAlias = Array | Words
@@ -60,6 +60,9 @@ def read_columns(data: bytes, start: int, separator: str, mark: str, first: cell
 
 def even_columns(data: bytes, start: int, separator: str, mark: str, first: cells.Row) -> Columns | None:
     """The columns, if every row has a plain number where `first` has a number, and a plain word elsewhere."""
+    distinct = list(set(first))
+    if not {"", "true", "false"}.isdisjoint(map(str.lower, distinct)):
+        return None
 
     def with_points(text: str) -> str:
         """Or back again: the two marks change places."""
@@ -71,19 +74,13 @@ def even_columns(data: bytes, start: int, separator: str, mark: str, first: cell
     if data.find(b"#", start) >= 0:
         data = data[:start] + _COMMENT.sub(b"", memoryview(data)[start:])
     data = data.translate(_OTHER_MARK) if mark == "," else data
-    number, between = float if data.find(b".", start) >= 0 else np.int64, with_points(separator)
-    if all(map(cells.is_number, (first[0], first[-1]))) and (
-        (rows := parsed_as_json(data, start, between, len(first), number)) is not None
-    ):
-        return rows.T if is_plain(rows, separator) else None
-    if not {"", "true", "false"}.isdisjoint(map(str.lower, first)):
-        return None
-    numbers = zip(first, cells.which_are_numbers(first), strict=True)
-    kinds = [number if is_number and not cell.isalpha() else object for cell, is_number in numbers]
+    number = float if data.find(b".", start) >= 0 else np.int64
+    figures = set(filterfalse(str.isalpha, compress(distinct, cells.which_are_numbers(distinct))))
+    kinds = [number if cell in figures else object for cell in first]
     large = len(data) > max(_LARGE, _LONG * len(kinds))
-    columns = _by_polars(data, start, between, kinds) if large else None
+    columns = _by_polars(data, start, with_points(separator), kinds) if large else None
     if columns is None and (not large or separator == cells.WHITESPACE):  # polars knows only single spaces
-        columns = _by_numpy(data, start, between, kinds)
+        columns = _by_numpy(data, start, with_points(separator), kinds)
     if columns is None or isinstance(columns, np.ndarray):
         return columns if columns is not None and is_plain(columns, separator) else None
     if mark == "," or b'"' in data:
@@ -102,26 +99,21 @@ def empty_cells(column: Column) -> Array:
     return np.asarray(column.codes < 0 if isinstance(column, Words) else column != column)
 
 
-def parsed_by_numpy(lines: list[str], kind: Any, **options: Any) -> Array | None:
+def parsed_by_numpy(lines: list[str], kind: Any, delimiter: str | None = None) -> Array | None:
     with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):  # NumPy 2.0 truncates, with a warning
-        return np.asarray(np.loadtxt(lines, kind, comments=None, ndmin=2, **options))
+        return np.asarray(np.loadtxt(lines, kind, comments=None, delimiter=delimiter, ndmin=2))
     return None
 
 
 def _by_numpy(data: bytes, start: int, separator: str, kinds: Sequence[Any]) -> Columns | None:
-    """Words are read as their codes, so that all the cells make one matrix."""
-    words = {place: numbering() for place, kind in enumerate(kinds) if kind is object}
-    rows = parsed_by_numpy(
-        data[start:].decode().split("\n"),
-        float if float in kinds else np.int64,
-        delimiter=None if separator == cells.WHITESPACE else separator,
-        converters={place: codes.__getitem__ for place, codes in words.items()},
-    )
-    if rows is None or rows.shape[1] != len(kinds):
+    kind = np.dtype([("", kind) for kind in kinds] if object in kinds else kinds[0])
+    delimiter = None if separator == cells.WHITESPACE else separator
+    if (rows := parsed_by_numpy(data[start:].decode().split("\n"), kind, delimiter)) is None:
         return None
-    if not words:
-        return rows.T
-    return [Words(column.astype(np.intp), list(words[k])) if k in words else column for k, column in enumerate(rows.T)]
+    if kind.names is None:
+        return rows.T if rows.shape[1] == len(kinds) else None
+    columns = (rows[name].ravel() for name in kind.names)
+    return [Words.of(column.tolist()) if column.dtype == object else column for column in columns]
 
 
 def _by_polars(data: bytes, start: int, separator: str, kinds: Sequence[Any]) -> Columns | None:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurosim.arrays import Array
+from neurosim.arrays import Array, numbers
 from neurosim.errors import InputError, at
 from neurosim.files import images
-from neurosim.files.matrices import NUMPY_SUFFIXES, loaded_numbers, read_arrays
+from neurosim.files.matrices import NUMPY_SUFFIXES, read_arrays
 from neurosim.files.reading import PathLike, reading
 from neurosim.files.tables import DataTable, read_table
 
@@ -138,7 +138,7 @@ class _Source:
             samples = samples <= images.WHITE // 2 if self.layout["ink"] else samples
         else:
             samples, self.labels = (images.read_idx(file), None) if images.is_idx(file) else _samples_and_labels(file)
-        if (samples := np.atleast_2d(loaded_numbers(samples, "the data"))).size == 0:
+        if (samples := np.atleast_2d(numbers(samples, "the data"))).size == 0:
             raise InputError("is empty; give a row for each sample")
         if samples.ndim == 3:
             shape = self.layout["shape"] = list(samples.shape[1:])

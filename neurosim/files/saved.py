@@ -1,15 +1,12 @@
 """`save` and `load`: a zip of one JSON manifest and `.npy` arrays. Nothing in it is pickled."""
 
-import copy
 import json
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from typing import IO, Any
+from typing import Any
 from zipfile import ZipFile, ZipInfo
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
 
 from neurosim.arrays import Array
 from neurosim.engines.run import Run
@@ -24,7 +21,6 @@ from neurosim.network.network import Network
 
 FORMAT_VERSION = 1
 _MANIFEST = "neurosim.json"
-_CACHED = 2**21  # bytes that stay in the cache between their checksum and their writing
 _NOT_OURS = "save it again, or give a network file whose name ends in .toml"
 _KINDS: dict[str, tuple[type, Any, Any]] = {
     "network": (Network, snapshots.describe_network, snapshots.restore_network),
@@ -47,7 +43,7 @@ def save(thing: Any, path: PathLike) -> None:
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest))
         for number, array in enumerate(arrays):
             with archive.open(ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                _write_array(member, array)
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def load(path: PathLike) -> Any:
@@ -64,27 +60,9 @@ def load(path: PathLike) -> Any:
         return _KINDS[manifest["kind"]][2](decode(manifest["content"], partial(_array, archive)))
 
 
-def _write_array(member: IO[bytes], array: Array) -> None:
-    """The bytes that `np.save` gives. It would copy them first, as a member is no plain file."""
-    np.lib.format.write_array_header_1_0(member, header := np.lib.format.header_data_from_array_1_0(array))
-    flat = array.ravel("F" if header["fortran_order"] else "C").view(np.uint8)
-    for start in range(0, len(flat), _CACHED):
-        member.write(flat[start : start + _CACHED].data)
-
-
 def _array(archive: ZipFile, number: int) -> Array:
-    """zipfile's own checksum would cost as much as the reading, so it is told of none."""
-    entry, found = copy.copy(archive.getinfo(f"{number}.npy")), 0
-    expected = entry.CRC
-    del entry.CRC
-
-    def read(size: int) -> bytes:
-        nonlocal found
-        found = crc32(part := member.read(size), found)
-        return part
-
-    with archive.open(entry) as member:
-        array = np.lib.format.read_array(SimpleNamespace(read=read), allow_pickle=False)
-        if read(1) or found != expected:
-            raise ValueError(f"{member.name} does not match its checksum")
+    with archive.open(f"{number}.npy") as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # zipfile tests the checksum only at a member's end
+            raise ValueError(f"{member.name} is longer than its header says")
     return array

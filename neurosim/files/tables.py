@@ -21,9 +21,7 @@ from neurosim.files.words import Words
 from neurosim.network.plain import folded
 
 _VOTERS = 1000  # cells that decide whether a column is text
-_HINTS = 100  # cells of each early row from which the decimal mark is guessed
-_BITS = re.compile("[01]+")
-_MISSING = ("na", "nan", "null", "inf", "infinity")
+_WORD = re.compile(r"(?i)(?!(nan?|null|inf|infinity)$)[^\W\d_]+")  # letters, unless they stand for a missing number
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
@@ -89,8 +87,7 @@ class DataTable:
 
     def labels(self, column: Hashable) -> Array:
         """A column as numbers if it holds them, and else as text."""
-        first = str(self[column][0]).strip().lower()
-        if not self.is_text(column) and (not first.isalpha() or first in _MISSING):
+        if not self.is_text(column) and not _WORD.fullmatch(str(self[column][0]).strip()):
             return self.numbers([column])[:, 0]
         codes, words = self.coded(column)
         usual: dict[str, str] = {}  # the commonest spelling of each; single letters keep their case
@@ -181,12 +178,10 @@ def _parse(
     rows, starts = rows[skipped:], list(sample)[skipped:]
     if len(rows) == (header := is_headed(rows)):
         raise InputError("has a header but no rows; add the data, or pass --no-header")
-    if all(len(row) == 1 and _BITS.fullmatch(row[0]) for row in rows[header:]) and _are_bits(
-        text(), starts[header], header
-    ):
+    if all(len(row) == 1 for row in rows[header:]) and _are_bits(text(), starts[header], header):
         return _parse(path, _bits_apart(text(), starts[header]), ",", lambda rows: False)
     width, start = len(rows[0]) if header else cells.usual_width(rows), starts[header]
-    seen, mark = list(chain.from_iterable(row[:_HINTS] for row in rows[header:])), "."
+    seen, mark = list(chain.from_iterable(rows[header:])), "."
     with suppress(InputError):  # later rows may settle it
         mark = cells.decimal_mark(seen)
     if sheet is None or (values := sheet.even_columns(data[:start], width)) is None:
@@ -197,11 +192,9 @@ def _parse(
             mark = cells.decimal_mark(texts + seen)
         if mark != guess:  # read with commas, the numbers that have points are text too, and have their say
             mark = cells.decimal_mark(texts + seen + _texts(read_columns(text(), start, separator, ",", [], width)))
-    names: list[Hashable] = list(rows[0])
-    if "" in names:
-        kept = [bool(name) or not _is_spare(values[place], place, header) for place, name in enumerate(names)]
-        names = list(compress((name or place for place, name in enumerate(names, 1)), kept))
-        values = values if all(kept) else [*compress(values, kept), *values[len(kept) :]]
+    if spare := {place for place, name in enumerate(rows[0]) if not name and _is_spare(values[place], place, header)}:
+        values = [column for place, column in enumerate(values) if place not in spare]
+    names = [name or place + 1 for place, name in enumerate(rows[0]) if place not in spare]
     if header and len(set(names)) < len(names):
         raise InputError(f"has two columns named {Counter(names).most_common(1)[0][0]!r}; rename one")
 
@@ -209,7 +202,7 @@ def _parse(
         later = islice(cells.filled_lines(whole := text(), start), row, None)
         return cells.line_number(whole, next(later, (len(whole), ""))[0])
 
-    return DataTable(path, names if header else list(range(1, len(values) + 1)), values, header, mark, line)
+    return DataTable(path, list(names if header else range(1, len(values) + 1)), values, header, mark, line)
 
 
 def _texts(values: Columns) -> list[str]:
@@ -231,10 +224,13 @@ def _is_spare(values: Column, place: int, header: bool) -> bool:
 
 def _are_bits(data: bytes, start: int, header: bool) -> bool:
     """Whether the rows are runs of 0 and 1. They are numbers, as 100 and 1000, unless something says otherwise."""
-    rows = {line.strip(' \t,;|"') for _, line in cells.filled_lines(data, start)}
-    lengths = set(map(len, rows))
-    padded = any(row.startswith("0") and len(row) > 1 for row in rows)
-    return all(map(_BITS.fullmatch, rows)) and max(lengths) > 2 and (padded or (len(lengths) == 1 and not header))
+    rows = set()
+    for _, line in cells.filled_lines(data, start):
+        rows.add(row := line.strip(' \t,;|"'))
+        if row.strip("01"):
+            return False
+    lengths, padded = set(map(len, rows)), any(row[:1] == "0" != row for row in rows)
+    return max(lengths) > 2 and (padded or (len(lengths) == 1 and not header))
 
 
 def _bits_apart(data: bytes, start: int) -> bytes:

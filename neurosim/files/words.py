@@ -4,18 +4,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from typing import Self
 
 import numpy as np
 
 from neurosim.arrays import Array
-
-
-def numbering() -> dict[str, int]:
-    """It gives the next code to each word that it is asked for and lacks."""
-    return defaultdict(count().__next__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +20,7 @@ class Words:
 
     @classmethod
     def of(cls, cells: Sequence[str]) -> Self:
-        places = numbering()
+        places: dict[str, int] = defaultdict(count().__next__)
         return cls(np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), list(places))
 
     @classmethod
@@ -39,7 +34,7 @@ class Words:
     @cached_property
     def tidied(self) -> "Words":
         """Cells that differ only in the spaces round them, or in how an accent is encoded, are one."""
-        return self.respelled(list(map(str.strip, map(partial(unicodedata.normalize, "NFC"), self.distinct))))
+        return self.respelled([unicodedata.normalize("NFC", cell).strip() for cell in self.distinct])
 
     def respelled(self, spellings: list[str]) -> "Words":
         """With one of these for each distinct cell. No cell may be empty."""

@@ -2,7 +2,6 @@
 
 import random
 import re
-import sys
 import warnings
 
 import numpy as np
@@ -57,12 +56,6 @@ def test_numbers_are_those_that_python_reads_at_any_size(form, spelling, tmp_pat
         assert not label or labels.tolist() == label * len(samples)
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_simdjson_may_be_absent(spelling, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "simdjson", None)
-    test_numbers_are_those_that_python_reads_at_any_size("commas", spelling, tmp_path)
-
-
 def outcome(path):
     with warnings.catch_warnings(record=True, action="always") as notes:
         try:
@@ -88,11 +81,7 @@ def odd_table(seed):
 
 @pytest.mark.parametrize("seeds", [range(600), pytest.param(range(600, 12_000), marks=pytest.mark.full)], ids=len)
 def test_every_parser_gives_the_same_samples_or_the_same_message(seeds, tmp_path, monkeypatch):
-    def declines(*_):
-        return None
-
-    without_json = {"parsed_as_json": declines}
-    routes = [{}, without_json, without_json | {"_LARGE": 0, "_LONG": 0}, {"even_columns": declines}]
+    routes = [{}, {"_LARGE": 0, "_LONG": 0}, {"even_columns": lambda *_: None}]  # NumPy, polars and pandas
     path, read = tmp_path / "t.csv", 0
     for seed in seeds:
         path.write_bytes(text := odd_table(seed))

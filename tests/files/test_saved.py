@@ -36,7 +36,7 @@ def test_a_file_that_was_packed_again_opens_and_one_changed_bit_is_noticed(tmp_p
             packed.writestr(name, archive.read(name))
     np.testing.assert_array_equal(ns.load(tmp_path / "packed").connections[0].weights, weights)
     path.write_bytes(path.read_bytes().replace(np.float64(4).tobytes(), np.float64(6).tobytes()))
-    with pytest.raises(ns.InputError, match="does not match its checksum"):
+    with pytest.raises(ns.InputError, match="Bad CRC"):
         ns.load(path)
 
 
@@ -117,7 +117,7 @@ def test_an_interrupted_write_or_a_full_disk_leaves_the_old_file_whole(fault, tm
         raise fault
 
     (path := tmp_path / "net").write_text("old")
-    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", fail)
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
     with pytest.raises((KeyboardInterrupt, ns.InputError)):
         ns.save(build(Maker(0).network()), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("net", "old")]
