@@ -1,6 +1,8 @@
 """Reading, saving and drawing, beside the obvious call of pandas, NumPy or Matplotlib."""
 
 import csv
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -65,6 +67,19 @@ def tables(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
         yield compared(
             "Read a workbook of 5,000 × 10", ours, peer, lambda e=engine: pd.read_excel(path, engine=e).values
         )
+
+
+def first_table(folder: Path, rng: np.random.Generator) -> Row:
+    """In a fresh process, where no parser but NumPy's has been imported."""
+    np.savetxt(path := folder / "first.csv", rng.normal(size=(50_000, 10)), "%.4f", ",")
+
+    def seconds(call: str) -> float:
+        script = f"import sys, time, numpy as np; from neurosim import read_dataset; now = time.process_time(); {call}"
+        command = [sys.executable, "-c", f"{script}; print(time.process_time() - now)", path]
+        return min(float(subprocess.check_output(command)) for _ in range(3))
+
+    theirs, ours = seconds("np.loadtxt(sys.argv[1], delimiter=',')"), seconds("read_dataset(sys.argv[1])")
+    return Row("Read 50,000 × 10 as a program's first table", "NumPy", theirs, ours, 1)
 
 
 def savetxt(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
@@ -215,6 +230,7 @@ def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         for topic in tables, arrays, graphs, saving, named_edges, problems, savetxt:
             yield from topic(Path(scratch), rng)
+        yield first_table(Path(scratch), rng)
         yield from events(Path(scratch))
 
 

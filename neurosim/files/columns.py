@@ -21,8 +21,10 @@ Column: TypeAlias = Array | Words
 Columns: TypeAlias = Array | list[Column]
 
 _LARGE, _LONG = 2**18, 2**11  # the bytes of a table, and of each column, that make up for a call of polars
+_BEFORE_POLARS = 2**25  # bytes that NumPy parses in the time that polars takes to import
 _COMMENT = re.compile(rb"\n# .*")
 _OTHER_MARK = bytes.maketrans(b",.", b".,")
+_large_tables: list[int] = []  # the sizes of those that this process has read, until there are enough
 
 
 def read_columns(data: bytes, start: int, separator: str, mark: str, first: cells.Row, width: int) -> Columns:
@@ -77,7 +79,7 @@ def even_columns(data: bytes, start: int, separator: str, mark: str, first: cell
     number = float if data.find(b".", start) >= 0 else np.int64
     figures = set(filterfalse(str.isalpha, compress(distinct, cells.which_are_numbers(distinct))))
     kinds = [number if cell in figures else object for cell in first]
-    large = len(data) > max(_LARGE, _LONG * len(kinds))
+    large = len(data) > max(_LARGE, _LONG * len(kinds)) and _polars_pays(len(data))
     columns = _by_polars(data, start, with_points(separator), kinds) if large else None
     if columns is None and (not large or separator == cells.WHITESPACE):  # polars knows only single spaces
         columns = _by_numpy(data, start, with_points(separator), kinds)
@@ -103,6 +105,13 @@ def parsed_by_numpy(lines: list[str], kind: Any, delimiter: str | None = None) -
     with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):  # NumPy 2.0 truncates, with a warning
         return np.asarray(np.loadtxt(lines, kind, comments=None, delimiter=delimiter, ndmin=2))
     return None
+
+
+def _polars_pays(size: int) -> bool:
+    """Most programs read one table, and would lose more by the import than they gain."""
+    if sum(_large_tables) < _BEFORE_POLARS:
+        _large_tables.append(size)
+    return sum(_large_tables) >= _BEFORE_POLARS
 
 
 def _by_numpy(data: bytes, start: int, separator: str, kinds: Sequence[Any]) -> Columns | None:

@@ -2,6 +2,8 @@
 
 import random
 import re
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -42,7 +44,8 @@ ODD_CELLS = (
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("form", FORMS)
-def test_numbers_are_those_that_python_reads_at_any_size(form, spelling, tmp_path):
+def test_numbers_are_those_that_python_reads_at_any_size(form, spelling, tmp_path, monkeypatch):
+    monkeypatch.setattr(columns, "_BEFORE_POLARS", 0)
     draw = random.Random(form + spelling)
     cells = [[SPELLINGS[spelling](draw) for _ in range(3)] for _ in range(40)]
     expected = [list(map(int if spelling == "big" else float, row)) for row in cells]
@@ -81,7 +84,8 @@ def odd_table(seed):
 
 @pytest.mark.parametrize("seeds", [range(600), pytest.param(range(600, 12_000), marks=pytest.mark.full)], ids=len)
 def test_every_parser_gives_the_same_samples_or_the_same_message(seeds, tmp_path, monkeypatch):
-    routes = [{}, {"_LARGE": 0, "_LONG": 0}, {"even_columns": lambda *_: None}]  # NumPy, polars and pandas
+    by_polars, by_pandas = {"_LARGE": 0, "_LONG": 0, "_BEFORE_POLARS": 0}, {"even_columns": lambda *_: None}
+    routes = [{}, by_polars, by_pandas]
     path, read = tmp_path / "t.csv", 0
     for seed in seeds:
         path.write_bytes(text := odd_table(seed))
@@ -173,3 +177,14 @@ def test_a_short_row_is_not_made_up_by_a_long_one(rows, separator, tmp_path):
     )
     with pytest.raises(ns.InputError, match=f"line {rows + 1} has 2 values where 3"):
         ns.read_dataset(path)
+
+
+def test_one_table_of_a_few_megabytes_is_read_without_importing_a_parser(tmp_path):
+    np.savetxt(path := tmp_path / "t.csv", np.random.default_rng(0).normal(size=(30_000, 10)), "%.5f", ",")
+    script = """if True:
+        import sys, neurosim as ns
+        for reads in 1, 20:
+            assert all(ns.read_dataset(sys.argv[1]).X.shape == (30_000, 10) for _ in range(reads))
+            print("polars" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True).split() == ["False", "True"]
