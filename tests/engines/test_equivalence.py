@@ -15,7 +15,7 @@ from neurosim.engines.compiled import execution, grouping, tiles, wiring
 from neurosim.engines.compiled.execution import CompiledExecution
 from neurosim.engines.compiled.wiring import Wired
 from neurosim.fixed.draws import seed_key
-from neurosim.lowering.clocks import NEVER
+from neurosim.lowering.clocks import NEVER, TIMED
 from tests.engines.oracle import Oracle
 from tests.engines.random_networks import Maker, build
 
@@ -208,7 +208,8 @@ def test_random_networks_are_the_same_in_bulk(batch, monkeypatch):
 @pytest.mark.parametrize("batch", batches(2, 24))
 def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypatch):
     """Strides, tiles and groups in lockstep are made so small and cheap that these networks have several of each."""
-    for name, value in ("_SMALLEST_GROUP", 1), ("_BULK_SYNAPSE", 0), ("_DENSE_BULK_SYNAPSE", 0), ("_LONGEST_ROW", 7):
+    costs = dict.fromkeys(["_BULK_SYNAPSE", "_DENSE_BULK_SYNAPSE", "_FUTURE_ROW"], 0)
+    for name, value in (costs | {"_SMALLEST_GROUP": 1, "_LONGEST_ROW": 7}).items():
         monkeypatch.setattr(tiles, name, value)
     monkeypatch.setattr(grouping, "_FEWEST_IN_STEP", 2)
     monkeypatch.setattr(wiring, "_STRIDE_SYNAPSES", 70)
@@ -240,6 +241,11 @@ def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypa
             merged=any(group.parts.stop > group.parts.start + 1 for group in wired.groups),
             dense=wired.bulk.dense.any(),
             gathered=not wired.bulk.dense.all(),
+            delayed=(wired.bulk.targets >= wired.future.start).any(),
+            timed=any(
+                group.clock in TIMED and least < NEVER
+                for group, least in zip(wired.groups, wired.bulk.break_even, strict=True)
+            ),
             out_of_line=not wired.bulk.in_line.all(),
         )
     assert min(seen.values()) > 0, seen

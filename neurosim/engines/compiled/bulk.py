@@ -10,8 +10,11 @@ import numpy as np
 
 from neurosim.engines.compiled.delivery import open_row
 from neurosim.engines.compiled.layout import INPUT, LOCKSTEP, Bulk, Memory, Wiring
+from neurosim.fixed.bits import prefetch
 from neurosim.fixed.lanes import LANES, like, load, look_up, store, zeros
 from neurosim.jit import scalar
+
+_AHEAD = 256  # synapses; among so many scattered reads, the processor does not foresee these
 
 
 @scalar
@@ -56,6 +59,8 @@ def deliver_bulk(wiring: Wiring, bulk: Bulk, memory: Memory, number: int) -> Non
                 totals += like(sums, load(bulk.weights, spot)) * memory.changes[bulk.sources[np.uint64(start + depth)]]
         else:
             for spot in spots:
+                prefetch(bulk.sources, spot + _AHEAD)
+                prefetch(bulk.weights, spot + _AHEAD)
                 totals += like(sums, load(bulk.weights, spot)) * look_up(memory.changes, load(bulk.sources, spot))
         places = sums[turn if targets[0] >= future.start else 0 :]
         if bulk.in_line[tile]:

@@ -14,9 +14,9 @@ from neurosim.jit import kernel, scalar
 from neurosim.lowering.clocks import NEVER, TIMED
 from neurosim.lowering.plan import Plan, PopulationPlan
 
-# Costs, in hundredths of a nanosecond: of an event and its synapses, and of a synapse in bulk.
+# Costs, in hundredths of a nanosecond: of an event and its synapses, and of synapses and rows in bulk.
 _EVENT, _SCATTERED_SYNAPSE, _DENSE_SYNAPSE = 1000, 70, 7
-_BULK_SYNAPSE, _DENSE_BULK_SYNAPSE = 30, 6
+_BULK_SYNAPSE, _DENSE_BULK_SYNAPSE, _FUTURE_ROW = 30, 6, 70
 _SLOWEST_TIMERS = 8
 _SMALLEST_GROUP = 32
 _WORTH_A_COPY = 0.75  # bulk must break even before this share of the PEs that strike change
@@ -41,8 +41,8 @@ def bulk_type(plan: Plan, sums: Any) -> Any:
     """The type of `Bulk.weights`, which have their gains in them. That of the sums will always do."""
     fixed = (link for link in plan.links if link.learning is None)
     links = (link for link in fixed if isinstance(link.source, PopulationPlan) or link.source.size >= _SMALLEST_GROUP)
-    narrow = all(link.scale * (link.word.peak + 1) < 2**31 for link in links)
-    return np.int32 if sums is np.int64 and narrow else sums
+    narrower = np.int32 if sums is np.int64 else np.int16
+    return narrower if all(link.scale * (link.word.peak + 1) <= np.iinfo(narrower).max for link in links) else sums
 
 
 def no_bulk(groups: int, dtype: Any) -> Bulk:
@@ -53,7 +53,7 @@ def no_bulk(groups: int, dtype: Any) -> Bulk:
 def lay_out_bulk(wiring: Wiring, future: Future, dtype: Any) -> Bulk:
     """The synapses of the groups that gain by it, or as many of those as fit."""
     bulk, sums = no_bulk(len(wiring.groups), dtype), future.start + future.depth * future.width
-    chosen = _choose_groups(wiring, bulk.break_even)
+    chosen = _choose_groups(wiring, future, bulk.break_even)
     most_rows = sum(min(synapses, sums + synapses // _LONGEST_ROW) for synapses in chosen)
     rows = _Rows(np.full(sums, ABSENT), *np.empty((4, most_rows), np.int64))
     count = _deal(wiring, bulk, rows, future.start)
@@ -77,19 +77,21 @@ def lay_out_bulk(wiring: Wiring, future: Future, dtype: Any) -> Bulk:
     return bulk
 
 
-def _choose_groups(wiring: Wiring, break_even: Array) -> list[int]:
+def _choose_groups(wiring: Wiring, future: Future, break_even: Array) -> list[int]:
     """Fill in `break_even` for the groups that can reach it, and count the synapses of each."""
     counts, targets, delays = (wiring.bundles[field] for field in ("count", "targets", "delay"))
     chosen, room = [], _MOST_SYNAPSES
     alone_costs = counts * np.where(targets == ABSENT, _DENSE_SYNAPSE, _SCATTERED_SYNAPSE)
     bulk_costs = counts * np.where(_fills_tiles(targets, counts), _DENSE_BULK_SYNAPSE, _BULK_SYNAPSE)
-    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in (counts, alone_costs, bulk_costs, delays > 1)]
+    measures = counts, counts * (delays == SPREAD), alone_costs, bulk_costs, delays > 1
+    running = [np.r_[0, each.cumsum(dtype=np.int64)] for each in measures]
     per_pe = np.diff([totals[wiring.first_bundle] for totals in running])
     groups = wiring.groups[["first", "size", "clock", "period", "members"]].tolist()
     for number, (first, size, clock, period, members) in enumerate(groups):
         if may_be_busy(clock, period) and size >= _SMALLEST_GROUP:
             pes = slice(first, first + size) if members == ABSENT else wiring.members[members : members + size]
-            synapses, alone, in_bulk, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
+            synapses, spread, alone, in_bulk, slow_bundles = per_pe[:, pes].sum(axis=1).tolist()
+            in_bulk += _FUTURE_ROW * min(spread, future.depth * future.width)  # many delays make many short rows
             events = size * in_bulk // (size * _EVENT + alone)
             striking = size / period if clock in TIMED else size
             if events < _WORTH_A_COPY * striking and not slow_bundles and synapses <= room:
