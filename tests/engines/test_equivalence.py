@@ -221,6 +221,11 @@ def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch, monkeypa
         for population in data["populations"].values():
             if rng.random() < 0.4:
                 population["clock"] = {"type": "synchronous"}
+        if seed % 4 == 1:  # one delay, or several, that bulk delivery must put in the future
+            data["populations"]["a"]["clock"], size = {"type": "synchronous"}, data["populations"]["a"]["size"]
+            delay = rng.integers(1, 4, (size, size)) if seed % 8 == 1 else 3
+            late = sparse.csr_array(rng.integers(-2, 3, (size, size)) / 4)
+            data["connections"].append({"from": "a", "to": "a", "weights": late, "delay": delay})
         definition = ns.Simulator(build(data), seed, "simpy")
         state, plan = definition.state, definition.plan
         # A flipped bit can leave a weight outside its clip, where it stays until its PE next learns.
