@@ -13,9 +13,8 @@ Array: TypeAlias = NDArray[Any]
 
 EXACT_IN_FLOAT = 2**53
 _LARGEST_FLOAT = sys.float_info.max
-_SURELY_EXACT = (
-    np.float64(EXACT_IN_FLOAT // 2) ** 2
-)  # a sum of squares below this has no term that is large, or not finite
+# A sum of squares below this has no term that is large, or not finite.
+_SURELY_EXACT = np.float64(EXACT_IN_FLOAT // 2) ** 2
 
 
 class Unshared(np.ndarray[Any, Any]):

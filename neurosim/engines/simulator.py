@@ -175,8 +175,7 @@ class Simulator:
     @property
     def pes(self) -> dict[str, list[PE]]:
         """The PEs of each Python population."""
-        groups = self.plan.python_groups
-        return {group.name: self._simpy().python_pes(group) for group in groups} if groups else {}
+        return {group.name: self._simpy().python_pes(group) for group in self.plan.python_groups}
 
     def outputs(self, group: Any) -> Array:
         """A group's outputs at this moment, which may be in the middle of a run."""

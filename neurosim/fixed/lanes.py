@@ -18,7 +18,7 @@ from numba.extending import intrinsic, lower_builtin, lower_cast, models, overlo
 
 from neurosim.arrays import Array
 from neurosim.fixed.bits import nearest, u32
-from neurosim.jit import OPTIONS
+from neurosim.jit import OPTIONS, scalar
 
 Count = TypeVar("Count", int, Array)
 
@@ -26,6 +26,7 @@ LANES = 16
 _CACHE_LINE = 64  # bytes
 
 
+@scalar
 def padded(count: Count) -> Count:
     """`count`, rounded up to whole sets of lanes."""
     whole: Count = -(-count // LANES) * LANES

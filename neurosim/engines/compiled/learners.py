@@ -8,7 +8,7 @@ from typing import Any
 
 from neurosim.arrays import Array
 from neurosim.engines.compiled.layout import ABSENT, Learners
-from neurosim.fixed.lanes import LANES, first_lanes, load, look_up, store, total, zeros
+from neurosim.fixed.lanes import LANES, first_lanes, load, look_up, padded, store, total, zeros
 from neurosim.jit import scalar
 from neurosim.lowering.learning import find_steps, roll_draws, surroundings, take_steps
 from neurosim.lowering.store import SEEDED, Dice
@@ -58,7 +58,7 @@ def learn(
         index, start, stop = first - part.first + pe, fans[pe], fans[pe + 1]
         lesson = 0 if part.lessons == ABSENT else sums[part.lessons + index]
         shared = surroundings(learning, part.cell, index, outputs[pe], states[pe], lesson)
-        weights = learners.weights[start : start + ((stop - start + LANES - 1) & -LANES)]
+        weights = learners.weights[start : start + padded(stop - start)]
         inputs, steps = sums[_inputs(rule, fans, pe) :], learners.steps[start - waiting :]
         moves = find_steps(learning, program, weights, inputs, shared, steps, learners.scratch)
         if moves:
