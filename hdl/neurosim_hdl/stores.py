@@ -40,7 +40,7 @@ class MemoryImage:
         return self.field.pack(self.values)
 
     def place(self, m: Module, attributes: Mapping[str, int | str] | None = None) -> Memory:
-        """Add the memory to `m`, which must be the core's own module: `verify` looks for it there."""
+        """Add the memory to `m`, which may be any module of the core."""
         if self.in_spram:
             attributes = {"ram_style": "huge"}  # Yosys's name for it
         words = [] if self.in_spram else self.words

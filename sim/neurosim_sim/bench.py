@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from functools import reduce
+from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -24,6 +24,7 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
+from cocotb.handle import ArrayObject, HierarchyObject
 from cocotb.simtime import get_sim_time
 from cocotb.triggers import Event, RisingEdge, Timer
 
@@ -48,6 +49,14 @@ def read(signal: Any) -> int | None:
         return int(str(signal.value), 2)
     except ValueError:
         return None
+
+
+def modules_within(module: Any) -> Iterator[Any]:
+    """`module`, and every module below it."""
+    yield module
+    for child in module:
+        if isinstance(child, HierarchyObject):
+            yield from modules_within(child)
 
 
 class Bench:
@@ -215,9 +224,13 @@ class Bench:
         faulthandler.cancel_dump_traceback_later()
         return {"ending": self.ending, "tick": tick(), "seen": {**self.seen, **memories}}
 
-    def memory(self, path: str, depth: int) -> list[tuple[int | None, int]]:
-        words = reduce(getattr, path.split("."), self.dut)
-        return [(read(words[address]), 0) for address in range(depth)]
+    def memory(self, name: str, depth: int) -> list[tuple[int | None, int]]:
+        """The words of the memory `name`, in whichever of the core's modules it is."""
+        for module in modules_within(self.dut):
+            words = getattr(module, name, None)
+            if isinstance(words, ArrayObject):
+                return [(read(words[address]), 0) for address in range(depth)]
+        raise LookupError(f"the core has no memory named {name}")
 
 
 @cocotb.test()
