@@ -17,7 +17,7 @@ from neurosim.models.learners.feedforward import FeedForward
 from neurosim.models.spiking import formats as spiking_formats
 from neurosim.models.spiking.estimator import SpikingModel
 
-_LEARNED_SIGNALS = ("weights", "biases", "outstars")
+_LEARNED_SIGNALS = ("weights", "gains", "biases", "outstars")
 
 
 def stored_values(model: Model) -> dict[str, Array]:
@@ -76,7 +76,9 @@ def _chain_bits(chain: Chain[Dense]) -> dict[str, int]:
             case "inputs":
                 bits[signal] = size * layer.input_format.bits
             case "weights":
-                bits[signal] = size * layer.weight_format.bits
+                bits[signal] = size * layer.weight_bits
+                if layer.gain_format:
+                    bits[f"gains{layer_number(signal)}"] = len(layer.biases) * layer.gain_format.bits
             case "biases":
                 bits[signal] = size * layer.bias_format.bits
             case "nets":

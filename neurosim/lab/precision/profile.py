@@ -170,7 +170,7 @@ def _observe_layer(
     sums = sum_format.real(response.sums)
     overflows = Counts.of(layer.net_format, response.overflows)
     signals = {
-        "weights": _Observed(layer.weight_format, real_layer.weights, float_layer.weights),
+        "weights": _Observed(layer.effective_format, real_layer.weights, float_layer.weights),
         "biases": _Observed(layer.bias_format, real_layer.biases, float_layer.biases),
         "sums": _Observed(sum_format, sums, ideal.sums),
     }

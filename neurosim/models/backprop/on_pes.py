@@ -135,8 +135,8 @@ class LearnerOnPEs:
 
 
 def parameters_of(chain: Chain[Any]) -> list[Array]:
-    """Each layer's weights and then its biases."""
-    return [array for layer in chain.layers for array in (layer.weights, layer.biases)]
+    """Each layer's effective weights and then its biases."""
+    return [array for layer in chain.layers for array in (layer.effective_weights, layer.biases)]
 
 
 def recall_on_pes(chain: Chain[Any], inputs: Array) -> tuple[LayerSignals, ...]:

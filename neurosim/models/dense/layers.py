@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.special import expit
 
-from neurosim.arrays import Array, numbers, whole_numbers
+from neurosim.arrays import Array, magnitude, numbers, whole_numbers
 from neurosim.errors import InputError, LimitError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Mode, Rounder, Rounding, apply_overflow, round_off
@@ -18,6 +18,7 @@ from neurosim.jit import kernel, scalar
 from neurosim.models.dense.sums import exact_sums
 
 BIT = Fixed("u1/0")
+BIPOLAR = Fixed("s2/0")  # the narrowest format that holds -1 and +1
 SUM_BITS = 62  # of a magnitude; with its sign and a rounding offset it still fits 64 bits
 
 
@@ -117,6 +118,10 @@ class FloatDense:
         )
         _require_shapes(self.weights, self.biases)
 
+    @property
+    def effective_weights(self) -> Array:
+        return self.weights
+
     def decode(self, outputs: Array) -> Array:
         return outputs
 
@@ -155,6 +160,9 @@ class Dense:
     `sum = inputs @ weights + (biases << bias_shift)` is exact. A step layer outputs `sum > 0`. Any other
     rounds and overflows the sum once, into `net_format` (ReLU takes `max(sum, 0)` first). That is the output,
     or else the argument of `table`.
+
+    With `gains`, one for each PE, `sum = (inputs @ weights) * gains + (biases << bias_shift)`. A gain and a bias
+    place a PE's evenly spaced thresholds, so that its weights can stay as narrow as they were trained.
     """
 
     weights: Array
@@ -165,6 +173,8 @@ class Dense:
     bias_format: Fixed
     output_format: Fixed
     table: Table | None = None
+    gains: Array | None = None
+    gain_format: Fixed | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -179,11 +189,22 @@ class Dense:
         self.weight_format.require(self.weight_format.real(self.weights), "weights")
         self.bias_format.require(self.bias_format.real(self.biases), "biases")
         _require_shapes(self.weights, self.biases)
+        self._check_gains()
         if self.bias_shift < 0:
             raise InputError(f"biases in {self.bias_format} are finer than the sums; use fewer fraction bits")
         self._check_outputs()
         widest = max(self.sum_reach * self.net_lift, 1 << max(self.net_shift, 0))
         require_exact(widest, "a layer's sums", "narrow its weights or its inputs")
+
+    def _check_gains(self) -> None:
+        if self.gains is None and self.gain_format is None:
+            return
+        if self.gains is None or self.gain_format is None:
+            raise InputError("gains and gain_format go together; give both or neither")
+        vars(self).update(gains=whole_numbers(self.gains, "gains"), gain_format=Fixed(self.gain_format))
+        self.gain_format.require(self.gain_format.real(self.gains), "gains")
+        if self.gains.shape != self.biases.shape:
+            raise InputError(f"gains have shape {self.gains.shape}; give {len(self.biases)}, one for each PE")
 
     def _check_outputs(self) -> None:
         if self.transfer.tabulated != (self.table is not None):
@@ -224,9 +245,33 @@ class Dense:
         return cls(raw_weights, raw_biases, transfer, inputs, weights, biases, outputs, table)
 
     @property
+    def bipolar(self) -> bool:
+        """True if every weight is -1 or +1, in the format `BIPOLAR`, so that one bit can store it."""
+        return str(self.weight_format) == str(BIPOLAR) and bool((np.abs(self.weights) == 1).all())
+
+    @property
+    def weight_bits(self) -> int:
+        """The bits that store one weight."""
+        return 1 if self.bipolar else self.weight_format.bits
+
+    @cached_property
+    def effective_weights(self) -> Array:
+        """The weights, each times the gain of its PE."""
+        return self.weights if self.gains is None else self.weights * self.gains
+
+    @property
+    def effective_format(self) -> Fixed:
+        """A format that holds `effective_weights`."""
+        if self.gain_format is None:
+            return self.weight_format
+        peak = int(magnitude(self.effective_weights))
+        return narrowest_signed(peak, self.sum_fraction - self.input_format.fraction)
+
+    @property
     def sum_fraction(self) -> int:
         """The fraction bits of a sum."""
-        return self.input_format.fraction + self.weight_format.fraction
+        gain_fraction = self.gain_format.fraction if self.gain_format else 0
+        return self.input_format.fraction + self.weight_format.fraction + gain_fraction
 
     @property
     def bias_shift(self) -> int:
@@ -235,8 +280,10 @@ class Dense:
 
     @cached_property
     def sum_reach(self) -> int:
-        """A bound on the magnitude of a sum, whatever the inputs, weights and biases."""
+        """A bound on the magnitude of a sum, whatever the inputs, weights, gains and biases."""
         products = len(self.weights) * largest_stored(self.input_format) * largest_stored(self.weight_format)
+        if self.gain_format:
+            products *= largest_stored(self.gain_format)
         return products + (largest_stored(self.bias_format) << self.bias_shift)
 
     @cached_property
@@ -280,8 +327,8 @@ class Dense:
         return self.output_format.real(outputs)
 
     def real(self) -> FloatDense:
-        """The float layer with the real values of these weights and biases."""
-        weights = self.weight_format.real(self.weights)
+        """The float layer with the real values of the effective weights and of the biases."""
+        weights = self.effective_format.real(self.effective_weights)
         biases = self.bias_format.real(self.biases)
         if self.table and self.transfer is Transfer.TABLE:
             return Curved(weights, biases, self.transfer, self.table_nets, self.decode(self.table.entries))
@@ -289,7 +336,8 @@ class Dense:
 
     def sums(self, inputs: Array) -> Array:
         """The exact sums for a batch of stored inputs."""
-        sums = exact_sums(np.atleast_2d(inputs), self.weights, self.biases << self.bias_shift, self.sum_reach)
+        biases = self.biases << self.bias_shift
+        sums = exact_sums(np.atleast_2d(inputs), self.effective_weights, biases, self.sum_reach)
         return sums.reshape(*np.shape(inputs)[:-1], len(self.biases))
 
     def apply(self, inputs: Array) -> LayerSignals:
@@ -308,6 +356,7 @@ def with_parameters(layer: AnyDense, weights: Array, biases: Array) -> AnyDense:
     """`layer` with the weights and biases that learning gave. They are in their formats, so they are not checked."""
     learned = copy.copy(layer)
     vars(learned).update(weights=weights, biases=biases)
+    vars(learned).pop("effective_weights", None)
     return learned
 
 

@@ -48,4 +48,4 @@ def _add_layer(network: Network, name: str, source: str, layer: Dense, neuron: T
         raise InputError(f"the biases of {name} pass 53 bits; narrow the weights or the inputs")
     real = layer.real()
     network.population(name, len(real.biases), neuron, bias=real.biases)
-    network.connect(source, name, real.weights, format=layer.weight_format)
+    network.connect(source, name, real.weights, format=layer.effective_format)

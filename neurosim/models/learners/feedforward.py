@@ -278,6 +278,8 @@ def signal_formats(chain: Chain[Any], learning: dict[str, Fixed]) -> dict[str, F
     formats = {"inputs": chain.layers[0].input_format}
     for number, layer in enumerate(chain.layers, 1):
         formats[f"weights{number}"] = layer.weight_format
+        if layer.gain_format:
+            formats[f"gains{number}"] = layer.gain_format
         formats[f"biases{number}"] = layer.bias_format
         if layer.table:
             formats[f"nets{number}"] = layer.net_format

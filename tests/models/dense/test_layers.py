@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import neurosim as ns
 from neurosim.errors import InputError, LimitError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Overflow, Rounding, apply_overflow, round_off
@@ -107,3 +108,19 @@ def test_features_get_their_own_scales_unless_they_are_like_pixels():
     scaled = Survey.of(pixels).scaling(Scale.AUTO, 6**0.5).apply(pixels)
     assert scaled.std(axis=0) == pytest.approx(1, rel=1e-4)
     assert scaled.mean(axis=0) == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "simpy"])
+def test_a_gain_multiplies_the_weighted_sum_of_its_pe(engine, tmp_path):
+    layer = Dense([[1, -1], [1, 1]], [1, -2], "linear", "s4/1", "s2/0", "s4/2", "s12/3", None, [3, -5], "s4/2")
+    assert (layer.bipolar, layer.weight_bits, layer.sum_fraction) == (True, 1, 3)
+    model = ns.BackpropRegressor(engine=engine).start_from(Chain(Scaling.identity(2), [layer]))
+    ns.save(model, tmp_path / "gains.nsim")
+    sample = [[1.5, -0.5]]
+    expected = [[1 * 0.75 + 0.25, -2 * -1.25 - 0.5]]
+    assert ns.load(tmp_path / "gains.nsim").predict(sample).tolist() == expected
+    assert layer.real().sums(np.array(sample)).tolist() == expected
+    run = ns.simulate(model.network(sample), ticks=1, engine="simpy")
+    assert run.final["layer1"].tolist() == expected[0]
+    with pytest.raises(InputError, match="gains cannot learn"):
+        model.partial_fit(sample, expected)
