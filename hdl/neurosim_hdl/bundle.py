@@ -100,12 +100,13 @@ class Bundle:
     def design(self) -> Design:
         """The core's parameters, which compute its answers and make its Amaranth circuit."""
         source = self.source
+        core = self.manifest.core or self.top
         with at(self.folder / MANIFEST):
-            if self.top == "fabric" and "lanes" not in self.manifest.options:
+            if core == "fabric" and "lanes" not in self.manifest.options:
                 raise InputError("holds the fabric of release 0.1, which has been replaced; export again")
             design = source.design(source.options(self.manifest.options))
-            if design.top != self.top:
-                raise InputError(f"names the core {self.top}, and {MODEL} is for {design.top}; export again")
+            if design.top != core:
+                raise InputError(f"names the core {core}, and {MODEL} is for {design.top}; export again")
         return design
 
     @cached_property

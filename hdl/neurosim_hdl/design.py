@@ -40,7 +40,7 @@ class Design(ABC):
     @property
     @abstractmethod
     def top(self) -> str:
-        """The name of the Verilog module."""
+        """The kind of core. It names the Verilog module, unless `export` is given a name: see `Bundle.top`."""
 
     @property
     @abstractmethod

@@ -18,6 +18,7 @@ from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.fit import fitting_options
 from neurosim_hdl.host.protocol import PacketSizes
 from neurosim_hdl.manifest import MODEL, VERSION, Manifest, record_text
+from neurosim_hdl.names import checked_name
 from neurosim_hdl.processes import scratch_folder
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.source import Source
@@ -31,9 +32,11 @@ def export(
     thing: Exportable | PathLike,
     folder: PathLike,
     *,
+    name: str | None = None,
     board: str | None = None,
     mhz: float | None = None,
     baud: int | None = None,
+    force: bool = False,
     overwrite: bool = False,
     kind: str | None = None,
     instance: int | None = None,
@@ -47,6 +50,9 @@ def export(
         What to export, or its file. Anything that has no core is refused by name; nothing is approximated.
     folder : str or path
         Where the bundle goes. An earlier export there is replaced, and other files are left alone.
+    name : str, optional
+        The name of the top module, which its files, submodules and wrappers take too. The default is the kind of
+        core, such as "layers". Cores with different names can stand in one design.
     board : str, optional
         "icebreaker", "ulx3s-12f", "ulx3s-25f", "ulx3s-45f", "ulx3s-85f", "tang-nano-9k", "arty-a7-35" or
         "arty-a7-100". Options that are not given are chosen to fit it, and the bundle can be built.
@@ -56,6 +62,8 @@ def export(
     baud : int, optional
         The rate of the board's serial line; 115,200 by default. Both the clock and the board's USB bridge
         must be able to make it. Every board can make 1,000,000 at its default clock.
+    force : bool, default=False
+        Export even a core that is estimated not to fit the board, so that `build` can try it.
     overwrite : bool, default=False
         Replace an earlier export's files even if they have been edited since.
     kind : {"maxcut", "qubo", "orlib"}, optional
@@ -73,6 +81,8 @@ def export(
             The weights used in a cycle: more is faster and larger. For folded layers it is the number of
             multipliers in the largest layer, 16 by default. For `Hopfield` and `BAM` the default is 64.
             The fabric rounds it down to a power of two, and by default has one for every 16 PEs, up to 16.
+        outputs : {"answer", "scores"}
+            Layers: whether a classifier responds with its class, which is the default, or with the score of each class.
         weight_bits : int
             `Hopfield` and `BAM`: the width of a weight, to leave room for those that are loaded later.
             The default is that of the model's format, or else just what its weights need.
@@ -86,8 +96,8 @@ def export(
         counts : bool
             A network: also answer with the ticks that each two-level PE has spent high. False by default.
         sprams : int
-            The fabric: how many of an iCEBreaker's four single-port RAMs may hold synapses. By default they are
-            used only if the block RAMs would not do.
+            The fabric and folded layers: how many of an iCEBreaker's four single-port RAMs may hold weights. By
+            default they are used only if the block RAMs would not do.
         maximize : bool
             `Ising` and `QUBO`: look for the highest value, as in `solve`.
 
@@ -111,18 +121,28 @@ def export(
     """
     if board is None and (mhz is not None or baud is not None):
         raise InputError("mhz and baud are for a board; name one, as with --board icebreaker")
+    if name is not None:
+        checked_name(name)
     target = None if board is None else Target.of(board, mhz, baud)
     thing = _read(thing, kind, instance)
     source = source_of(thing, options)
-    chosen = fitting_options(source, options, target.board) if target else source.options(options)
+    chosen = fitting_options(source, options, target.board, force=force) if target else source.options(options)
     design = source.design(chosen)
+    top = name or design.top
     earlier_files(Path(folder))  # refuses an unusable folder before the slow part
 
-    files = {name: text.encode() for name, text in _text_files(design, source, target).items()}
+    files = {path: text.encode() for path, text in _text_files(design, top, source, target).items()}
     plan = getattr(source, "plan", None)  # a network's, whose open formats have been named
     files[MODEL] = _saved_bytes(plan.network if plan and isinstance(thing, Network) else thing)
     files[CHECKSUMS] = checksums_of(files)
-    manifest = Manifest(VERSION, design.top, chosen, sorted(files), target.board.name if target else None)
+    manifest = Manifest(
+        VERSION,
+        top=top,
+        options=chosen,
+        files=sorted(files),
+        board=target.board.name if target else None,
+        core=design.top if name else None,
+    )
     write_bundle(Path(folder), manifest, files, overwrite=overwrite)
     return Bundle(Path(folder), manifest)
 
@@ -138,17 +158,18 @@ def _read(thing: Exportable | PathLike, kind: str | None, instance: int | None) 
     return load(thing) if is_ours and not names_a_problem else read_problem(thing, kind, instance)
 
 
-def _text_files(design: Design, source: Source, target: Target | None) -> dict[str, str]:
+def _text_files(design: Design, top: str, source: Source, target: Target | None) -> dict[str, str]:
     """The Verilog, its wrappers, two benches that play the same vectors, and the README."""
-    verilog = to_verilog(design.circuit(), design.top, design.stores)
-    readme = render("README.md", design=design, host=source.describe(), target=target, sizes=PacketSizes(design))
+    verilog = to_verilog(design.circuit(), top, design.stores)
+    sizes = PacketSizes(design)
+    readme = render("README.md", design=design, top=top, host=source.describe(), target=target, sizes=sizes)
     return {
-        f"rtl/{design.top}.v": verilog,
+        f"rtl/{top}.v": verilog,
         "sim/vectors.txt": script_text(design.script()),
-        "sim/testbench.v": render("testbench.v", design=design),
+        "sim/testbench.v": render("testbench.v", design=design, top=top),
         "sim/bench.py": package_files("neurosim_sim").joinpath("bench.py").read_text(encoding="utf-8"),
-        "sim/job.json": record_text(bench_job(design.top, design.inputs, design.outputs)),
-        **wrapper_files(design, verilog, target),
+        "sim/job.json": record_text(bench_job(top, design.inputs, design.outputs)),
+        **wrapper_files(design, top, verilog, target),
         "README.md": readme,
     }
 

@@ -8,6 +8,7 @@ import msgspec
 
 from neurosim.errors import InputError
 from neurosim.files.reading import parsing, read_text, reading
+from neurosim_hdl.names import NAME_PATTERN
 
 MANIFEST = "bundle.json"
 MODEL = "model.npz"
@@ -43,12 +44,15 @@ class Manifest(_BundleVersion, forbid_unknown_fields=True):
         The files that the export wrote, relative to the bundle.
     board : str or None
         The board that it was exported for.
+    core : str or None
+        The kind of core, such as "layers", if it was given a name. Otherwise `top` is its kind.
     """
 
-    top: Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9]{0,30}\Z")]
+    top: Annotated[str, msgspec.Meta(pattern=NAME_PATTERN)]
     options: dict[str, Any]
     files: list[Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,100}\Z")]]
     board: str | None = None
+    core: str | None = None
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -17,6 +17,7 @@ def export(
         Path, typer.Argument(metavar="NET_OR_MODEL", help="A network file, a saved model, or a Gset or QUBO file.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder of the bundle.")],
+    name: Annotated[str | None, typer.Option(help="The name of the top module and its files.")] = None,
     board: Annotated[
         str | None,
         typer.Option(
@@ -30,6 +31,12 @@ def export(
         str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric or wired.")
     ] = None,
     lanes: Annotated[int | None, typer.Option(help="Weights used in a cycle: more is faster and larger.")] = None,
+    outputs: Annotated[
+        str | None, typer.Option(help="Layers: answer, for the class; or scores, for the score of each class.")
+    ] = None,
+    sprams: Annotated[
+        int | None, typer.Option(help="Folded layers, the fabric: the single-port RAMs that may hold weights.")
+    ] = None,
     weight_bits: Annotated[int | None, typer.Option(help="Hopfield, BAM: room for later weights.")] = None,
     capacity: Annotated[int | None, typer.Option(help="ART1: the categories that the core can hold.")] = None,
     seed: Annotated[int | None, typer.Option(help="Networks: the seed of every draw.")] = None,
@@ -44,6 +51,9 @@ def export(
     maximize: Annotated[
         bool | None, typer.Option("--maximize/--minimize", help="Which end of a QUBO to find. [default: minimize]")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Export even a core that is estimated not to fit the board.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier export's files even if they were edited.")
     ] = False,
@@ -53,12 +63,16 @@ def export(
     bundle = ns.export(
         source,
         output,
+        name=name,
         board=board,
         mhz=mhz,
         baud=baud,
+        force=force,
         overwrite=overwrite,
         form=form,
         lanes=lanes,
+        outputs=outputs,
+        sprams=sprams,
         weight_bits=weight_bits,
         capacity=capacity,
         seed=seed,
@@ -70,7 +84,7 @@ def export(
     )
     manifest = bundle.manifest
     choices = {**manifest.options, "board": manifest.board}
-    chosen = ", ".join(f"{name} {value}" for name, value in choices.items() if value is not None)
+    chosen = ", ".join(f"{option} {value}" for option, value in choices.items() if value is not None)
     text = f"Wrote the core {bundle.top!r} ({chosen}) to {output}. Its README.md lists the ports."
     result = {
         "top": bundle.top,

@@ -37,13 +37,15 @@ def play(
     steps: Sequence[BenchStep],
     sources: Sequence[Path],
     *,
+    top: str | None = None,
     simulator: str = "icarus",
     stalls: bool = True,
     only: Collection[str] | None = None,
     vcd: PathLike | None = None,
 ) -> Playback:
-    """Run the bench on `design.top` in `sources`. It watches all outputs and memories, or `only` some outputs."""
-    job = bench_job(design.top, design.inputs, only or design.outputs)
+    """Run the bench on `top`, by default `design.top`. It watches all outputs and memories, or `only` some."""
+    top = top or design.top
+    job = bench_job(top, design.inputs, only or design.outputs)
     job["stalls"] = stalls
     if not only:
         job["memories"] = {store.name: len(store.values) for store in design.stores if not store.in_spram}
@@ -51,7 +53,7 @@ def play(
         (scratch / "job.json").write_text(json.dumps(job), encoding="ascii")
         (scratch / job["vectors"]).write_text(script_text(steps), encoding="ascii")
         with waiting("Simulating the Verilog", lambda: float((scratch / "progress").read_bytes())):
-            run_module("neurosim_sim.bench", sources, design.top, scratch, simulator=simulator, waves=bool(vcd))
+            run_module("neurosim_sim.bench", sources, top, scratch, simulator=simulator, waves=bool(vcd))
         if vcd and (scratch / WAVES).exists():
             copy_out(scratch / WAVES, vcd)
         if not (scratch / "record.json").exists():

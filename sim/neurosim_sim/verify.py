@@ -162,6 +162,7 @@ def verify(
         raise InputError("a check through a port has no netlist and no waveform; ask for those separately")
     opened = Bundle.open(bundle)
     design = opened.design
+    top = opened.top
     verilog = opened.verilog
     plan = VerificationPlan.of(opened, data, exhaustive, slow=netlist or port is not None, pins=str(port) == SIMULATOR)
     where = ""
@@ -172,14 +173,14 @@ def verify(
                 playback = replay(driver, plan.steps)
         elif netlist:
             where = "as an iCE40 netlist"
-            with netlist_of(verilog, opened.top, constants=design.pipelined) as gates:
+            with netlist_of(verilog, top, constants=design.pipelined) as gates:
                 # Synthesis renames the memories, so only the streams are watched.
-                playback = play(design, plan.steps, gates, simulator=simulator, only=design.outputs, vcd=vcd)
+                playback = play(design, plan.steps, gates, top=top, simulator=simulator, only=design.outputs, vcd=vcd)
         else:
-            playback = play(design, plan.steps, verilog, simulator=simulator, vcd=vcd)
+            playback = play(design, plan.steps, verilog, top=top, simulator=simulator, vcd=vcd)
         result = plan.judge(playback)
     except CheckError as error:
-        result = Verification(opened.top, (), breakdown=str(error))
+        result = Verification(top, (), breakdown=str(error))
     result = replace(result, where=where)
     if junit:
         result.write_junit(junit)

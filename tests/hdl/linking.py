@@ -37,7 +37,7 @@ class Wrapped:
 
     def __init__(self, design, folder, target=None):
         core = to_verilog(design.circuit(), design.top, design.stores)
-        for name, text in (wrapper_files(design, core, target) | {"core.v": core}).items():
+        for name, text in (wrapper_files(design, design.top, core, target) | {"core.v": core}).items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
         self.design, self.fingerprint = design, fingerprint_of(design, core)

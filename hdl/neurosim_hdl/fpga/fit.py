@@ -26,10 +26,10 @@ class _Attempt(NamedTuple):
     usage: Usage
 
 
-def fitting_options(source: Source, given: Options, board: Board) -> Options:
+def fitting_options(source: Source, given: Options, board: Board, *, force: bool = False) -> Options:
     """The fastest options that fit `board`, from the core's defaults down. Those that are `given` stand.
 
-    If none fits comfortably, the smallest core is left for `build` to try, unless it is hopeless.
+    If none fits comfortably, the smallest core is left for `build` to try, unless it is hopeless and not forced.
     """
     attempts = []
     fixed = [name for name, value in given.items() if value is not None]
@@ -43,10 +43,11 @@ def fitting_options(source: Source, given: Options, board: Board) -> Options:
     hopeless = _HOPELESS_IF_WIRED if attempts[0].options.get("form") == Form.WIRED else _HOPELESS
     utmost = Usage(int(capacity.luts * hopeless), capacity.brams, any_dsps, capacity.sprams)
     best = min(attempts, key=lambda attempt: (bool(attempt.usage.excess(utmost)), attempt.usage.luts))
-    if best.usage.excess(utmost):
+    if best.usage.excess(utmost) and not force:
         fix = advice(source, best.options, board)
         raise InputError(
-            f"this core needs about {best.usage.excess(capacity)}, and cannot fit the {board.title}; {fix}"
+            f"this core needs about {best.usage.excess(capacity)}, and cannot fit the {board.title}; "
+            f"give --force (force=True in Python) to try all the same, or else {fix}"
         )
     return best.options
 

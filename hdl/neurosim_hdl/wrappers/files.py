@@ -23,13 +23,17 @@ VIVADO_SCRIPT = "board/vivado.tcl"
 class _CoreInstance(Core[Design]):
     """Instantiates the module in a bundle's `rtl` folder, so that what is built is what was verified."""
 
+    def __init__(self, design: Design, top: str) -> None:
+        super().__init__(design)
+        self.top = top
+
     def elaborate(self, platform: Any) -> Instance:
         ports = {"i_clk": ClockSignal(), "i_rst": ResetSignal()}
         for (stream, signal), member, value in self.signature.flatten(self):
             if stream not in self.design.probes:
                 direction = "i" if member.flow is In else "o"
                 ports[f"{direction}_{stream}_{signal}"] = value
-        return Instance(self.design.top, **ports)
+        return Instance(self.top, **ports)
 
 
 def uart_name(top: str) -> str:
@@ -48,20 +52,20 @@ def fingerprint_of(design: Design, verilog: str) -> int:
     return int.from_bytes(digest[:FINGERPRINT_BYTES], "little")
 
 
-def wrapper_files(design: Design, verilog: str, target: Target | None) -> dict[str, str]:
-    """Both wrappers of the core whose text is `verilog`; and, for a board, its top module and constraints."""
+def wrapper_files(design: Design, top: str, verilog: str, target: Target | None) -> dict[str, str]:
+    """Both wrappers of the core `top`, whose text is `verilog`; and, for a board, its top module and constraints."""
     fingerprint = fingerprint_of(design, verilog)
     settings = LinkSettings(fingerprint, target.mhz, target.baud) if target else LinkSettings(fingerprint)
-    uart = UartWrapper(_CoreInstance(design), fingerprint)
+    uart = UartWrapper(_CoreInstance(design, top), fingerprint)
     files = {
-        f"wrappers/{design.top}_axis.v": render("axis.v", design=design, word_bytes=word_bytes),
-        uart_name(design.top): to_verilog(uart, f"{design.top}_uart"),
+        f"wrappers/{top}_axis.v": render("axis.v", design=design, top=top, word_bytes=word_bytes),
+        uart_name(top): to_verilog(uart, f"{top}_uart"),
         LINK_SETTINGS: record_text(settings),
     }
     if target:
         family = target.board.chip.family
-        files[BOARD_VERILOG] = render("board.v", design=design, target=target)
+        files[BOARD_VERILOG] = render("board.v", top=top, target=target)
         files[constraints_name(target)] = render(f"pins.{family.constraints}", target=target)
         if family.toolchain is None:
-            files[VIVADO_SCRIPT] = render("vivado.tcl", design=design, target=target)
+            files[VIVADO_SCRIPT] = render("vivado.tcl", top=top, target=target)
     return files

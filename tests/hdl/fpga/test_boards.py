@@ -1,6 +1,5 @@
 import re
 import subprocess
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -145,7 +144,7 @@ def test_every_board_makes_a_megabaud(name):
 
 
 def test_a_ulx3s_holds_the_esp32s_gpio0_high_from_power_on(tmp_path):
-    top = render("board.v", design=SimpleNamespace(top="core"), target=Target.of("ulx3s"))
+    top = render("board.v", top="core", target=Target.of("ulx3s"))
     (tmp_path / "all.v").write_text(
         top + "module core_uart(input clk, rst, rx, input [15:0] cycles_per_bit, output tx); endmodule\n"
         'module bench; board board(); initial #1 $display("%b%b", board.wifi_gpio0, board.wifi_gpio0_v316); endmodule'

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -45,7 +47,7 @@ def test_what_is_given_stands():
     [
         (lambda: memory(64), {"lanes": 64}, r"33 block RAMs \(of 30\), .* export with --lanes 32$"),
         (lambda: threshold_network(64, 16), {"form": "pipelined"}, r"LUTs \(of 5,280\).* --form folded --lanes 8$"),
-        (lambda: memory(160), {}, r"block RAMs \(of 30\), .* iCEBreaker; use narrower formats .* --board ulx3s-12f$"),
+        (lambda: memory(160), {}, r"block RAMs \(of 30\), .* iCEBreaker; .* narrower formats .* --board ulx3s-12f$"),
         (lambda: threshold_network(1024, 1024), {}, r"use narrower formats .* or fewer PEs$"),
     ],
 )
@@ -79,3 +81,12 @@ def test_a_fabric_takes_the_single_port_rams_only_when_it_must_and_a_huge_one_is
 def test_a_clock_needs_a_board(tmp_path):
     with pytest.raises(ns.InputError, match="--board"):
         ns.export(memory(4), tmp_path, mhz=6)
+
+
+def test_force_exports_past_the_estimate(tmp_path, monkeypatch):
+    board = BOARDS["icebreaker"]
+    tiny = replace(board.chip, capacity=replace(board.chip.capacity, luts=100))
+    monkeypatch.setitem(BOARDS, "icebreaker", replace(board, chip=tiny))
+    with pytest.raises(ns.InputError, match=r"cannot fit .* --force \(force=True"):
+        ns.export(memory(4), tmp_path, board="icebreaker")
+    assert ns.export(memory(4), tmp_path, board="icebreaker", force=True).file("board/board.v")
