@@ -97,7 +97,12 @@ def precision(
     model: Annotated[Path, typer.Argument(help="A model from `train`, `import` or `ns.save`.")],
     data: Annotated[Path, typer.Argument(help="Samples, in any form that `train` reads.")],
     target: Target = None,
-    max_drop: Annotated[float, typer.Option(help="The quality that may be lost.")] = 0.005,
+    max_drop: Annotated[
+        float | None, typer.Option(help="The quality that may be lost: 0.005, or with --board, any.")
+    ] = None,
+    board: Annotated[
+        str | None, typer.Option(help="Find the most accurate design that fits this board: a name or a TOML file.")
+    ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the narrowed model.")] = None,
     page: Annotated[Path | None, typer.Option("--report", help="Write an HTML report.")] = None,
     hardware: Annotated[Path | None, typer.Option(help="A built bundle of the result, for the report.")] = None,
@@ -109,10 +114,11 @@ def precision(
     drop_missing: DropMissing = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find the fewest bits that will do, and show quality against bits."""
+    """Find the fewest bits that will do, or the best that fit a board, and show quality against bits."""
     from neurosim.files.datasets import read_labelled
+    from neurosim.lab.precision.findings import describe_miss, describe_search
     from neurosim.lab.precision.quality import is_supervised
-    from neurosim.lab.precision.search import PrecisionWarning, describe_search
+    from neurosim.lab.precision.search import PrecisionWarning
 
     if page is None and (hardware or learning):
         raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
@@ -122,7 +128,9 @@ def precision(
     if targets is None and is_supervised(original):
         warnings.warn(f"{data} has no targets, so the model's own answers count as right", stacklevel=1)
     with at(data), warnings.catch_warnings(action="ignore", category=PrecisionWarning):
-        chosen = ns.precision(original, samples, targets, max_drop, tune=tune, rounding=rounding, seed=seed)
+        chosen = ns.precision(
+            original, samples, targets, max_drop, board=board, tune=tune, rounding=rounding, seed=seed
+        )
         curves = [ns.precision_curves(original, samples, targets)]
     if page is not None:
         from neurosim.report.precision import rounding_curves, write_report
@@ -139,12 +147,12 @@ def precision(
     result = chosen.precision_ | {"curves": curves[0].table, "model": output, "report": page}
     report(result, "\n".join([repr(curves[0]), "", describe_search(chosen), *written]), as_json)
     if not result["met"]:
-        raise CheckError(f"{data}: the formats lost more than {max_drop:g}; give more samples, or a smaller --max-drop")
+        raise CheckError(f"{data}: {describe_miss(result)}".replace("max_drop", "--max-drop"))
 
 
 def _build_report(folder: Path, chosen: Any) -> Any:
     """The figures of a build, provided that it is a build of this very model."""
-    from neurosim.lab.precision.search import search_of
+    from neurosim.lab.precision.findings import search_of
     from neurosim_hdl.bundle import Bundle
     from neurosim_hdl.fpga.report import BuildReport
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from neurosim.arrays import Array, number
 from neurosim.errors import InputError
@@ -28,6 +28,37 @@ def student(mean: ArrayLike, deviation: ArrayLike, count: ArrayLike, confidence:
         t_score = stdtrit(count - 1, _quantile(confidence))
         half_width = t_score * np.asarray(deviation, float) / np.sqrt(count)
     return np.asarray(mean - half_width), np.asarray(mean + half_width)
+
+
+def bounded_mean(values: Array, least: float, most: float, confidence: float = 0.95) -> tuple[float, float]:
+    """An interval for the mean of values that lie from `least` to `most`, however skewed they are.
+
+    It is Gaffke's, with a beta distribution in place of his resampling. For values that are all at one end or the
+    other, that makes it Clopper and Pearson's.
+    """
+    span = most - least
+    shares = (values - least) / span
+    tail = 1 - _quantile(confidence)
+    return least + span * _least_mean(shares, tail), most - span * _least_mean(1 - shares, tail)
+
+
+def jackknife(estimate: float, without_each: Array, confidence: float = 0.95) -> tuple[float, float]:
+    """Tukey's interval for a smooth statistic, from the values that it has when each sample is left out in turn."""
+    count = len(without_each)
+    deviation = np.sqrt((count - 1) * count * without_each.var())
+    low, high = student(estimate, deviation, count, confidence)
+    return float(low), float(high)
+
+
+def _least_mean(shares: Array, tail: float) -> float:
+    """The `tail` quantile of a randomly weighted mean of the shares and of a 0, which stands for unseen bad luck."""
+    padded = np.append(shares, 0)
+    mean = padded.mean()
+    variance = padded.var() / (len(padded) + 1)
+    if variance == 0:
+        return 0.0
+    concentration = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * concentration, (1 - mean) * concentration, tail))
 
 
 def _quantile(confidence: float) -> float:

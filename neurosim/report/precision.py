@@ -14,9 +14,10 @@ from neurosim.files.atomic_write import replacing
 from neurosim.files.reading import PathLike
 from neurosim.lab.precision.bits import memory_bits, weight_bits
 from neurosim.lab.precision.curves import Curves, precision_curves
+from neurosim.lab.precision.findings import RESOURCES, compared_designs, interval_text, search_of
 from neurosim.lab.precision.profile import profile
 from neurosim.lab.precision.quality import checked_data
-from neurosim.lab.precision.search import search_of
+from neurosim.lab.precision.scorecard import Interval
 from neurosim.lab.sweeps.provenance import versions
 from neurosim.models.base import Model
 from neurosim.report.precision_plots import plot_curves, plot_ranges, signals_with_ranges
@@ -77,13 +78,16 @@ def write_report(
     if hardware is not None and not isinstance(hardware, Mapping):
         hardware = hardware.as_dict()
     bits = memory_bits(model)
+    search = search_of(model)
     page = _render(
         title=title or type(model).__name__,
         kind=type(model).__name__,
         sizes=_layer_sizes(model),
         nodes=getattr(model, "nodes_", []),
         samples=len(samples),
-        search=search_of(model),
+        search=search,
+        designs=compared_designs(search) if search else {},
+        resources=RESOURCES,
         signals=model_profile.table.reset_index().to_dict("records"),
         formats=model.formats_,
         verdict=model_profile.verdict,
@@ -114,11 +118,17 @@ def _render(**values: object) -> str:
         lstrip_blocks=True,
     )
     templates.filters["figure"] = _format_number
+    templates.filters["interval"] = _format_interval
     return templates.get_template("precision.html.jinja").render(values)
 
 
 def _format_number(value: float, style: str = ".4g") -> str:
     return "" if pd.isna(value) else format(value, style)
+
+
+def _format_interval(interval: Interval | None, style: str = ".4f") -> str:
+    """A search that release 0.1.0 saved has no intervals."""
+    return "" if interval is None else interval_text(interval, style)
 
 
 def _layer_sizes(model: Model) -> tuple[int, ...]:

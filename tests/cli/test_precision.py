@@ -78,6 +78,36 @@ def test_from_an_onnx_file_to_verified_verilog_with_a_report_in_which_names_stay
     assert "has no build" in run("precision wide.npz wine.csv --report report.html --hardware core", 2)
 
 
+def test_the_text_and_the_page_give_the_board_the_intervals_and_the_price_of_a_bit(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    assert main(["precision", "wide.npz", "wine.csv", "--board", "icebreaker", "-o", "fitted.npz"]) == 0
+    text = capsys.readouterr().out
+    fitted = ns.load("fitted.npz")
+    ns.write_report(fitted, load_wine().data, path="fitted.html", curves=[])
+    found = fitted.precision_
+    expected = [
+        "icebreaker",
+        f"form {found['options']['form']}",
+        f"{found['usage']['luts']:,} of 5,280",
+        "{:.4f} to {:.4f}".format(*found["interval"]),
+        "{:+.4f} to {:+.4f}".format(*found["one_bit_fewer"]["weights1"]["drop_interval"]),
+    ]
+    for shown in (text, Page(folder / "fitted.html").text):
+        assert [part for part in expected if part not in shown] == []
+
+
+def test_a_search_that_was_saved_with_no_intervals_is_still_reported(folder, tmp_path):
+    X = load_wine().data
+    chosen = ns.precision(ns.load(folder / "wide.npz"), X, max_drop=0.1)
+    found = chosen.precision_
+    for key in ("original_interval", "drop_interval", "one_bit_fewer", "board"):
+        del found[key]
+    for design in (found, found["best_uniform"], found["uniform_16"]):
+        del design["interval"]
+    ns.write_report(chosen, X, path=tmp_path / "report.html", curves=[])
+    assert "within the allowed loss of 0.1" in Page(tmp_path / "report.html").text
+
+
 @pytest.mark.full
 def test_columns_in_any_order_give_the_same_design_and_targets_are_optional(run, folder):
     table = pd.read_csv(folder / "wine.csv")
@@ -98,6 +128,7 @@ def test_columns_in_any_order_give_the_same_design_and_targets_are_optional(run,
         ("precision wide.npz wine.csv -o wide.npz", "is an input"),
         ("precision wide.npz wine.csv --target b", "--target"),
         ("precision wide.npz wine.csv --max-drop 1", "half a point"),
+        ("precision wide.npz wine.csv --board icebraker", "did you mean 'icebreaker'"),
         ("precision wide.npz wine.csv --learning", "--report"),
         ("import wine.csv wine.csv -o other.npz", "wine.csv: is damaged, cut short or not an ONNX"),
         ("import wine.onnx wine.csv -o other.npz --task regression", "import it as a classifier"),

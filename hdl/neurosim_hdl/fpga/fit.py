@@ -21,7 +21,7 @@ _HOPELESS = 1.5
 _HOPELESS_IF_WIRED = 1.1  # its estimate is closer, being mostly generators and comparators
 
 
-class _Attempt(NamedTuple):
+class Fit(NamedTuple):
     options: Options
     usage: Usage
 
@@ -37,7 +37,7 @@ def fitting_options(source: Source, given: Options, board: Board, *, force: bool
         usage = estimate(source.design(options), board.chip)
         if _comfortable(usage, board):
             return options
-        attempts.append(_Attempt(options, usage))
+        attempts.append(Fit(options, usage))
     capacity = board.chip.capacity
     any_dsps = max(attempt.usage.dsps for attempt in attempts)  # multipliers that find no DSP are made of LUTs
     hopeless = _HOPELESS_IF_WIRED if attempts[0].options.get("form") == Form.WIRED else _HOPELESS
@@ -50,6 +50,21 @@ def fitting_options(source: Source, given: Options, board: Board, *, force: bool
             f"give --force (force=True in Python) to try all the same, or else {fix}"
         )
     return best.options
+
+
+def comfortable_fit(source: Source, board: Board) -> Fit | None:
+    """The core that `export` makes for `board` when given no options, if it fits with room to spare."""
+    return next((fit for fit in _default_fits(source, board) if _comfortable(fit.usage, board)), None)
+
+
+def shortfall(source: Source, board: Board) -> str:
+    """Why there is no `comfortable_fit`, and what to do."""
+    fits = list(_default_fits(source, board))
+    room = _room(board)
+    smallest = min(fits, key=lambda fit: (max(fit.usage.brams, room.brams), fit.usage.luts))
+    larger = _larger_board([source.design(fit.options) for fit in fits], board)
+    fix = f", or a larger board, such as {larger.name}" if larger else ""
+    return f"the core needs about {smallest.usage.excess(room)} on the {board.title}; use fewer PEs{fix}"
 
 
 def advice(source: Source, options: Options, board: Board) -> str:
@@ -86,8 +101,17 @@ def _larger_board(designs: list[Design], board: Board) -> Board | None:
 
 
 def _comfortable(usage: Usage, board: Board) -> bool:
+    return not usage.excess(_room(board))
+
+
+def _room(board: Board) -> Usage:
     capacity = board.chip.capacity
-    return not usage.excess(replace(capacity, luts=int(capacity.luts * _COMFORTABLE)))
+    return replace(capacity, luts=int(capacity.luts * _COMFORTABLE))
+
+
+def _default_fits(source: Source, board: Board) -> Iterator[Fit]:
+    for options in _ever_smaller(source, source.options({}), board):
+        yield Fit(options, estimate(source.design(options), board.chip))
 
 
 def _ever_smaller(source: Source, options: Options, board: Board, fixed: Container[str] = ()) -> Iterator[Options]:

@@ -25,6 +25,7 @@ class Assessment(NamedTuple):
     passes: bool
     memory_bits: float
     distortion: float  # grows smoothly as words shrink, and so tells a search which way to go
+    loss_bound: float  # what it loses on new samples at most, with about 95% confidence
 
 
 class AcceptanceTest:
@@ -72,7 +73,9 @@ class AcceptanceTest:
             try:
                 self.assessments[key] = self._measure(design)
             except LimitError:  # its sums would not fit a word
-                self.assessments[key] = Assessment(passes=False, memory_bits=math.inf, distortion=math.inf)
+                self.assessments[key] = Assessment(
+                    False, memory_bits=math.inf, distortion=math.inf, loss_bound=math.inf
+                )
         return self.assessments[key]
 
     def _measure(self, design: Design) -> Assessment:
@@ -96,9 +99,10 @@ class AcceptanceTest:
         losses = (self._baseline_scores - scores)[self._scored_rows]
         drop = max(losses.mean(), least_drop)
         standard_error = math.sqrt(max(losses.var(), flip_rate) * self._variance_factor)
-        passes = drop <= self._max_drop and drop + _STANDARD_ERRORS * standard_error <= self._allowance
+        loss_bound = float(drop + _STANDARD_ERRORS * standard_error)
+        passes = drop <= self._max_drop and loss_bound <= self._allowance
         distortion = flip_rate or sum_error or float(np.mean(losses**2))
-        return Assessment(bool(passes), sum(memory_bits(narrowed).values()), distortion)
+        return Assessment(bool(passes), sum(memory_bits(narrowed).values()), distortion, max(loss_bound, 0))
 
     def _expected_flip_rate(self, baseline_sums: Array, sums: Array, readout: Readout) -> float:
         """The share of new samples whose answer would change.

@@ -15,9 +15,10 @@ from neurosim.errors import InputError
 from neurosim.files.imported import sample_rows
 from neurosim.fixed.format import Fixed
 from neurosim.lab.holdout import Data, shuffled, split
+from neurosim.models.annealing.boltzmann import Boltzmann
 from neurosim.models.art1.estimator import ART1
 from neurosim.models.base import Model
-from neurosim.models.binary import BinaryModel, read_bits
+from neurosim.models.binary import read_bits
 from neurosim.models.kohonen.estimator import Kohonen
 from neurosim.models.memories.memory import RecurrentMemory
 from neurosim.models.spiking.estimator import SpikingModel
@@ -33,7 +34,7 @@ class Metric(StrEnum):
     OVERLAP = "overlap"  # of what a noisy probe recalls with what was stored
     EXPLAINED_VARIANCE = "explained variance"  # of the samples, by their winning units
     TEMPLATE_MATCH = "template match"  # the bits that a sample and its template share, of those that either has
-    SCORE = "score"  # the model's own, which has no value for one sample
+    SCORE = "score"  # a Boltzmann machine's own: the share of bits that it fills in rightly
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +55,8 @@ class EvaluationSet:
             return cls(Metric.EXPLAINED_VARIANCE, samples, samples)
         if isinstance(model, RecurrentMemory):
             return cls._of_noisy_probes(model, data, seed)
-        if isinstance(model, BinaryModel):
-            return cls(Metric.SCORE, samples, samples)
+        if isinstance(model, Boltzmann):
+            return cls(Metric.SCORE, samples, model.bits(samples).high)
         if (is_classifier(model) or hasattr(model, "classes_")) and not _is_regression(model):
             return cls(Metric.ACCURACY, samples, _targets(model, data))
         return cls(Metric.R2, samples, numbers(_targets(model, data), "y"))
@@ -94,8 +95,6 @@ class EvaluationSet:
 
     def scores(self, model: Model) -> Array:
         """The model's score on each input."""
-        if self.metric is Metric.SCORE:
-            return np.array([model.score(self.inputs)])
         return self.score_answers(answers(model, self.inputs))
 
     def score_answers(self, given: Array) -> Array:
@@ -107,6 +106,8 @@ class EvaluationSet:
                 scores = ((given > 0) == (targets > 0)).all(axis=1)
             case Metric.ACCURACY:
                 scores = (given == targets)[:, 0]
+            case Metric.SCORE:
+                scores = (given == targets).mean(axis=1)
             case Metric.OVERLAP:
                 scores = 2 * ((given > 0) == (targets > 0)).mean(axis=1) - 1
             case Metric.TEMPLATE_MATCH:
@@ -127,6 +128,8 @@ def answers(model: Model, samples: Array) -> Array:
     with warnings.catch_warnings(action="ignore"):  # clipping and oscillation show in the quality
         if isinstance(model, SpikingModel):
             return spiking_answers(model, model.transform(samples))
+        if isinstance(model, Boltzmann):
+            return model._filled_in(model.bits(samples).high)
         given = model.predict(samples) if hasattr(model, "predict") else model.recall(samples)
     if isinstance(model, ART1):
         no_category = np.zeros_like(samples[:1])  # for the label -1

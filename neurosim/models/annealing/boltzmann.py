@@ -335,13 +335,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             The part of the bits that are filled in rightly.
         """
         high = self.bits(X).high
-        machine = self._machine()
-        visible = self.n_features_in_
-        is_odd = np.arange(visible) % 2 == 1
-        from_odd = self._settle(machine, high, is_odd)[:, :visible]
-        from_even = self._settle(machine, high, ~is_odd)[:, :visible]
-        filled = np.where(is_odd, from_even, from_odd) > 0
-        return float(np.mean(filled == high))
+        return float(np.mean(self._filled_in(high) == high))
 
     def network(self, x: ArrayLike, known: ArrayLike | None = None) -> Network:
         """Build the recall of one probe as PEs.
@@ -435,6 +429,15 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             sweeps=checked_sweeps(self.sweeps),
             engine=self.engine,
         )
+
+    def _filled_in(self, high: Array) -> Array:
+        """The odd columns as recalled from the even ones, and the even as recalled from the odd."""
+        machine = self._machine()
+        visible = self.n_features_in_
+        is_odd = np.arange(visible) % 2 == 1
+        from_odd = self._settle(machine, high, is_odd)[:, :visible]
+        from_even = self._settle(machine, high, ~is_odd)[:, :visible]
+        return np.asarray(np.where(is_odd, from_even, from_odd) > 0)
 
     def _recall_setup(self, machine: IsingMachine, high: Array, known: Any) -> tuple[Array, Array, Array]:
         """The temperatures, the starting states, and the PEs that fire. True for `known` clamps every column."""

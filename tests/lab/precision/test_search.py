@@ -1,13 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 
 import neurosim as ns
 from neurosim.lab.holdout import shuffled
 from neurosim.lab.precision.bits import memory_bits
-from neurosim.lab.precision.search import PrecisionWarning, search_of
+from neurosim.lab.precision.findings import search_of
+from neurosim.lab.precision.search import PrecisionWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not fit", "ignore:.*converged", "ignore:only")
 
@@ -61,6 +63,22 @@ def test_the_result_saves_learns_and_leaves_the_original_alone(digits, chosen, t
     assert search_of(loaded) == chosen.precision_
     assert (loaded.predict(X) == chosen.predict(X)).all()
     assert search_of(loaded.set_params(rate=0.5).partial_fit(X, y[::-1])) is None
+
+
+def test_one_bit_fewer_costs_what_narrowing_that_signal_costs(digits):
+    model, (X, y), _ = digits
+    aside, seen = np.split(shuffled(len(X), 0), [round(0.3 * len(X))])
+    chosen = ns.precision(model, X, y, 0.05, tune=False)
+    found = chosen.precision_
+    formats = {signal: chosen.formats_[signal] for signal in found["formats"]}
+    assert set(found["one_bit_fewer"]) == {signal for signal, format in formats.items() if format.bits > 2}
+    for signal, cost in found["one_bit_fewer"].items():
+        neighbour = ns.narrow(model, X[seen], formats | {signal: formats[signal].bits - 1})
+        right = int(np.sum(neighbour.predict(X[aside]) == y[aside]))
+        assert cost["drop"] == pytest.approx(chosen.score(X[aside], y[aside]) - right / len(aside))
+        assert cost["interval"] == pytest.approx(tuple(binomtest(right, len(aside)).proportion_ci()))
+    assert found["one_bit_fewer"]["weights2"]["saved_bits"] >= 32 * 10
+    assert max(cost["drop_interval"][0] for cost in found["one_bit_fewer"].values()) > 0
 
 
 def test_a_larger_allowance_buys_fewer_bits(digits, chosen):
@@ -137,6 +155,8 @@ def test_every_family_is_searched_profiled_and_saved(model, X, y, tmp_path):
     found = narrowed.precision_
     assert found["met"]
     assert found["memory_bits"] <= found["best_uniform"]["memory_bits"] < found["uniform_16"]["memory_bits"]
+    assert found["interval"][0] <= found["score"] <= found["interval"][1]
+    assert found["drop_interval"][0] <= found["drop"] <= found["drop_interval"][1]
     assert len(ns.profile(narrowed, X, baseline=model).table) >= 1
     ns.save(narrowed, tmp_path / "model.npz")
     assert search_of(ns.load(tmp_path / "model.npz")) == found
