@@ -102,8 +102,9 @@ class Bundle:
         source = self.source
         core = self.manifest.core or self.top
         with at(self.folder / MANIFEST):
-            if core == "fabric" and "lanes" not in self.manifest.options:
-                raise InputError("holds the fabric of release 0.1, which has been replaced; export again")
+            form = self.manifest.options.get("form")
+            if form in ("fabric", "folded") and "sprams" not in self.manifest.options:
+                raise InputError(f"holds the {form} core of release 0.1, which has been replaced; export again")
             design = source.design(source.options(self.manifest.options))
             if design.top != core:
                 raise InputError(f"names the core {core}, and {MODEL} is for {design.top}; export again")

@@ -167,8 +167,9 @@ class Design(ABC):
     def script(self, seed: int = 0) -> list[BenchStep]:
         """Vectors, resets in mid-run and reloads. It starts from the state at power-on, and ends in it."""
         rng = np.random.default_rng(seed)
-        steps = self.ask(self.vectors(rng))
-        sample = min(steps[:16], key=lambda step: abs(step.cycles - _SAMPLE_CYCLES))
+        requests = self.ask(self.vectors(rng))
+        sample = min(requests[:16], key=lambda step: abs(step.cycles - _SAMPLE_CYCLES))
+        steps = [*self.first_load(), *requests]
         for interruption in _interruptions(sample):
             steps += [interruption, sample]
         for other in self.scrambled(rng):
@@ -180,6 +181,11 @@ class Design(ABC):
         if self.loadable:
             steps += [BenchStep.load(self.load_words()), sample]
         return steps
+
+    def first_load(self) -> list[BenchStep]:
+        """The load that a core needs before its first request, if a memory is blank at power-on."""
+        blank = any(store.in_spram for store in self.loadable)
+        return [BenchStep.load(self.load_words())] if blank else []
 
     def long_runs(self) -> list[BenchStep]:
         """Steps that take too long for `script`, or for a netlist. They leave the core as they found it."""

@@ -7,7 +7,7 @@ from amaranth import Cat, Const, Mux, Value
 from neurosim_hdl.circuits import exceeds, total
 
 ALWAYS = Const(1)
-_NARROW_BITS = 3  # a factor of this many bits is cheaper as a few adders: chips have few multipliers
+NARROW_BITS = 3  # a factor of this many bits is cheaper as a few adders: chips have few multipliers
 
 
 def is_constant(value: Value, number: int) -> bool:
@@ -65,7 +65,7 @@ def product(left: Value, right: Value) -> Value:
     if isinstance(right, Const):
         return times(left, right.value)
     narrow, wide = sorted((left, right), key=len)
-    if len(narrow) > _NARROW_BITS:
+    if len(narrow) > NARROW_BITS:
         return left * right
     terms = [Mux(bit, wide, 0).shift_left(place) for place, bit in enumerate(narrow)]
     if not narrow.shape().signed:

@@ -16,6 +16,7 @@ from neurosim_hdl.frames import Values
 
 STORED = limits.Limit(2**23, "weights in a core", "export a smaller model")
 _SWITCHES = ("counts", "maximize")
+_SPRAMS = 4  # in an iCE40UP5K
 
 
 class Source(ABC):
@@ -26,7 +27,7 @@ class Source(ABC):
 
     @abstractmethod
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The default of every option of `design`, as plain data. It checks and keeps a `form` or `seed` in `given`."""
+        """The default of every option of `design`, as plain data. It checks any given `form`, `seed` or `outputs`."""
 
     @abstractmethod
     def design(self, options: Mapping[str, Any]) -> Design:
@@ -60,6 +61,10 @@ class Source(ABC):
         """The answers of the core of `design`. `ask` sends it requests, each of up to about `run_cycles`."""
         return self.decode(ask(self.encode(X)), X)
 
+    def scores(self, design: Design, ask: Callable[[Values], Values], X: Any) -> Array:
+        """The real sums of a classifier's last layer."""
+        raise InputError("this core gives no scores; use recall, or export a classifier with outputs='scores'")
+
     def solve(self, ask: Callable[[Values], Values], request: SolveRequest) -> Minimum:
         """Anneal on the core."""
         raise InputError("only an annealer solves problems; export a MaxCut, an Ising or a QUBO")
@@ -81,10 +86,12 @@ class Source(ABC):
                 if not isinstance(value, bool):
                     raise InputError(f"{name} is {value!r}; give True or False")
                 options[name] = value
-            elif name not in ("form", "seed"):  # every other option is a count
+            elif name not in ("form", "seed", "outputs"):  # every other option is a count
                 if isinstance(value, bool):
                     raise InputError(f"{name} is {value}; give a whole number")
-                options[name] = whole_number(value, name, 1)
+                options[name] = whole_number(value, name, 0 if name == "sprams" else 1)
+        if "sprams" in options:
+            options["sprams"] = min(options["sprams"], _SPRAMS)
         return options
 
 

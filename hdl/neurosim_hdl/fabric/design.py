@@ -103,8 +103,7 @@ class FabricDesign(NetworkDesign):
         """The vectors; resets in the middle of a tick; and short runs with other weights, biases and seeds."""
         rng = np.random.default_rng(seed)
         own_words = BenchStep.load(self.load_words())
-        steps = [own_words] if any(store.in_spram for store in self.loadable) else []
-        steps += self.ask(self.vectors(rng))
+        steps = [*self.first_load(), *self.ask(self.vectors(rng))]
         short = self._short_run(rng)
         first = short[0]
         start = self._start_cycles

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from neurosim.arrays import whole_number
 from neurosim.limits import Limit
 from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
@@ -24,7 +23,6 @@ LANES = Limit(256, "lanes in a fabric", "give fewer")
 _FEWEST_TICKS = 8
 _USUAL_LANES = 16  # at most
 _USUAL_ROUNDS = 16  # a lane is added only when each has so many PEs
-_SPRAMS = 4  # in an iCE40UP5K
 
 
 def check_size(network: Network) -> None:
@@ -47,10 +45,7 @@ class FabricSource(NetworkSource):
         self.layout = self._layouts(self._usual_lanes, False)
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """`sprams` may be 0, as no other count may."""
-        options = super().options({name: value for name, value in given.items() if name != "sprams"})
-        if given.get("sprams") is not None:
-            options["sprams"] = min(whole_number(given["sprams"], "sprams", 0), _SPRAMS)
+        options = super().options(given)
         LANES.check(options["lanes"])
         options["lanes"] = 1 << options["lanes"].bit_length() - 1
         return options

@@ -3,7 +3,6 @@
 The factors are fitted to what Yosys and nextpnr report. `build` has the last word.
 """
 
-import numpy as np
 from amaranth import Shape
 
 from neurosim_hdl.annealer.design import AnnealerDesign
@@ -15,8 +14,11 @@ from neurosim_hdl.fpga.chips import Chip, Family, Usage
 from neurosim_hdl.frames import ceil_div
 from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.host.protocol import PacketSizes
+from neurosim_hdl.layers.area import constant_luts, folded_luts, multipliers
 from neurosim_hdl.layers.design import LayersDesign
+from neurosim_hdl.layers.folded.folding import Folding
 from neurosim_hdl.layers.stage import LayerStage
+from neurosim_hdl.operators import NARROW_BITS
 from neurosim_hdl.stores import spram_blocks
 from neurosim_hdl.wired.area import wired_luts
 from neurosim_hdl.wired.design import WiredDesign
@@ -25,8 +27,8 @@ _WRAPPER_LUTS = 520
 _LEAST_DSP_BITS = 11  # a narrower product is made of LUTs
 
 
-def estimate(design: Design, chip: Chip) -> Usage:
-    """The resources that `design` needs. It errs high, but a fabric's LUTs may be a third more or less."""
+def estimate(design: Design, chip: Chip, *, dsps: bool = True) -> Usage:
+    """The resources that `design` needs. Without `dsps`, or on a chip with none, LUTs do the multiplying."""
     family = chip.family
     usage = _uart_wrapper(design, family)
     if isinstance(design, LayersDesign) and design.pipelined:
@@ -34,9 +36,12 @@ def estimate(design: Design, chip: Chip) -> Usage:
     if isinstance(design, FabricDesign):
         return usage + _fabric(design, family)
     for store in design.stores:
-        usage += _memory(len(store.values), store.field.width, family, writable=store in design.loadable)
+        if store.in_spram:
+            usage += Usage(sprams=spram_blocks(store))
+        else:
+            usage += _memory(len(store.values), store.field.width, family, writable=store in design.loadable)
     if isinstance(design, LayersDesign):
-        return sum((_folded_layer(stage, family) for stage in design.stages), usage)
+        return usage + _folded(design.folding, family, dsps=dsps and chip.capacity.dsps > 0)
     if isinstance(design, WiredDesign | AnnealerDesign):
         return usage + Usage(wired_luts(design.layout, registers_are_free=family.lut_rams))
     if isinstance(design, HopfieldDesign):
@@ -90,23 +95,21 @@ def _fabric(design: FabricDesign, family: Family) -> Usage:
     return usage
 
 
-def _folded_layer(stage: LayerStage, family: Family) -> Usage:
-    input_bits = stage.inputs.bits
-    weight_bits = stage.weights.field.bits
-    luts = stage.sum_bits * (stage.groups * stage.lanes + 2 * stage.lanes + 8)
-    signed_input_bits = input_bits if stage.inputs.signed else input_bits + 1
-    if signed_input_bits + weight_bits < _LEAST_DSP_BITS or min(input_bits, weight_bits) < 2:
-        return Usage(luts + 2 * stage.lanes * input_bits * weight_bits)
-    dsps_per_lane = ceil_div(input_bits, family.dsp_bits) * ceil_div(weight_bits, family.dsp_bits)
-    return Usage(luts, dsps=stage.lanes * dsps_per_lane)
+def _folded(folding: Folding, family: Family, *, dsps: bool) -> Usage:
+    usage = Usage(folded_luts(folding))
+    usage += _memory(folding.buffer_words, folding.buffered.width, family, writable=True)
+    for count, left_bits, right_bits in multipliers(folding):
+        if dsps and left_bits + right_bits >= _LEAST_DSP_BITS and min(left_bits, right_bits) > NARROW_BITS:
+            usage += Usage(
+                dsps=count * ceil_div(left_bits - 1, family.dsp_bits) * ceil_div(right_bits - 1, family.dsp_bits)
+            )
+        else:
+            usage += Usage(2 * count * (left_bits - 1) * (right_bits - 1))
+    return usage
 
 
 def _pipelined_layer(stage: LayerStage, form: Form, family: Family) -> Usage:
-    """A constant weight costs about an adder for each digit of its shortest signed-digit form."""
-    weights = np.abs(stage.layer.weights.astype(np.int64))
-    adders = int(np.bitwise_count((3 * weights) ^ weights).sum())
-    luts_per_adder = stage.inputs.bits + 2 if form is Form.SHARED else 2 * stage.inputs.bits + 1
-    usage = Usage(adders * luts_per_adder + 4 * stage.sums.width)
+    usage = Usage(constant_luts(stage, form))
     if stage.table:  # each PE has a copy
         table = _memory(len(stage.table.values), stage.table.field.width, family, writable=False)
         usage += Usage(table.luts * stage.sums.count, table.brams * stage.sums.count)

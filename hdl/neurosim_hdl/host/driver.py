@@ -198,6 +198,21 @@ class BoardConnection(Driver):
         """
         return self.source.recall_on(self._loaded, self.ask, X, self._run_cycles)
 
+    def scores(self, X: ArrayLike) -> Array:
+        """Compute the sums of the last layer, on a core that was exported with `outputs="scores"`.
+
+        Parameters
+        ----------
+        X : array-like of shape (samples, features)
+            The samples.
+
+        Returns
+        -------
+        ndarray of shape (samples, PEs)
+            Real numbers, as a classifier's `decision_function` gives them.
+        """
+        return self.source.scores(self._loaded, self.ask, X)
+
     def solve(self, *, seed: int = 0, sweeps: int = 1000, replicas: int = 32) -> Minimum | Bipartition:
         """Anneal on the chip, and return the best of the replicas' last states.
 

@@ -1,15 +1,16 @@
 """Feed-forward recall: layers of McCulloch-Pitts PEs, in a row."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from neurosim.errors import InputError
-from neurosim.models.dense.chain import Readout
+from neurosim.models.dense.layers import Dense
 from neurosim_hdl.design import Core, Design
 from neurosim_hdl.frames import Values
-from neurosim_hdl.layers.folded import FoldedLayers
+from neurosim_hdl.layers.folded.core import FoldedLayers
 from neurosim_hdl.layers.layout import LayersLayout
 from neurosim_hdl.layers.pipelined import PipelinedLayers
 from neurosim_hdl.layers.stage import forward, last_sums
@@ -30,7 +31,11 @@ class LayersDesign(LayersLayout):
         What a response holds: the last layer's outputs, their signs, or the index of its greatest sum.
     form : {"pipelined", "shared", "folded"}, default="pipelined"
     lanes : int, default=16
-        In the folded form, the multipliers of the largest layer. The others get enough to keep up.
+        In the folded form, the most multipliers that it may have. All the layers share them.
+    sprams : int, default=0
+        In the folded form, how many of an iCE40's single-port RAMs may hold weights.
+    scores : bool, default=False
+        Respond with the last layer's sums, in place of the winner or the signs.
     """
 
     def circuit(self) -> Core[LayersLayout]:
@@ -41,7 +46,7 @@ class LayersDesign(LayersLayout):
         for stage, signals in forward(self.stages, requests["x"]):
             values[f"{stage.name}_sums"] = {"sum": signals.sums}
             values[f"{stage.name}_outputs"] = {"y": signals.outputs}
-        values["response"] = {"y": stage.results(signals), "winner": signals.sums.argmax(axis=1)}
+        values["response"] = {"y": stage.results(signals), "winner": signals.sums.argmax(axis=1), "score": signals.sums}
         expected = {name: frame.pack(values[name]) for name, frame in self.outputs.items()}
         return self.steps(requests, expected, self.worst_cycles)
 
@@ -55,27 +60,35 @@ class LayersDesign(LayersLayout):
         """Random weights; and in a small core the most negative ones, which fill the accumulators."""
         if self.pipelined:
             return []
-        random = replace(self, layers=tuple(stage.with_random_weights(rng) for stage in self.stages))
-        designs = [random._with_tied_winner(rng) if self.readout is Readout.WINNER else random]
+        random = self._with_layers([stage.with_random_weights(rng) for stage in self.stages])
+        designs = [random._with_tied_winner(rng) if self.finds_winner else random]
         if sum(layer.weights.size for layer in self.layers) <= _SMALL:
-            designs.append(replace(self, layers=tuple(stage.with_extreme_weights() for stage in self.stages)))
+            designs.append(self._with_layers([stage.with_extreme_weights() for stage in self.stages]))
         return designs
 
     def reloaded(self, other: Design) -> Self:
         if self.pipelined:
             return super().reloaded(other)
-        if not (
-            isinstance(other, LayersDesign) and other.readout == self.readout and len(other.layers) == len(self.layers)
+        if (
+            not isinstance(other, LayersDesign)
+            or other.readout != self.readout
+            or len(other.layers) != len(self.layers)
         ):
             raise InputError("the model differs from this core in kind or in depth; export it again")
-        for ours, theirs in zip(self.stages, other.stages, strict=True):
+        for ours, theirs in zip(self.stages, replace(other, scores=self.scores).stages, strict=True):
             for name, built in ours.hardwired.items():
                 if built != theirs.hardwired[name]:
                     raise InputError(
                         f"{ours.name}: the model's {name} differs from the core's; train with the same sizes "
                         "and formats, or export it again"
                     )
-        return replace(self, layers=other.layers)
+            if ours.one_bit and not theirs.layer.bipolar:
+                raise InputError(f"{ours.name}: this core's weights are -1 or +1, and the model has others; export it")
+        return self._with_layers(other.layers)
+
+    def _with_layers(self, layers: Sequence[Dense]) -> Self:
+        """This very circuit, with other numbers in its memories."""
+        return replace(self, layers=tuple(layers), one_bit=tuple(stage.one_bit for stage in self.stages))
 
     def _with_tied_winner(self, rng: np.random.Generator) -> Self:
         """Copy the weights of the PE that wins most often to its neighbour, so that the two tie whenever it wins."""
@@ -85,5 +98,6 @@ class LayersDesign(LayersLayout):
         *earlier, last = self.layers
         columns = np.arange(len(last.biases))
         columns[winner - 1] = winner
-        tied = replace(last, weights=last.weights[:, columns], biases=last.biases[columns])
-        return replace(self, layers=(*earlier, tied))
+        gains = None if last.gains is None else last.gains[columns]
+        tied = replace(last, weights=last.weights[:, columns], biases=last.biases[columns], gains=gains)
+        return self._with_layers([*earlier, tied])

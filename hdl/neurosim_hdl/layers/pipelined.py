@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import Component, In, Out
 
 from neurosim_hdl.circuits import delayed, exceeds, later, named, total
 from neurosim_hdl.design import Core, Form
@@ -12,6 +13,7 @@ from neurosim_hdl.layers.adders import SignedValue, shared_products
 from neurosim_hdl.layers.layout import LayersLayout
 from neurosim_hdl.layers.neuron import activate, activation_cycles
 from neurosim_hdl.layers.stage import LayerStage
+from neurosim_hdl.stores import MemoryImage
 
 
 class PipelinedLayers(Core[LayersLayout]):
@@ -23,39 +25,111 @@ class PipelinedLayers(Core[LayersLayout]):
         advance = named(m, ~self.response.valid | self.response.ready, "go")
         m.d.comb += self.request.ready.eq(advance)
 
-        inputs = stages[0].inputs.split(self.request.payload)
-        values = [named(m, value, f"x_{number}") for number, value in enumerate(inputs)]
-        valid = self.request.valid
+        units: list[ConstantLayer | Tournament] = []
         for stage in stages:
-            values, valid = self._layer(m, stage, values, valid, advance)
+            m.submodules[stage.name] = layer = ConstantLayer(stage, self.design.form)
+            self.show(m, f"{stage.name}_sums", layer.sums, layer.sums_valid & advance)
             if stage is not stages[-1]:
-                self.show(m, f"{stage.name}_outputs", _word(values, stage.outputs), valid & advance)
+                self.show(m, f"{stage.name}_outputs", layer.outputs, layer.outputs_valid & advance)
+            units.append(layer)
+        if self.design.finds_winner:
+            m.submodules.argmax = tournament = Tournament(stages[-1].sums)
+            units.append(tournament)
 
-        if stages[-1].transfer is None:
-            answer, rounds = _argmax(m, values, advance)
-            valid = later(m, valid, rounds, "winner", advance)
-        else:
-            answer = _word(values, stages[-1].outputs)
-        m.d.comb += self.response.payload.eq(answer)
+        word = self.request.payload
+        valid = self.request.valid
+        for unit in units:
+            m.d.comb += unit.advance.eq(advance)
+            m.d.comb += unit.inputs.eq(word)
+            m.d.comb += unit.inputs_valid.eq(valid)
+            word = unit.outputs
+            valid = unit.outputs_valid
+        m.d.comb += self.response.payload.eq(word)
         m.d.comb += self.response.valid.eq(valid)
         return m
 
-    def _layer(
-        self, m: Module, stage: LayerStage, inputs: list[Value], valid: Value, advance: Value
-    ) -> tuple[list[Value], Value]:
-        """The layer's outputs, and whether they are valid."""
-        if self.design.form is Form.SHARED:
+
+class ConstantLayer(Component):
+    """A layer with a circuit for each PE, and its weights wired in.
+
+    Ports
+    -----
+    advance : in
+        While it is low, everything is held.
+    inputs, inputs_valid : in
+    sums, sums_valid : out
+    outputs, outputs_valid : out
+    """
+
+    def __init__(self, stage: LayerStage, form: Form) -> None:
+        self.stage = stage
+        self.form = form
+        super().__init__(
+            {
+                "advance": In(1),
+                "inputs": In(stage.inputs.width),
+                "inputs_valid": In(1),
+                "sums": Out(stage.sums.width),
+                "sums_valid": Out(1),
+                "outputs": Out(stage.outputs.width),
+                "outputs_valid": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        stage = self.stage
+        advance = self.advance
+        inputs = [named(m, value, f"x_{number}") for number, value in enumerate(stage.inputs.split(self.inputs))]
+        if self.form is Form.SHARED:
             products, cycles = shared_products(m, stage.layer.weights, stage.inputs, inputs, advance, stage.name)
         else:
             products = _plain_products(m, stage, inputs)
             cycles = 0
+        if stage.gains:
+            products = _apply_gains(m, stage.gains, products)
         sums = _add_biases(m, stage, products, advance)
-        sums_valid = later(m, valid, cycles + 1, f"{stage.name}_sum", advance)
-        self.show(m, f"{stage.name}_sums", Cat(sums), sums_valid & advance)
+        m.d.comb += self.sums.eq(Cat(sums))
+        m.d.comb += self.sums_valid.eq(later(m, self.inputs_valid, cycles + 1, "sum", advance))
 
         table = stage.table.place(m) if stage.table else None
-        outputs = [activate(m, stage, pe_sum, table, advance, f"{stage.name}_pe{pe}") for pe, pe_sum in enumerate(sums)]
-        return outputs, later(m, sums_valid, activation_cycles(stage), f"{stage.name}_output", advance)
+        outputs = [activate(m, stage, pe_sum, table, advance, f"pe{pe}") for pe, pe_sum in enumerate(sums)]
+        m.d.comb += self.outputs.eq(_word(outputs, stage.outputs))
+        m.d.comb += self.outputs_valid.eq(later(m, self.sums_valid, activation_cycles(stage), "output", advance))
+        return m
+
+
+class Tournament(Component):
+    """Finds the index of the greatest sum by knock-out, one round in a cycle. The lower index wins a tie.
+
+    Ports
+    -----
+    advance : in
+        While it is low, everything is held.
+    inputs, inputs_valid : in
+        The sums.
+    outputs, outputs_valid : out
+        The index.
+    """
+
+    def __init__(self, sums: Field) -> None:
+        self.sums = sums
+        super().__init__(
+            {
+                "advance": In(1),
+                "inputs": In(sums.width),
+                "inputs_valid": In(1),
+                "outputs": Out(Field.index("winner", sums.count).bits),
+                "outputs_valid": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        winner, rounds = _argmax(m, self.sums.split(self.inputs), self.advance)
+        m.d.comb += self.outputs.eq(winner)
+        m.d.comb += self.outputs_valid.eq(later(m, self.inputs_valid, rounds, "winner", self.advance))
+        return m
 
 
 def _word(values: list[Value], field: Field) -> Value:
@@ -75,7 +149,7 @@ def _plain_products(m: Module, stage: LayerStage, inputs: list[Value]) -> list[S
     weights = stage.weights.place(m)
     rows = []
     for address in range(len(inputs)):
-        word = _constant(m, weights, address, f"{stage.name}_weights_from")
+        word = _constant(m, weights, address, "weights_from")
         rows.append(stage.weights.field.split(word))
     products = []
     for column in zip(*rows, strict=True):
@@ -84,13 +158,22 @@ def _plain_products(m: Module, stage: LayerStage, inputs: list[Value]) -> list[S
     return products
 
 
+def _apply_gains(m: Module, store: MemoryImage, products: list[SignedValue]) -> list[SignedValue]:
+    gains = store.place(m)
+    scaled = []
+    for pe, product in enumerate(products):
+        (gain,) = store.field.split(_constant(m, gains, pe, "gain"))
+        scaled.append(SignedValue(product.sign, product.value * gain))
+    return scaled
+
+
 def _add_biases(m: Module, stage: LayerStage, products: list[SignedValue], advance: Value) -> list[Value]:
     biases = stage.biases.place(m)
     sums = []
     for pe, product in enumerate(products):
-        (stored_bias,) = stage.biases.field.split(_constant(m, biases, pe, f"{stage.name}_bias"))
+        (stored_bias,) = stage.biases.field.split(_constant(m, biases, pe, "bias"))
         bias = stored_bias.shift_left(stage.layer.bias_shift)
-        pe_sum = Signal(stage.sums.shape, name=f"{stage.name}_pe{pe}_sum", reset_less=True)
+        pe_sum = Signal(stage.sums.shape, name=f"pe{pe}_sum", reset_less=True)
         with m.If(advance):
             m.d.sync += pe_sum.eq(bias + product.value if product.sign > 0 else bias - product.value)
         sums.append(pe_sum)
@@ -103,7 +186,7 @@ class _Contender(NamedTuple):
 
 
 def _argmax(m: Module, values: list[Value], advance: Value) -> tuple[Value, int]:
-    """A knock-out tournament, one round a cycle; the lower index wins a tie. Returns the index and the rounds."""
+    """The index of the winner, and the rounds that it took."""
     contenders = [_Contender(value, Const(pe)) for pe, value in enumerate(values)]
     rounds = 0
     while len(contenders) > 1:

@@ -1,6 +1,7 @@
 """Models that recall through a chain of layers: perceptrons, backprop and imported networks."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
+from neurosim.fixed.rounding import Mode
 from neurosim.models.dense.chain import Readout
 from neurosim.models.dense.layers import Dense, LayerSignals
 from neurosim_hdl.design import Design, Form
@@ -18,6 +20,12 @@ from neurosim_hdl.source import STORED, Source
 
 CONSTANTS = limits.Limit(2**15, "constant weights in a core", "use form='folded'")
 _MOST_PIPELINED = 1024  # weights; past this a multiplier for each fits few boards
+_USUAL_WORD_BITS = 128  # of a folded core's RAMs; narrow numbers fill it with more lanes
+
+
+class Outputs(Mode):
+    ANSWER = "answer"  # as the model's readout has it: the winner, the signs or the values
+    SCORES = "scores"  # the sums that the winner or the signs would be read from
 
 
 class LayersSource(Source):
@@ -27,21 +35,43 @@ class LayersSource(Source):
     readout: Readout
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        folded = "lanes" in given or self._weight_count > _MOST_PIPELINED
+        folded = "lanes" in given or "sprams" in given or self._weight_count > _MOST_PIPELINED
         form = Form(given.get("form", Form.FOLDED if folded else Form.PIPELINED))
-        if form is Form.FABRIC:
-            raise InputError("the fabric is for a Network; drop the form, or export model.network(x)")
+        if form in (Form.FABRIC, Form.WIRED):
+            raise InputError(f"the {form} form is for a Network; drop the form, or export model.network(x)")
         if form is not Form.FOLDED and "lanes" in given:
             raise InputError(f"the {form} form has no lanes; drop them, or use form='folded'")
+        options: dict[str, Any] = {"form": str(form)}
         if form is Form.FOLDED:
-            return {"form": str(form), "lanes": DEFAULT_LANES}
-        return {"form": str(form)}
+            widest = max(max(layer.weight_bits, layer.input_format.bits) for layer in self.layers)
+            options |= {"lanes": max(DEFAULT_LANES, _USUAL_WORD_BITS // widest), "sprams": 0}
+        if "outputs" in given:
+            options["outputs"] = str(Outputs(given["outputs"]))
+        return options
 
-    def design(self, options: Mapping[str, Any]) -> Design:
+    def design(self, options: Mapping[str, Any]) -> LayersDesign:
         form = Form(options["form"])
         limit = STORED if form is Form.FOLDED else CONSTANTS
         limit.check(self._weight_count)
-        return LayersDesign(tuple(self.layers), self.readout, form, options.get("lanes", DEFAULT_LANES))
+        lanes = options.get("lanes", DEFAULT_LANES)
+        scores = options.get("outputs") == Outputs.SCORES
+        return LayersDesign(tuple(self.layers), self.readout, form, lanes, options.get("sprams", 0), scores)
+
+    def decode(self, responses: Values, X: Any) -> Array:
+        """A core that gives scores leaves the last step to the host."""
+        if "score" not in responses:
+            return self.answers(responses["winner"][:, 0] if "winner" in responses else responses["y"])
+        sums = responses["score"]
+        return self.answers(sums.argmax(axis=1) if self.readout is Readout.WINNER else (sums > 0).astype(np.int64))
+
+    @abstractmethod
+    def answers(self, readout: Array) -> Array:
+        """What `recall` returns, from the winners, the sign bits or the stored outputs."""
+
+    def scores(self, design: Design, ask: Callable[[Values], Values], X: Any) -> Array:
+        if not (isinstance(design, LayersDesign) and design.gives_sums):
+            return super().scores(design, ask, X)
+        return np.asarray(ask(self.encode(X))["score"] * 2.0 ** -self.layers[-1].sum_fraction)
 
     @property
     def _weight_count(self) -> int:
@@ -62,11 +92,10 @@ class ChainSource(LayersSource):
     def encode(self, X: Any) -> Values:
         return {"x": self.model.stored_inputs(X)}
 
-    def decode(self, responses: Values, X: Any) -> Array:
-        if self.readout is Readout.WINNER:
-            return np.asarray(self.model.answers(responses["winner"][:, 0]))
-        last = LayerSignals(responses["y"], responses["y"], 0)  # a sign bit reads as its sum does
-        return np.asarray(self.model.answers(self.chain.read(last)))
+    def answers(self, readout: Array) -> Array:
+        if self.readout is Readout.VALUES:
+            readout = self.chain.read(LayerSignals(readout, readout, 0))
+        return np.asarray(self.model.answers(readout))
 
     def recall(self, X: Any) -> Array:
         return np.asarray(self.model.predict(X))

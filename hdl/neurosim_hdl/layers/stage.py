@@ -9,19 +9,22 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.models.dense.layers import Dense, LayerSignals, Transfer
-from neurosim_hdl.frames import Field, ceil_div
-from neurosim_hdl.stores import MemoryImage, row_note
+from neurosim_hdl.frames import Field
+from neurosim_hdl.stores import MemoryImage
 
 
 @dataclass(frozen=True, eq=False)
 class LayerStage:
-    """One layer as a core holds it. `transfer` is None if only its sums are wanted."""
+    """One layer as a core holds it.
+
+    `transfer` is None if only its sums are wanted. With `one_bit`, the core takes only weights of -1 and +1.
+    """
 
     name: str
     layer: Dense
     transfer: Transfer | None
-    lanes: int
     sum_bits: int
+    one_bit: bool = False
 
     @property
     def inputs(self) -> Field:
@@ -40,16 +43,38 @@ class LayerStage:
         return Field.of("y", self.sums.count, self.layer.output_format)
 
     @property
-    def groups(self) -> int:
-        """The words of weights that each input meets."""
-        return ceil_div(self.sums.count, self.lanes)
+    def weight(self) -> Field:
+        """A weight, as a multiplier takes it."""
+        return Field.of("w", 1, self.layer.weight_format)
+
+    @property
+    def stored_weight(self) -> Field:
+        """A weight, as a RAM holds it."""
+        return Field("w") if self.one_bit else self.weight
+
+    @property
+    def weight_label(self) -> str:
+        return "one-bit" if self.one_bit else str(self.layer.weight_format)
+
+    @property
+    def extreme_products(self) -> list[int]:
+        """The products of the least and the greatest input with the least and the greatest weight."""
+        weights = (-1, 1) if self.one_bit else (self.weight.low, self.weight.high)
+        return [value * weight for value in (self.inputs.low, self.inputs.high) for weight in weights]
 
     @cached_property
     def weights(self) -> MemoryImage:
-        spare_lanes = self.groups * self.lanes - self.sums.count
-        values = np.pad(self.layer.weights, ((0, 0), (0, spare_lanes)))
-        note = row_note(f"the weights ({self.layer.weight_format}) from input i", self.lanes, self.groups)
-        return MemoryImage(Field.of(f"{self.name}_weights", self.lanes, self.layer.weight_format), values, note)
+        note = f"Word i holds the weights ({self.layer.weight_format}) from input i to each PE."
+        field = Field.of(f"{self.name}_weights", self.sums.count, self.layer.weight_format)
+        return MemoryImage(field, self.layer.weights, note)
+
+    @cached_property
+    def gains(self) -> MemoryImage | None:
+        layer = self.layer
+        if layer.gains is None or layer.gain_format is None:
+            return None
+        note = f"Word j is the gain ({layer.gain_format}) that multiplies the products of PE j."
+        return MemoryImage(Field.of(f"{self.name}_gains", 1, layer.gain_format), layer.gains, note)
 
     @cached_property
     def biases(self) -> MemoryImage:
@@ -76,23 +101,32 @@ class LayerStage:
             "input format": str(layer.input_format),
             "weight format": str(layer.weight_format),
             "bias format": str(layer.bias_format),
+            "gain format": str(layer.gain_format),
             "activation": (self.transfer, net_format, table_words),
         }
 
     def with_random_weights(self, rng: np.random.Generator) -> Dense:
-        weights = self.weights.field.random(rng, self.layer.weights.shape)
-        biases = self.biases.field.random(rng, self.layer.biases.shape)
-        return replace(self.layer, weights=weights, biases=biases)
+        layer = self.layer
+        weights = self.stored_weight.random(rng, layer.weights.shape)
+        biases = self.biases.field.random(rng, layer.biases.shape)
+        gains = self.gains.field.random(rng, layer.biases.shape) if self.gains else None
+        return replace(layer, weights=2 * weights - 1 if self.one_bit else weights, biases=biases, gains=gains)
 
     def with_extreme_weights(self) -> Dense:
-        """The layer with the weights and biases that are furthest from zero."""
-        weights = np.full_like(self.layer.weights, self.weights.field.low or self.weights.field.high)
-        biases = np.full_like(self.layer.biases, self.biases.field.low or self.biases.field.high)
-        return replace(self.layer, weights=weights, biases=biases)
+        """The layer with the weights, biases and gains that are furthest from zero."""
+        layer = self.layer
+        weights = np.full_like(layer.weights, -1 if self.one_bit else _furthest(self.weight))
+        biases = np.full_like(layer.biases, _furthest(self.biases.field))
+        gains = np.full_like(layer.biases, _furthest(self.gains.field)) if self.gains else None
+        return replace(layer, weights=weights, biases=biases, gains=gains)
 
     def results(self, signals: LayerSignals) -> Array:
         """What the stage gives, which for a last layer may be only the signs of its sums."""
         return signals.sums > 0 if self.transfer is Transfer.STEP else signals.outputs
+
+
+def _furthest(field: Field) -> int:
+    return field.low or field.high
 
 
 def forward(stages: Sequence[LayerStage], inputs: Array) -> Iterator[tuple[LayerStage, LayerSignals]]:
@@ -109,8 +143,8 @@ def last_sums(stages: Sequence[LayerStage], inputs: Array) -> Array:
 
 def sum_bounds(layer: Dense) -> tuple[int, int]:
     """The least and the greatest sum that these very weights can give."""
-    at_low = layer.weights * layer.input_format.low
-    at_high = layer.weights * layer.input_format.high
+    at_low = layer.effective_weights * layer.input_format.low
+    at_high = layer.effective_weights * layer.input_format.high
     biases = layer.biases << layer.bias_shift
     least = np.minimum(at_low, at_high).sum(axis=0) + biases
     greatest = np.maximum(at_low, at_high).sum(axis=0) + biases

@@ -88,8 +88,8 @@ class ThresholdLayers(LayersSource):
     def encode(self, X: Any) -> Values:
         return {"x": stored_inputs(self.plan, self.input.name, rows_of(X, self.input.size))}
 
-    def decode(self, responses: Values, X: Any) -> Array:
-        return self.last.output.real(np.where(responses["y"], self.last.constants.high, self.last.constants.low))
+    def answers(self, readout: Array) -> Array:
+        return self.last.output.real(np.where(readout, self.last.constants.high, self.last.constants.low))
 
     def recall(self, X: Any) -> Array:
         """Run the network on `X`. Its own input table is played first, so that lowering chooses the same formats."""
@@ -108,7 +108,7 @@ class ThresholdLayers(LayersSource):
         return self.word.real(np.vstack([own, drawn]))
 
     def describe(self) -> str:
-        low_level, high_level = self.decode({"y": np.array([0, 1])}, None)
+        low_level, high_level = self.answers(np.array([0, 1]))
         return (
             f"`x` is the network's input in steps of {self.word.unit}, from {self.low} to {self.high}.\n"
             f"A bit of `y` is 0 for the level {low_level:g}, and 1 for {high_level:g}.\n"

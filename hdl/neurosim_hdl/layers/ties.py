@@ -216,7 +216,7 @@ def _splices(
 
     centre_sums = last.layer.apply(hidden_outputs[:1]).sums
     centre_gap = int(tie.margins(centre_sums).gaps[0])
-    changes = (hidden_outputs - hidden_outputs[0]) * tie.gap_weights(last.layer.weights, centre_sums[0])
+    changes = (hidden_outputs - hidden_outputs[0]) * tie.gap_weights(last.layer.effective_weights, centre_sums[0])
     active = np.flatnonzero(changes.any(axis=0))
     half = rng.permutation(active)[::2]
     half_change = changes[:, half].sum(axis=1)

@@ -37,7 +37,7 @@ def probing_inputs(stages: Sequence[LayerStage], rng: np.random.Generator, each_
 def _extremes(first: LayerStage, count: int) -> Array:
     """All inputs high, all low, and those that drive the `count` heaviest PEs furthest up and down."""
     field = first.inputs
-    weights = first.layer.weights
+    weights = first.layer.effective_weights
     heaviest = np.argsort(-np.abs(weights).sum(axis=0))[:count]
     excitatory = weights.T[heaviest] > 0
     return np.vstack(
@@ -66,7 +66,7 @@ def _aim_at_halfway(layer: Dense, inputs: Array, rng: np.random.Generator) -> No
     step = 1 << max(layer.net_shift, 0)
     for row, sums in zip(inputs, layer.apply(inputs).sums, strict=True):
         source, pe = rng.integers(layer.weights.shape)
-        move = _solve_congruence(int(layer.weights[source, pe]), step // 2 - int(sums[pe]), step)
+        move = _solve_congruence(int(layer.effective_weights[source, pe]), step // 2 - int(sums[pe]), step)
         if move is None:
             continue
         moved = int(row[source]) + move

@@ -89,8 +89,7 @@ def test_the_pace_is_that_of_the_verilog(design, tmp_path):
     seen = check(design, tmp_path, steps, stalls=False).seen
     ends = [tick for _, tick in seen["response"]][design.response.beats - 1 :: design.response.beats]
     assert simulated_pace(design, steps).interval == (ends[-1] - ends[0]) / 3
-    taking = 0 if design.top == "hopfield" else design.stages[0].groups - 1  # a word is read before it is taken
-    assert simulated_pace(design, steps).latency == ends[0] - seen["request"][0][1] + taking
+    assert simulated_pace(design, steps).latency == ends[0] - seen["request"][0][1]
 
 
 def test_the_command_prints_the_report(bundle, quick_tools, capsys):

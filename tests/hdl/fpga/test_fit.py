@@ -25,7 +25,7 @@ def test_lanes_shrink_until_the_rams_suffice():
     [
         ((4, 3), "icebreaker", {"form": "pipelined"}),
         ((16, 8), "icebreaker", {"form": "shared"}),
-        ((64, 16), "icebreaker", {"form": "folded", "lanes": 8}),  # it has eight DSPs
+        ((64, 16), "icebreaker", {"form": "folded", "lanes": 8, "sprams": 0}),  # it has eight DSPs
         ((64, 16), "ulx3s-85f", {"form": "pipelined"}),
     ],
 )

@@ -1,0 +1,1 @@
+"""The folded form: all layers take turns at one row of multipliers."""
