@@ -21,7 +21,7 @@ from neurosim.fixed.format import Fixed
 from neurosim.models.dense.layers import Dense
 from neurosim_hdl.circuits import delayed, index_of, named
 from neurosim_hdl.design import Core
-from neurosim_hdl.fpga.chips import ECP5_45F
+from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.flow import Implementation
 from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.layers.design import LayersDesign
@@ -128,7 +128,7 @@ class Registered(wiring.Component):
 def cost(sources: list[Path], constants: bool, route: bool) -> Cost:
     """Of the module `top`. Packing fixes the LUTs; only the clock rate needs `route`."""
     with tempfile.TemporaryDirectory() as scratch:
-        run = Implementation(ECP5_45F, Path(scratch))
+        run = Implementation(BOARDS["ulx3s-45f"].chip, Path(scratch))
         run.synthesise(sources, "top", constants=constants)
         usage = run.usage()
         return Cost(usage.luts, usage.brams, run.route(120) if route else 0)

@@ -11,9 +11,20 @@ from neurosim.files.reading import PathLike
 from neurosim.files.saved import load
 from neurosim_hdl.choose import Exportable, source_of
 from neurosim_hdl.design import Design
-from neurosim_hdl.fpga.boards import Target
-from neurosim_hdl.manifest import LINK_SETTINGS, MANIFEST, MODEL, LinkSettings, Manifest, read_manifest, read_record
+from neurosim_hdl.fpga.boards import board_named
+from neurosim_hdl.fpga.target import Target
+from neurosim_hdl.manifest import (
+    BOARD_FILE,
+    LINK_SETTINGS,
+    MANIFEST,
+    MODEL,
+    LinkSettings,
+    Manifest,
+    read_manifest,
+    read_record,
+)
 from neurosim_hdl.source import Source
+from neurosim_hdl.write_bundle import is_as_exported
 
 
 @dataclass(frozen=True)
@@ -124,10 +135,13 @@ class Bundle:
                 "tang-nano-9k or another"
             )
         link = self.link
+        board_file = self.file(BOARD_FILE) if BOARD_FILE in self.manifest.files else None
+        if board_file and not is_as_exported(self.folder, BOARD_FILE):
+            raise InputError(f"{board_file}: has been edited; to use it, export again with it as the --board")
         with at(self.folder):
             if link.mhz is None or link.baud is None:
                 raise InputError(f"{LINK_SETTINGS} has no clock or no baud rate; export again")
-            return Target.of(self.manifest.board, link.mhz, link.baud)
+            return Target.of(board_file or board_named(self.manifest.board).name, link.mhz, link.baud)
 
     def design_for(self, model: Exportable, seed: int | None = None) -> Design:
         """Fit another model's weights into this core.

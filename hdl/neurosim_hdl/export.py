@@ -14,8 +14,8 @@ from neurosim.network.network import Network
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.choose import Exportable, source_of
 from neurosim_hdl.design import Design
-from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.fit import fitting_options
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import PacketSizes
 from neurosim_hdl.manifest import MODEL, VERSION, Manifest, record_text
 from neurosim_hdl.names import checked_name
@@ -33,7 +33,7 @@ def export(
     folder: PathLike,
     *,
     name: str | None = None,
-    board: str | None = None,
+    board: PathLike | None = None,
     mhz: float | None = None,
     baud: int | None = None,
     force: bool = False,
@@ -53,12 +53,14 @@ def export(
     name : str, optional
         The name of the top module, which its files, submodules and wrappers take too. The default is the kind of
         core, such as "layers". Cores with different names can stand in one design.
-    board : str, optional
+    board : str or path, optional
         "icebreaker", "ulx3s-12f", "ulx3s-25f", "ulx3s-45f", "ulx3s-85f", "tang-nano-9k", "arty-a7-35" or
-        "arty-a7-100". Options that are not given are chosen to fit it, and the bundle can be built.
+        "arty-a7-100"; or the TOML file of your own board, as `docs/fpga.md` describes it. Options that are not given
+        are chosen to fit it, and the bundle can be built.
     mhz : float, optional
-        The most that the core's clock may be. The board's oscillator is divided by the power of two that
-        first gives this or less. By default the core runs from the oscillator, or at 25 MHz on an Arty.
+        The most that the core's clock may be. Up to the board's oscillator, that is divided by the power of two
+        that first gives this or less. Above it, the chip's PLL makes the fastest clock that it can, up to this.
+        By default the oscillator is divided to 27 MHz or less.
     baud : int, optional
         The rate of the board's serial line; 115,200 by default. Both the clock and the board's USB bridge
         must be able to make it. Every board can make 1,000,000 at its default clock.

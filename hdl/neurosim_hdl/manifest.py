@@ -13,6 +13,7 @@ from neurosim_hdl.names import NAME_PATTERN
 MANIFEST = "bundle.json"
 MODEL = "model.npz"
 LINK_SETTINGS = "wrappers/link.json"
+BOARD_FILE = "board/board.toml"
 VERSION = 1
 
 RecordType = TypeVar("RecordType")
@@ -43,7 +44,7 @@ class Manifest(_BundleVersion, forbid_unknown_fields=True):
     files : list of str
         The files that the export wrote, relative to the bundle.
     board : str or None
-        The board that it was exported for.
+        The name of the board that it was exported for. A board file's copy is among the `files`.
     core : str or None
         The kind of core, such as "layers", if it was given a name. Otherwise `top` is its kind.
     """

@@ -8,7 +8,7 @@ from pathlib import Path
 from neurosim.errors import InputError
 from neurosim.files.atomic_write import replacing
 from neurosim.files.inputs import refuse_input, release_input
-from neurosim_hdl.manifest import MANIFEST, MODEL, Manifest, read_manifest, record_text
+from neurosim_hdl.manifest import BOARD_FILE, MANIFEST, MODEL, Manifest, read_manifest, record_text
 
 CHECKSUMS = "SHA256SUMS"
 
@@ -41,10 +41,11 @@ def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes], *
     _refuse_obstacles(folder, pending, earlier)
     if not overwrite:
         _refuse_edits(folder, pending, earlier)
-    if MODEL in earlier and _content(folder / MODEL) == pending[MODEL]:
-        # It may be the very file that is being exported.
-        earlier.remove(MODEL)
-        del pending[MODEL]
+    for name in earlier & pending.keys() & {MODEL, BOARD_FILE}:
+        content = _content(folder / name)
+        if content and pending[name] in _versions(content):  # it may be the very file that the export was given
+            earlier.remove(name)
+            del pending[name]
     for name in earlier:
         refuse_input(folder / name)
     with ExitStack() as drafts:
@@ -66,15 +67,12 @@ def _refuse_obstacles(folder: Path, files: Mapping[str, bytes], earlier: set[str
 def _refuse_edits(folder: Path, files: Mapping[str, bytes], earlier: set[str]) -> None:
     """Refuse to replace or remove a file that is neither as it was exported nor as it is about to be."""
     checksums = _content(folder / CHECKSUMS)
-    recorded = checksums.splitlines() if checksums else []
     edited = []
     for name in sorted(earlier - {MANIFEST, CHECKSUMS}):
         content = _content(folder / name)
         if content is None:
             continue
-        versions = (content, content.replace(b"\r\n", b"\n"))  # Git on Windows changes line endings
-        as_exported = any(_checksum_line(name, version) in recorded for version in versions)
-        if not as_exported and files.get(name) not in versions:
+        if not is_as_exported(folder, name) and files.get(name) not in _versions(content):
             edited.append(name)
     if not edited:
         return
@@ -84,6 +82,18 @@ def _refuse_edits(folder: Path, files: Mapping[str, bytes], earlier: set[str]) -
     else:
         fault = f"has edits that an export would destroy, in {names}"
     raise InputError(f"{folder}: {fault}; choose another folder, or give --overwrite (overwrite=True in Python)")
+
+
+def is_as_exported(folder: Path, name: str) -> bool:
+    """Whether a file of a bundle has the checksum that the export recorded."""
+    recorded = (_content(folder / CHECKSUMS) or b"").splitlines()
+    content = _content(folder / name) or b""
+    return any(_checksum_line(name, version) in recorded for version in _versions(content))
+
+
+def _versions(content: bytes) -> tuple[bytes, bytes]:
+    """A file as it is, and as it was before Git on Windows changed its line endings."""
+    return content, content.replace(b"\r\n", b"\n")
 
 
 def _content(path: Path) -> bytes | None:

@@ -22,10 +22,12 @@ def export(
         str | None,
         typer.Option(
             help="Choose a form that fits this board, and add its pins: icebreaker, ulx3s-12f, -25f, -45f, "
-            "-85f, tang-nano-9k, arty-a7-35 or -100."
+            "-85f, tang-nano-9k, arty-a7-35, -100, or the .toml file of your own."
         ),
     ] = None,
-    mhz: Annotated[float | None, typer.Option(help="On a board: a slower clock, of at most this.")] = None,
+    mhz: Annotated[
+        float | None, typer.Option(help="On a board: the fastest clock of at most this, through the PLL if need be.")
+    ] = None,
     baud: Annotated[int | None, typer.Option(help="On a board: the serial rate, if not 115200.")] = None,
     form: Annotated[
         str | None, typer.Option(help="Layers: pipelined, shared or folded. Networks: also fabric or wired.")
@@ -104,7 +106,8 @@ def verify(
         bool | None, typer.Option(help="Try every input of up to 16 bits. The default is to, if it is quick.")
     ] = None,
     netlist: Annotated[
-        bool, typer.Option("--netlist", help="Synthesise for the iCE40, and simulate the netlist.")
+        bool,
+        typer.Option("--netlist", help="Simulate the netlist for the board's chip, or else an iCE40."),
     ] = False,
     port: Annotated[
         str | None, typer.Option(help="Check a programmed board on this serial port, or `simulator`.")

@@ -16,7 +16,7 @@ from neurosim_hdl.design import EXHAUSTIVE_BITS, Design
 from neurosim_hdl.script import Action, BenchStep
 from neurosim_sim.compare import Mismatch, SignalCheck, compare
 from neurosim_sim.connect import connect, replay
-from neurosim_sim.netlist import netlist_of
+from neurosim_sim.netlist import describe_netlist, netlist_of, simulated_chip
 from neurosim_sim.playback import Playback, play
 from neurosim_sim.simulated_port import SIMULATOR, cycles_on_pins
 from neurosim_sim.verification import Verification
@@ -132,7 +132,8 @@ def verify(
         Try every input, if there are up to 16 bits of it. By default it does so if that takes under 300,000
         cycles; for a netlist or a port, only up to 8 bits.
     netlist : bool, default=False
-        Check the core as synthesised for the iCE40. It needs the `fpga` extra.
+        Check the core as synthesised for its board's chip; for an iCE40 if it has no board, or an Arty. The result
+        says which, and what was left out. It needs the `fpga` extra.
     port : str or path, optional
         Check a programmed board on this serial port; or, with "simulator", the UART wrapper's pins.
     junit : str or path, optional
@@ -172,8 +173,9 @@ def verify(
             with connect(opened, port, load=False, simulator=simulator) as driver:
                 playback = replay(driver, plan.steps)
         elif netlist:
-            where = "as an iCE40 netlist"
-            with netlist_of(verilog, top, constants=design.pipelined) as gates:
+            chip = simulated_chip(opened)
+            where = f"as {describe_netlist(chip)}"
+            with netlist_of(verilog, top, constants=design.pipelined, chip=chip) as gates:
                 # Synthesis renames the memories, so only the streams are watched.
                 playback = play(design, plan.steps, gates, top=top, simulator=simulator, only=design.outputs, vcd=vcd)
         else:

@@ -5,11 +5,11 @@ import pytest
 
 import neurosim as ns
 from neurosim.cli.app import main
-from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.report import sources_of
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.driver import BoardConnection
 from neurosim_hdl.wrappers.files import BOARD_TOP
-from neurosim_sim.netlist import netlist_of
+from neurosim_sim.netlist import netlist_of, simulated_chip
 from neurosim_sim.simulated_port import SimulatedPort
 from tests.hdl.fpga.small_models import memory, threshold_network
 
@@ -49,6 +49,23 @@ def fabric():
 )
 def test_every_kind_of_core(thing, options, tmp_path):
     assert ns.verify(ns.export(thing(), tmp_path, **options), netlist=True).checked > 20
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("board", "family"), [("ulx3s", "an ECP5"), ("tang-nano-9k", "a Gowin")])
+def test_a_netlist_is_for_the_boards_family_and_says_what_it_leaves_out(board, family, tmp_path):
+    bundle = ns.export(threshold_network(4, 2), tmp_path / "folded", board=board, lanes=1)
+    assert f"as {family} netlist (without block RAMs and DSPs" in repr(ns.verify(bundle, netlist=True))
+
+    bundle = ns.export(memory(9, "s3/0"), tmp_path / "memory", board=board)
+    verilog = bundle.file("rtl/hopfield.v")
+    verilog.write_text(verilog.read_text().replace("3'sd1}", "3'sd0}", 1))
+    with pytest.raises(ns.CheckError, match=rf"{family} netlist .* FAILED at tick \d+, request 0: local.fields"):
+        ns.verify(bundle, netlist=True)
+
+
+def test_an_arty_gets_an_ice40s_netlist(tmp_path):
+    assert simulated_chip(ns.export(memory(2), tmp_path, board="arty")).name == "iCE40UP5K"
 
 
 @pytest.mark.full

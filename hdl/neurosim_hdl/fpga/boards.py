@@ -1,25 +1,13 @@
-"""The boards, and the clock and baud rate that a core gets on one."""
+"""The boards that are known by name."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
-from typing import Self
 
-from neurosim.arrays import whole_number
 from neurosim.errors import InputError, unknown
 from neurosim.network.plain import folded
-from neurosim_hdl.fpga import bridges, chips
+from neurosim_hdl.fpga import bridges, parts
 from neurosim_hdl.fpga.bridges import Bridge
 from neurosim_hdl.fpga.chips import Chip
 from neurosim_hdl.fpga.tools import ICEPROG, OPENFPGALOADER, Tool
-from neurosim_hdl.wrappers.line import LEAST_CYCLES_PER_BIT, PERIOD_BITS
-
-DEFAULT_BAUD = 115_200
-_USUAL_BAUDS = (3_000_000, 1_000_000, 500_000, DEFAULT_BAUD, 57_600, 9600, 2400)  # every clock can make one
-_DEFAULT_MOST_MHZ = 27  # a faster clock gains little, since the serial line is the bottleneck
-_DIVIDERS = (1, 2, 4, 8, 16, 32, 64)
-_POWER_ON_SECONDS = 20e-6  # an iCE40's block RAMs read as zero for the first 3 µs
-_BITS_TO_STOP = 9.5  # from the start bit's edge to the middle of the stop bit
-_MOST_SAMPLING_ERROR = 0.25  # of a bit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +22,8 @@ class Board:
         Outputs that the top module ties to 1.
     to_ram, to_flash : tuple of str
         The loader's arguments. `to_ram` is None if the board can only be loaded through its flash.
+    file_text : str or None
+        The board file that it was read from, if any.
     """
 
     name: str
@@ -43,20 +33,17 @@ class Board:
     bridge: Bridge
     pins: dict[str, str]
     held_high: tuple[str, ...] = ()
-    loader: Tool = OPENFPGALOADER
+    io_standard: str = "LVCMOS33"
+    loader: Tool | None = OPENFPGALOADER
     to_ram: tuple[str, ...] | None
     to_flash: tuple[str, ...]
-
-    @property
-    def clocks(self) -> dict[int, float]:
-        """Each divider of the oscillator, and the MHz that it gives, the fastest first."""
-        return {divider: self.oscillator_hz / 1e6 / divider for divider in _DIVIDERS}
+    file_text: str | None = None
 
 
 _ICEBREAKER = Board(
     name="icebreaker",
     title="iCEBreaker",
-    chip=chips.UP5K,
+    chip=parts.UP5K,
     oscillator_hz=12_000_000,
     bridge=bridges.FT2232H,
     pins={"clk": "35", "rx": "6", "tx": "9"},
@@ -70,7 +57,7 @@ _ICEBREAKER = Board(
 _ULX3S = Board(
     name="ulx3s-85f",
     title="ULX3S 85F",
-    chip=chips.ECP5_85F,
+    chip=parts.ecp5("LFE5U-85F", "CABGA381"),
     oscillator_hz=25_000_000,
     bridge=bridges.FT231X,
     pins={"clk": "G2", "rx": "M1", "tx": "L4", "wifi_gpio0": "L2", "wifi_gpio0_v316": "F1"},
@@ -81,7 +68,7 @@ _ULX3S = Board(
 _TANG_NANO = Board(
     name="tang-nano-9k",
     title="Tang Nano 9K",
-    chip=chips.GW1NR_9C,
+    chip=parts.gowin("GW1NR-9C", "GW1NR-LV9QN88PC6/I5"),
     oscillator_hz=27_000_000,
     bridge=bridges.BL702,
     pins={"clk": "52", "rx": "18", "tx": "17"},
@@ -91,7 +78,7 @@ _TANG_NANO = Board(
 _ARTY_35 = Board(
     name="arty-a7-35",
     title="Arty A7-35T",
-    chip=chips.XC7A35T,
+    chip=parts.XC7A35T,
     oscillator_hz=100_000_000,
     bridge=bridges.FT2232H,
     pins={"clk": "E3", "rx": "A9", "tx": "D10"},
@@ -102,7 +89,7 @@ _ARTY_100 = replace(
     _ARTY_35,
     name="arty-a7-100",
     title="Arty A7-100T",
-    chip=chips.XC7A100T,
+    chip=parts.XC7A100T,
     to_ram=("-b", "arty_a7_100t"),
     to_flash=("-b", "arty_a7_100t", "-f"),
 )
@@ -110,9 +97,9 @@ BOARDS = {
     board.name: board
     for board in (
         _ICEBREAKER,
-        replace(_ULX3S, name="ulx3s-12f", title="ULX3S 12F", chip=chips.ECP5_12F),
-        replace(_ULX3S, name="ulx3s-25f", title="ULX3S 25F", chip=chips.ECP5_25F),
-        replace(_ULX3S, name="ulx3s-45f", title="ULX3S 45F", chip=chips.ECP5_45F),
+        replace(_ULX3S, name="ulx3s-12f", title="ULX3S 12F", chip=parts.ecp5("LFE5U-12F", "CABGA381")),
+        replace(_ULX3S, name="ulx3s-25f", title="ULX3S 25F", chip=parts.ecp5("LFE5U-25F", "CABGA381")),
+        replace(_ULX3S, name="ulx3s-45f", title="ULX3S 45F", chip=parts.ecp5("LFE5U-45F", "CABGA381")),
         _ULX3S,
         _TANG_NANO,
         _ARTY_35,
@@ -131,64 +118,5 @@ def board_named(name: str) -> Board:
     for spelling, key in spellings.items():
         if folded(spelling) == folded(str(name)):
             return BOARDS[key]
-    raise unknown("board", name, BOARDS)
-
-
-@dataclass(frozen=True)
-class Target:
-    """A board, with its oscillator divided by a power of two, and a baud rate that both ends of the line can make."""
-
-    board: Board
-    divider: int
-    baud: int
-
-    def __post_init__(self) -> None:
-        if self.makes(self.baud):
-            return
-        if self.board.bridge.true_baud(self.baud) is None:
-            culprit = f"the {self.board.title}'s USB bridge, the {self.board.bridge.name},"
-        else:
-            culprit = f"a clock of {self.mhz:g} MHz"
-        rates = [rate for rate in _USUAL_BAUDS if self.makes(rate)]
-        raise InputError(f"{culprit} cannot make {self.baud:,} baud; give --baud one of {rates}")
-
-    @classmethod
-    def of(cls, board: str, mhz: float | None = None, baud: int | None = None) -> Self:
-        """The named board, with the fastest clock that is not above `mhz`."""
-        found = board_named(board)
-        slowest = min(found.clocks.values())
-        fastest = max(found.clocks.values())
-        if mhz is not None and not (isinstance(mhz, Real) and slowest <= mhz <= fastest):
-            raise InputError(f"mhz is {mhz!r}; the {found.title} runs at {slowest:g} to {fastest:g}")
-        most_mhz = _DEFAULT_MOST_MHZ if mhz is None else mhz
-        divider = next(divider for divider, clock in found.clocks.items() if clock <= most_mhz)
-        return cls(found, divider, DEFAULT_BAUD if baud is None else whole_number(baud, "baud", 1))
-
-    @property
-    def hz(self) -> float:
-        return self.board.oscillator_hz / self.divider
-
-    @property
-    def mhz(self) -> float:
-        return self.hz / 1e6
-
-    @property
-    def cycles_per_bit(self) -> int:
-        return round(self.hz / self.baud)
-
-    @property
-    def power_on_bits(self) -> int:
-        """The reset after configuration lasts for `2**power_on_bits` cycles."""
-        return int(self.hz * _POWER_ON_SECONDS).bit_length()
-
-    def makes(self, baud: int) -> bool:
-        """Whether the FPGA's rate and the bridge's are so close that a stop bit is sampled near its middle."""
-        bridge_baud = self.board.bridge.true_baud(baud)
-        if bridge_baud is None:
-            return False
-        cycles = round(self.hz / baud)
-        if not LEAST_CYCLES_PER_BIT <= cycles < 1 << PERIOD_BITS:
-            return False
-        drift = _BITS_TO_STOP * abs(cycles * bridge_baud / self.hz - 1)
-        edge_uncertainty = 1 / cycles
-        return drift + edge_uncertainty <= _MOST_SAMPLING_ERROR
+    error = unknown("board", name, BOARDS)
+    raise InputError(f"{error} (for a board of your own, give its .toml file)")

@@ -1,6 +1,6 @@
 """The chips between a board's serial pins and USB: the baud rates that they can make, and their latency."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # An FTDI bridge holds back a short reply until its latency timer runs out.
 DEFAULT_LATENCY_SECONDS = 16e-3
@@ -14,13 +14,18 @@ _TOLERANCE = 0.03  # FTDI's drivers refuse a rate that they would miss by more
 
 @dataclass(frozen=True)
 class Bridge:
-    """An FTDI bridge, which divides one of its reference clocks down to the baud rate."""
+    """An FTDI bridge, which divides one of its reference clocks down to the baud rate.
+
+    One with no references is of an unknown kind, and is trusted to make the rate that it is asked for.
+    """
 
     name: str
     references_hz: tuple[int, ...]
 
     def true_baud(self, baud: int) -> float | None:
         """The rate on the wire when a host asks for `baud`, or None if the bridge has none near it."""
+        if not self.references_hz:
+            return baud
         for reference in self.references_hz:
             eighths = round(8 * reference / baud)
             if eighths in _SMALL_DIVISORS or eighths in _DIVISORS:
@@ -33,3 +38,15 @@ class Bridge:
 FT231X = Bridge("FT231X", (3_000_000,))
 FT2232H = Bridge("FT2232H", (12_000_000, 3_000_000))
 BL702 = Bridge("BL702", (3_000_000,))  # a microcontroller that the host takes for an FT2232D
+ANY_BRIDGE = Bridge("USB bridge", ())
+BRIDGES = {
+    bridge.name: bridge
+    for bridge in (
+        FT231X,
+        replace(FT231X, name="FT232R"),
+        FT2232H,
+        replace(FT2232H, name="FT232H"),
+        replace(FT2232H, name="FT4232H"),
+        BL702,
+    )
+}

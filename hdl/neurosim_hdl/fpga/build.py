@@ -12,19 +12,21 @@ from neurosim.arrays import whole_number
 from neurosim.errors import CheckError, InputError
 from neurosim.files.reading import PathLike
 from neurosim_hdl.bundle import Bundle
-from neurosim_hdl.fpga.boards import Target
 from neurosim_hdl.fpga.bridges import DEFAULT_LATENCY_SECONDS, LOW_LATENCY_SECONDS
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.fpga.fit import advice
 from neurosim_hdl.fpga.flow import ROUTING_MINUTES, Implementation
 from neurosim_hdl.fpga.pace import pace_of, serial_rate
 from neurosim_hdl.fpga.report import BUILD_FOLDER, BuildReport, bitstream_of, digests_of, sources_of
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import PacketSizes
 from neurosim_hdl.processes import copy_out, scratch_folder
 from neurosim_hdl.wrappers.files import BOARD_TOP, VIVADO_SCRIPT
 
 _CROWDED = 0.6  # of a chip's LUTs; past this, a failure to route is put down to size
 _NEAR_MISS = 0.9  # of the clock; above this, another placement may meet timing
+_SAFE_SHARE = 0.8  # of Fmax, which changes with the placement and may be optimistic
+_WORTHWHILE_GAIN = 1.25
 
 
 def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) -> BuildReport:
@@ -117,12 +119,19 @@ def missed_timing(target: Target, fmax: float) -> str:
     fixes = []
     if fmax > _NEAR_MISS * target.mhz:
         fixes.append("build with another --seed")
-    slower_clocks = [clock for clock in target.board.clocks.values() if clock <= fmax]
-    if slower_clocks:
-        fixes.append(f"export again with --mhz {max(slower_clocks):g}")
+    # A PLL's steps are so fine that the very next one down would leave nothing for another placement.
+    slower_mhz = target.fastest_mhz(max(_NEAR_MISS * fmax, min(fmax, target.board.oscillator_hz / 1e6)))
+    if slower_mhz:
+        fixes.append(f"export again with --mhz {slower_mhz:g}")
     fix = ", or ".join(fixes) or "use narrower formats"
     rounded_down = math.floor(fmax * 10) / 10
     return f"misses timing: it runs at up to {rounded_down} MHz, and its clock is {target.mhz:g} MHz; {fix}"
+
+
+def suggested_mhz(target: Target, fmax: float) -> float | None:
+    """A much faster clock that the design should still meet, or None if there is none."""
+    mhz = target.fastest_mhz(_SAFE_SHARE * fmax)
+    return mhz if mhz and mhz >= _WORTHWHILE_GAIN * target.mhz else None
 
 
 def _report(bundle: Bundle, usage: Usage, fmax: float, digests: dict[str, str]) -> BuildReport:
@@ -142,6 +151,7 @@ def _report(bundle: Bundle, usage: Usage, fmax: float, digests: dict[str, str]) 
         available=target.board.chip.capacity,
         clock_mhz=target.mhz,
         fmax_mhz=round(fmax, 2),
+        suggested_mhz=suggested_mhz(target, fmax),
         latency_cycles=pace.latency,
         latency_us=round(pace.latency / target.mhz, 3),
         interval_cycles=round(pace.interval, 2),

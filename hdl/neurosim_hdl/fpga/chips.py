@@ -1,9 +1,10 @@
-"""The FPGAs: what they hold, and what the tools must be told about them."""
+"""The families of FPGAs: what their chips hold, and what the tools must be told about them."""
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 
 from neurosim_hdl.fpga import tools
+from neurosim_hdl.fpga.pll import Pll
 from neurosim_hdl.fpga.tools import Tool
 
 _NAMES = ("LUTs", "block RAMs", "DSPs", "SPRAMs")
@@ -63,6 +64,7 @@ class Toolchain:
 class Family:
     """What the chips of one family have in common. `toolchain` is None if they have no open tools."""
 
+    name: str
     constraints: str  # a file suffix
     bitstream: str  # a file suffix
     toolchain: Toolchain | None
@@ -79,10 +81,14 @@ class Chip:
     family: Family
     capacity: Usage
     device: tuple[str, ...] = ()  # the router's arguments
+    synthesis_options: str = ""
+    pack_options: tuple[str, ...] = ()
+    pll: Pll | None = None
+    pll_pins: tuple[str, ...] = ()  # on an iCE40, the pad that belongs to each PLL
 
 
 _ICE40_TOOLS = Toolchain(
-    synthesis="synth_ice40 -device u",
+    synthesis="synth_ice40",
     router=tools.NEXTPNR_ICE40,
     constraint_arguments=("--pcf", "{}"),
     output_option="--asc",
@@ -112,25 +118,10 @@ _GOWIN_TOOLS = Toolchain(
     constraint_arguments=("--vopt", "cst={}"),
     output_option="--write",
     packer=tools.GOWIN_PACK,
-    pack_arguments=("-d", "GW1N-9C", "-o", "bitstream", "routed"),
+    pack_arguments=("-o", "bitstream", "routed"),
     cells={"luts": {"LUT4": 1}, "brams": {"BSRAM": 1}, "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4}},
 )
-ICE40 = Family("pcf", "bin", _ICE40_TOOLS, _RAM_4K, lut_rams=False, dsp_bits=16, writes_bits=True)
-ECP5 = Family("lpf", "bit", _ECP5_TOOLS)
-GOWIN = Family("cst", "fs", _GOWIN_TOOLS, needs_bufg=True)
-ARTIX7 = Family("xdc", "bit", toolchain=None, needs_bufg=True)
-
-UP5K = Chip("iCE40UP5K", ICE40, Usage(5280, 30, 8, 4), ("--up5k", "--package", "sg48"))
-
-
-def _ecp5(size: int, capacity: Usage) -> Chip:
-    return Chip(f"LFE5U-{size}F", ECP5, capacity, (f"--{size}k", "--package", "CABGA381", "--speed", "6"))
-
-
-ECP5_12F = _ecp5(12, Usage(24288, 56, 28))  # the die is the 25F's, and the open tools use all of it
-ECP5_25F = _ecp5(25, Usage(24288, 56, 28))
-ECP5_45F = _ecp5(45, Usage(43848, 108, 72))
-ECP5_85F = _ecp5(85, Usage(83640, 208, 156))
-GW1NR_9C = Chip("GW1NR-9C", GOWIN, Usage(8640, 26, 20), ("--device", "GW1NR-LV9QN88PC6/I5", "--vopt", "family=GW1N-9C"))
-XC7A35T = Chip("xc7a35ticsg324-1L", ARTIX7, Usage(20800, 100, 90))
-XC7A100T = Chip("xc7a100tcsg324-1", ARTIX7, Usage(63400, 270, 240))
+ICE40 = Family("iCE40", "pcf", "bin", _ICE40_TOOLS, _RAM_4K, lut_rams=False, dsp_bits=16, writes_bits=True)
+ECP5 = Family("ECP5", "lpf", "bit", _ECP5_TOOLS)
+GOWIN = Family("Gowin", "cst", "fs", _GOWIN_TOOLS, needs_bufg=True)
+ARTIX7 = Family("Artix-7", "xdc", "bit", toolchain=None, needs_bufg=True)

@@ -57,8 +57,9 @@ class Implementation:
 
         `constants` is for a core whose weights are wired in, and uses no DSPs. `then` holds Yosys commands to run last.
         """
-        option = self.toolchain.with_dsps if dsps and not constants else self.toolchain.without_dsps
-        synthesis = f"{self.toolchain.synthesis} {option} -top {top}"
+        uses_dsps = dsps and not constants and self.chip.capacity.dsps > 0
+        dsp_option = self.toolchain.with_dsps if uses_dsps else self.toolchain.without_dsps
+        synthesis = f"{self.toolchain.synthesis} {self.chip.synthesis_options} {dsp_option} -top {top}"
         script = [f"hierarchy -top {top}", _FOLD_CONSTANTS] if constants else []
         if self.chip.family is ICE40:
             carries = self._copy_in(_ICE40_CARRIES)
@@ -101,7 +102,8 @@ class Implementation:
 
     def pack(self) -> Path:
         """Make the bitstream, and return its path."""
-        self.toolchain.packer.run(self.toolchain.pack_arguments, self.folder / "bitstream.log")
+        arguments = [*self.chip.pack_options, *self.toolchain.pack_arguments]
+        self.toolchain.packer.run(arguments, self.folder / "bitstream.log")
         return self.folder / "bitstream"
 
     def _copy_in(self, path: Path) -> str:

@@ -39,7 +39,7 @@ def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
     bundle : Bundle, str or path
         A bundle that has been built. A bitstream that is older than its Verilog is refused.
     flash : bool, default=False
-        Write the board's flash, not the FPGA's RAM. An iCEBreaker always uses its flash.
+        Write the board's flash, not the FPGA's RAM. An iCE40 board always uses its flash.
 
     Returns
     -------
@@ -53,6 +53,10 @@ def program(bundle: PathLike, *, flash: bool = False) -> Programmed:
         command = "neurosim build" if board.chip.family.toolchain else f"vivado -mode batch -source {VIVADO_SCRIPT}"
         fault = "is out of date" if bitstream.is_file() else "is missing"
         raise InputError(f"{bitstream}: {fault}; run `{command}`")
+    if board.loader is None:
+        raise InputError(
+            f"the {board.title}'s file has no [loader]; add one and export again, or load {bitstream} yourself"
+        )
     to_ram = None if flash else board.to_ram
     arguments = board.to_flash if to_ram is None else to_ram
     with scratch_folder() as scratch:

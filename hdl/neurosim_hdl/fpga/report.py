@@ -9,9 +9,9 @@ import msgspec
 from neurosim.files.atomic_write import replacing
 from neurosim.files.inputs import release_input
 from neurosim_hdl.bundle import Bundle
-from neurosim_hdl.fpga.boards import board_named
+from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.chips import Usage
-from neurosim_hdl.manifest import read_record, record_text
+from neurosim_hdl.manifest import BOARD_FILE, read_record, record_text
 from neurosim_hdl.wrappers.files import BOARD_VERILOG, constraints_name, uart_name
 
 BUILD_FOLDER = "build"
@@ -26,6 +26,8 @@ def sources_of(bundle: Bundle) -> list[Path]:
 
 def digests_of(bundle: Bundle) -> dict[str, str]:
     paths = sources_of(bundle)
+    if BOARD_FILE in bundle.manifest.files:  # it names the chip
+        paths.append(bundle.file(BOARD_FILE))
     return {path.relative_to(bundle.folder).as_posix(): sha256(path.read_bytes()).hexdigest() for path in paths}
 
 
@@ -49,6 +51,8 @@ class BuildReport(msgspec.Struct, frozen=True, kw_only=True):
         The clock that the core gets. All times and rates are at this clock.
     fmax_mhz : float
         The fastest clock that it could take, after routing.
+    suggested_mhz : float or None
+        If `fmax_mhz` leaves much room, a faster `mhz` to export with, which keeps a fifth of it in hand.
     latency_cycles : int
         From the first word of a request to the last of its response.
     latency_us : float
@@ -79,6 +83,7 @@ class BuildReport(msgspec.Struct, frozen=True, kw_only=True):
     available: Usage
     clock_mhz: float
     fmax_mhz: float
+    suggested_mhz: float | None = None
     latency_cycles: int
     latency_us: float
     interval_cycles: float
@@ -164,12 +169,14 @@ class BuildReport(msgspec.Struct, frozen=True, kw_only=True):
             "DSPs": f"{self.dsps} of {self.available.dsps}",
             "SPRAMs": self.sprams and f"{self.sprams} of {self.available.sprams}",
             "routed Fmax": f"{self.fmax_mhz:.1f} MHz, for a clock of {self.clock_mhz:g} MHz",
+            "to spare": self.suggested_mhz and f"for a faster core, export with --mhz {self.suggested_mhz:g}",
             "latency": f"{self.latency_cycles:,} cycles, {self.latency_us:,.2f} us",
             "throughput": f"{self.results_per_second:,.0f} results/s",
             "a tick": tick,
             "over USB": serial,
             "bitstream": self.bitstream or "none",
         }
-        lines = [f"{self.top} on the {board_named(self.board).title}, placed and routed"]
+        title = BOARDS[self.board].title if self.board in BOARDS else self.board
+        lines = [f"{self.top} on the {title}, placed and routed"]
         lines += [f"  {name:<12} {value}" for name, value in rows.items() if value]
         return "\n".join(lines)

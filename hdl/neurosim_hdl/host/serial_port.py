@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from neurosim.errors import CheckError, InputError, MissingToolError
-from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.fpga.tools import INSTALL_EXTRA
 from neurosim_hdl.host.protocol import BITS_PER_BYTE, END, PacketSizes, packet_bytes
 

@@ -8,9 +8,9 @@ from amaranth import ClockSignal, Instance, ResetSignal
 from amaranth.lib.wiring import In
 
 from neurosim_hdl.design import Core, Design
-from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
-from neurosim_hdl.manifest import LINK_SETTINGS, LinkSettings, record_text
+from neurosim_hdl.manifest import BOARD_FILE, LINK_SETTINGS, LinkSettings, record_text
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.uart import UartWrapper
@@ -66,6 +66,8 @@ def wrapper_files(design: Design, top: str, verilog: str, target: Target | None)
         family = target.board.chip.family
         files[BOARD_VERILOG] = render("board.v", top=top, target=target)
         files[constraints_name(target)] = render(f"pins.{family.constraints}", target=target)
+        if target.board.file_text:
+            files[BOARD_FILE] = target.board.file_text
         if family.toolchain is None:
             files[VIVADO_SCRIPT] = render("vivado.tcl", top=top, target=target)
     return files

@@ -6,8 +6,9 @@ import pytest
 from amaranth_boards import arty_a7, icebreaker, tang_nano_9k, ulx3s
 
 from neurosim.errors import InputError
-from neurosim_hdl.fpga.boards import BOARDS, Target, board_named
+from neurosim_hdl.fpga.boards import BOARDS, board_named
 from neurosim_hdl.fpga.bridges import FT231X, FT2232H
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.templating import render
 
 PLATFORMS = {
@@ -82,7 +83,7 @@ def test_the_clock_is_the_fastest_that_is_allowed(board, mhz, clock, cycles):
     ("arguments", "message"),
     [
         (("icebraker",), "did you mean 'icebreaker'"),
-        (("icebreaker", 48), "runs at 0.1875 to 12"),
+        (("icebreaker", 276), "runs at 0.1875 to 275"),
         (("icebreaker", 0), "runs at"),
         (("icebreaker", float("nan")), "runs at"),
         (("icebreaker", "fast"), "runs at"),

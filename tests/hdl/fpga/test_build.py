@@ -13,13 +13,15 @@ import neurosim as ns
 from neurosim.cli.app import main
 from neurosim_hdl.bundle import Bundle
 from neurosim_hdl.fpga import tools
-from neurosim_hdl.fpga.boards import BOARDS, Target
+from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.build import missed_timing
 from neurosim_hdl.fpga.chips import Usage
 from neurosim_hdl.fpga.flow import Implementation
 from neurosim_hdl.fpga.pace import simulated_pace
 from neurosim_hdl.fpga.report import BuildReport
+from neurosim_hdl.fpga.target import Target
 from tests.hdl.checking import check
+from tests.hdl.fpga.board_files import write_board
 from tests.hdl.fpga.small_models import threshold_network
 from tests.hdl.linking import small_hopfield, small_layer
 
@@ -112,6 +114,36 @@ def test_missed_timing_leaves_a_report_and_no_bitstream(bundle, quick_tools, loa
 
 def test_a_near_miss_may_be_the_seed():
     assert missed_timing(Target.of("ulx3s"), 24.99).endswith("another --seed, or export again with --mhz 12.5")
+
+
+def test_the_advice_on_timing_leaves_room_below_a_plls_clock():
+    assert missed_timing(Target.of("icebreaker", 48), 40.1).endswith("; export again with --mhz 36")
+    assert missed_timing(Target.of("icebreaker", 48), 13).endswith("; export again with --mhz 12")
+    # 16.5 MHz is 3% from a multiple of the baud rate, which is too far; this is 2%.
+    assert missed_timing(Target.of("icebreaker", 48, 1_000_000), 18.4).endswith("--mhz 16.3125")
+
+
+@pytest.mark.parametrize(("fmax", "mhz"), [(40.0, 31.875), (19.0, None)])
+def test_a_report_with_room_to_spare_names_a_faster_clock(bundle, quick_tools, monkeypatch, fmax, mhz):
+    monkeypatch.setattr(Implementation, "route", lambda *_: fmax)
+    report = ns.build(bundle)
+    assert report.suggested_mhz == mhz
+    assert ("export with --mhz 31.875" in repr(report)) == bool(mhz)
+
+
+def test_a_board_files_loader_gets_only_our_options(quick_tools, loaders, tmp_path):
+    board = write_board(tmp_path, loader={"program": "openfpgaloader", "board": "colorlight", "cable": "ft232"})
+    report = ns.build(ns.export(NETWORK, tmp_path / "bundle", board=board, name="Mine"))
+    assert repr(report).startswith("Mine on the Colorlight 5A-75B (v7.0),")
+    ns.program(tmp_path / "bundle", flash=True)
+    called = ["openFPGALoader", "-b", "colorlight", "-c", "ft232", "-f", str(tmp_path / "bundle/build/Mine.bit")]
+    assert json.loads((loaders / "called").read_text()) == called
+
+    with pytest.raises(ns.InputError, match="out of date"):  # only the chip differs
+        ns.program(ns.export(NETWORK, tmp_path / "bundle", board=write_board(tmp_path, chip="LFE5U-45F"), name="Mine"))
+    ns.build(tmp_path / "bundle")
+    with pytest.raises(ns.InputError, match=r"has no \[loader\]; .* load .*Mine.bit yourself"):
+        ns.program(tmp_path / "bundle")
 
 
 def test_multipliers_go_into_luts_when_the_dsps_run_out(bundle, quick_tools, monkeypatch):

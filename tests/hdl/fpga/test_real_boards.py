@@ -1,5 +1,6 @@
 """Place and route, for every family and for designs of a useful size."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sklearn.datasets import load_digits
 import neurosim as ns
 from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.estimate import estimate
+from tests.hdl.fpga.board_files import write_board
 from tests.hdl.fpga.small_models import memory, threshold_network
 
 pytestmark = pytest.mark.full
@@ -35,21 +37,40 @@ def test_it_fits_an_icebreaker_and_meets_timing(name, tmp_path):
     assert (guess.brams, guess.dsps) == (report.brams, report.dsps)
 
 
-@pytest.mark.parametrize(("board", "mhz"), [("ulx3s", None), ("tang-nano-9k", None), ("tang-nano-9k", 13.5)])
+def routed_goal_mhz(bundle):
+    """The clock that nextpnr timed against. On Lattice's chips it works that out from the PLL's dividers."""
+    log = (bundle.folder / "build" / "routing.log").read_text()
+    return float(re.findall(r"Max frequency for clock .* at ([\d.]+) MHz", log)[-1])
+
+
+@pytest.mark.parametrize(("board", "mhz"), [("ulx3s", 40), ("tang-nano-9k", 36), ("tang-nano-9k", 13.5)])
 def test_other_families(board, mhz, tmp_path):
-    report = ns.build(ns.export(threshold_network(8, 4), tmp_path, board=board, mhz=mhz, lanes=2))
+    bundle = ns.export(threshold_network(8, 4), tmp_path, board=board, mhz=mhz, lanes=2, name="Tiny_core")
+    report = ns.build(bundle)
     assert SIGNATURES[board] in Path(report.bitstream).read_bytes()[:1000]
     assert report.dsps == (2 if board == "ulx3s" else 1)  # two of Gowin's small multipliers are one DSP
-    assert report.fmax_mhz > report.clock_mhz
+    assert report.fmax_mhz > report.clock_mhz == mhz
+    assert routed_goal_mhz(bundle) == pytest.approx(mhz, rel=1e-3)
 
 
-def test_the_advice_on_timing_works(tmp_path, monkeypatch):
-    monkeypatch.setitem(BOARDS, "icebreaker", replace(BOARDS["icebreaker"], oscillator_hz=96_000_000))
+def test_the_advice_on_timing_works(tmp_path):
     network = threshold_network(3, 2)
-    with pytest.raises(ns.CheckError, match=r"misses timing: .* --mhz \d+$") as failure:
+    with pytest.raises(ns.CheckError, match=r"misses timing: .* --mhz [\d.]+$") as failure:
         ns.build(ns.export(network, tmp_path, board="icebreaker", mhz=96))
-    mhz = int(str(failure.value).split()[-1])
-    assert ns.build(ns.export(network, tmp_path, board="icebreaker", mhz=mhz)).clock_mhz == mhz
+    mhz = float(str(failure.value).split()[-1])
+    bundle = ns.export(network, tmp_path, board="icebreaker", mhz=mhz)
+    assert ns.build(bundle).clock_mhz == pytest.approx(mhz) and mhz > 16
+    assert routed_goal_mhz(bundle) == pytest.approx(mhz, rel=1e-3)
+
+
+def test_a_board_file_whose_clock_is_not_on_the_plls_pad(tmp_path):
+    pins = {"clk": 21, "rx": 9, "tx": 8}  # an iCEstick's
+    board = write_board(tmp_path, chip="iCE40HX1K", package="TQ144", speed=None, oscillator_mhz=12, pins=pins)
+    bundle = ns.export(threshold_network(2, 2, weights="s4/0", inputs="s4/0"), tmp_path / "stick", board=board, mhz=36)
+    report = ns.build(bundle)
+    assert (report.available.luts, report.clock_mhz) == (1280, 36)
+    assert routed_goal_mhz(bundle) == pytest.approx(36, rel=1e-3)
+    assert 32_000 < Path(report.bitstream).stat().st_size < 33_000
 
 
 def test_the_advice_on_size_works(tmp_path, monkeypatch):

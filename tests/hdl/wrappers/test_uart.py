@@ -5,7 +5,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import encode
 from neurosim_hdl.layers.design import LayersDesign
 from neurosim_sim.connect import replay
