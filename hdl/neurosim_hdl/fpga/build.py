@@ -120,7 +120,7 @@ def missed_timing(target: Target, fmax: float) -> str:
     if fmax > _NEAR_MISS * target.mhz:
         fixes.append("build with another --seed")
     # A PLL's steps are so fine that the very next one down would leave nothing for another placement.
-    slower_mhz = target.fastest_mhz(max(_NEAR_MISS * fmax, min(fmax, target.board.oscillator_hz / 1e6)))
+    slower_mhz = target.fastest_mhz(max(_SAFE_SHARE * fmax, min(fmax, target.board.oscillator_hz / 1e6)))
     if slower_mhz:
         fixes.append(f"export again with --mhz {slower_mhz:g}")
     fix = ", or ".join(fixes) or "use narrower formats"

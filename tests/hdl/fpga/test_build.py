@@ -117,10 +117,10 @@ def test_a_near_miss_may_be_the_seed():
 
 
 def test_the_advice_on_timing_leaves_room_below_a_plls_clock():
-    assert missed_timing(Target.of("icebreaker", 48), 40.1).endswith("; export again with --mhz 36")
+    assert missed_timing(Target.of("icebreaker", 48), 45.1).endswith("export again with --mhz 36")
     assert missed_timing(Target.of("icebreaker", 48), 13).endswith("; export again with --mhz 12")
     # 16.5 MHz is 3% from a multiple of the baud rate, which is too far; this is 2%.
-    assert missed_timing(Target.of("icebreaker", 48, 1_000_000), 18.4).endswith("--mhz 16.3125")
+    assert missed_timing(Target.of("icebreaker", 48, 1_000_000), 20.7).endswith("--mhz 16.3125")
 
 
 @pytest.mark.parametrize(("fmax", "mhz"), [(40.0, 31.875), (19.0, None)])
