@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from neurosim_hdl.bundle import Bundle
-from neurosim_hdl.fpga.chips import ECP5, GOWIN, ICE40, Chip
+from neurosim_hdl.fpga.chips import ECP5, ICE40, Chip
 from neurosim_hdl.fpga.flow import Implementation
 from neurosim_hdl.fpga.parts import UP5K
 from neurosim_hdl.processes import scratch_folder
@@ -26,18 +26,19 @@ class _CellModels:
     has_blocks: bool  # whether its block RAMs and DSPs do anything, or are only lists of ports
 
 
-_NO_BLOCKS = "(without block RAMs and DSPs, which have no models)"
+# Gowin's are of no use: they lack the block RAMs and DSPs too, and their adders can crash Icarus 13.
 _MODELS = {
     ICE40.name: _CellModels(("ice40/cells_sim.v",), "an iCE40 netlist", has_blocks=True),
     ECP5.name: _CellModels(
-        ("ecp5/common_sim.vh", "ecp5/ccu2c_sim.vh"), f"an ECP5 netlist {_NO_BLOCKS}", has_blocks=False
+        ("ecp5/common_sim.vh", "ecp5/ccu2c_sim.vh"),
+        "an ECP5 netlist (without block RAMs and DSPs, which have no models)",
+        has_blocks=False,
     ),
-    GOWIN.name: _CellModels(("gowin/cells_sim.v",), f"a Gowin netlist {_NO_BLOCKS}", has_blocks=False),
 }
 
 
 def simulated_chip(bundle: Bundle) -> Chip:
-    """The chip of the bundle's board; or an iCE40, if it has no board or one that is not built here."""
+    """The chip of the bundle's board; or an iCE40, if it has no board or there are no models of its cells."""
     if bundle.manifest.board is None:
         return UP5K
     chip = bundle.target.board.chip

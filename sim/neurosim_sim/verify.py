@@ -132,8 +132,8 @@ def verify(
         Try every input, if there are up to 16 bits of it. By default it does so if that takes under 300,000
         cycles; for a netlist or a port, only up to 8 bits.
     netlist : bool, default=False
-        Check the core as synthesised for its board's chip; for an iCE40 if it has no board, or an Arty. The result
-        says which, and what was left out. It needs the `fpga` extra.
+        Check the core as synthesised for its board's chip if that is an iCE40 or an ECP5, and else for an iCE40. The
+        result says which, and what was left out. It needs the `fpga` extra.
     port : str or path, optional
         Check a programmed board on this serial port; or, with "simulator", the UART wrapper's pins.
     junit : str or path, optional

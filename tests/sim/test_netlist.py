@@ -52,20 +52,20 @@ def test_every_kind_of_core(thing, options, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("board", "family"), [("ulx3s", "an ECP5"), ("tang-nano-9k", "a Gowin")])
-def test_a_netlist_is_for_the_boards_family_and_says_what_it_leaves_out(board, family, tmp_path):
-    bundle = ns.export(threshold_network(4, 2), tmp_path / "folded", board=board, lanes=1)
-    assert f"as {family} netlist (without block RAMs and DSPs" in repr(ns.verify(bundle, netlist=True))
+def test_an_ecp5_board_gets_its_own_netlist_which_says_what_it_leaves_out(tmp_path):
+    bundle = ns.export(threshold_network(4, 2), tmp_path / "folded", board="ulx3s", lanes=1)
+    assert "as an ECP5 netlist (without block RAMs and DSPs" in repr(ns.verify(bundle, netlist=True))
 
-    bundle = ns.export(memory(9, "s3/0"), tmp_path / "memory", board=board)
+    bundle = ns.export(memory(9, "s3/0"), tmp_path / "memory", board="ulx3s")
     verilog = bundle.file("rtl/hopfield.v")
     verilog.write_text(verilog.read_text().replace("3'sd1}", "3'sd0}", 1))
-    with pytest.raises(ns.CheckError, match=rf"{family} netlist .* FAILED at tick \d+, request 0: local.fields"):
+    with pytest.raises(ns.CheckError, match=r"an ECP5 netlist .* FAILED at tick \d+, request 0: local.fields"):
         ns.verify(bundle, netlist=True)
 
 
-def test_an_arty_gets_an_ice40s_netlist(tmp_path):
-    assert simulated_chip(ns.export(memory(2), tmp_path, board="arty")).name == "iCE40UP5K"
+@pytest.mark.full
+def test_a_chip_with_no_models_gets_an_ice40s_netlist(tmp_path):
+    assert simulated_chip(ns.export(memory(2), tmp_path, board="tang-nano-9k")).name == "iCE40UP5K"
 
 
 @pytest.mark.full
