@@ -8,10 +8,8 @@ from neurosim.arrays import number
 from neurosim.errors import InputError
 from neurosim.files.reading import PathLike
 from neurosim.lab.precision.findings import describe_miss
-from neurosim.lab.precision.search import FormatSearch, PrecisionWarning
+from neurosim.lab.precision.search import DEFAULT_MAX_DROP, FormatSearch, PrecisionWarning
 from neurosim.models.base import Model
-
-_DEFAULT_MAX_DROP = 0.005
 
 
 def precision(
@@ -44,7 +42,7 @@ def precision(
         With a `board` there is no default, and a `max_drop` only checks the result.
     board : str or path, optional
         A board's name or its TOML file, as for `export`. The result is then the most accurate design that fits it,
-        and of those that are equally accurate, the smallest.
+        and the smallest of those whose scores the samples cannot tell apart.
     tune : bool, default True
         Whether to fine-tune a feed-forward model's weights in each design that is tried.
     rounding : str, default "half-even"
@@ -89,7 +87,7 @@ def precision(
         raise InputError(f"max_drop is {max_drop}; give a share below 0.5, such as 0.005 for half a point")
     search = FormatSearch(model, X, y, tune, rounding, holdout, seed)
     if board is None:
-        max_drop = _DEFAULT_MAX_DROP if max_drop is None else max_drop
+        max_drop = DEFAULT_MAX_DROP if max_drop is None else max_drop
         chosen = search.smallest(max_drop)
         chosen.precision_["board"] = None
     else:

@@ -1,6 +1,7 @@
 """A search for a model's formats: its samples, its two goals, and the figures of what it chose."""
 
 import copy
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -21,9 +22,9 @@ from neurosim.models.dense.word_lengths import DEFAULT_BITS
 from neurosim.models.learners.feedforward import FeedForward
 from neurosim.progress import progress
 
+DEFAULT_MAX_DROP = 0.005
 _FEWEST_SAMPLES = 20
-_NEGLIGIBLE_SHARE = 0.01  # a design is lossless if it adds no more than this to what the original gets wrong
-_NEGLIGIBLE_LOSS = 1e-6  # or loses no more than this
+_LEAST_NEGLIGIBLE_LOSS = 1e-6
 
 
 class PrecisionWarning(UserWarning):
@@ -79,8 +80,7 @@ class FormatSearch:
             narrowest = self._narrower.model(uniform(self._signals, LEAST_BITS))
             raise LimitError(f"no formats fit: even with {LEAST_BITS} bits a signal, {hardware.shortfall(narrowest)}")
 
-        original_error = 1 - self._seen.quality(self._original)
-        with self._acceptance_test(max(_NEGLIGIBLE_SHARE * original_error, _NEGLIGIBLE_LOSS)) as test:
+        with self._acceptance_test(self._negligible_loss()) as test:
             lossless_bits = narrowest_uniform(self._signals, test)
             design = None
             if lossless_bits is not None:
@@ -93,6 +93,12 @@ class FormatSearch:
                 design = most_accurate(uniform(self._signals, widest_bits), test, fits)
         uniform_bits = widest_bits and min(widest_bits, lossless_bits or widest_bits)
         return self._result(design, uniform_bits, test)
+
+    def _negligible_loss(self) -> float:
+        """What a design may lose and still count as lossless: the standard error of the original's own score."""
+        scores = self._seen.scores(self._original)
+        standard_error = float(scores.std()) / math.sqrt(len(scores))
+        return min(max(standard_error, _LEAST_NEGLIGIBLE_LOSS), DEFAULT_MAX_DROP)
 
     def _fit_test(self, hardware: Hardware) -> Fits:
         verdicts: dict[tuple[int, ...], bool] = {}

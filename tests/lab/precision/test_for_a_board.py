@@ -67,8 +67,8 @@ def test_a_tight_chip_gets_a_design_that_beats_every_uniform_one_that_fits(digit
 def test_room_to_spare_is_left_empty(digits):
     model, (X, y), (later, _) = digits
     chosen = best_in(10**9, model, X, y, tune=True)
-    assert np.mean(chosen.predict(later) == model.predict(later)) >= 0.998
-    assert chosen.precision_["memory_bits"] < 0.75 * sum(memory_bits(model).values())
+    assert np.mean(chosen.predict(later) == model.predict(later)) >= 0.995
+    assert chosen.precision_["memory_bits"] < 0.6 * sum(memory_bits(model).values())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def check_export(chosen, folder):
     found = chosen.precision_
     assert found["board"] == "icebreaker"
     assert found["met"]
-    assert found["drop"] <= 0.001
+    assert found["drop"] <= 0.005
     assert found["capacity"] == {"luts": 5280, "brams": 30, "dsps": 8, "sprams": 4}
     assert all(found["usage"][resource] <= most for resource, most in found["capacity"].items())
     ns.save(chosen, folder / "chosen.npz")
