@@ -122,6 +122,10 @@ def precision(
 
     if page is None and (hardware or learning):
         raise InputError("--hardware and --learning add to the report; give --report FILE.html as well")
+    if board is not None:
+        from neurosim_hdl.fpga.board_file import board_of
+
+        board_of(board)  # so that a fault in it is not blamed on the data, and no output replaces its file
     original = load_model(model)
     samples, targets = read_labelled(original, data, target, header, is_supervised(original), drop_missing)
     spare_inputs(output, page)

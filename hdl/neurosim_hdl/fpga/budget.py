@@ -7,7 +7,7 @@ from neurosim.errors import LimitError
 from neurosim.files.reading import PathLike
 from neurosim.models.base import Model
 from neurosim_hdl.choose import source_of
-from neurosim_hdl.fpga.boards import Target
+from neurosim_hdl.fpga.board_file import board_of
 from neurosim_hdl.fpga.fit import comfortable_fit, shortfall
 
 
@@ -15,7 +15,7 @@ class BoardBudget:
     """Tells whether a model would fit the board, if it were exported with no other option."""
 
     def __init__(self, board: PathLike) -> None:
-        self._board = Target.of(str(board)).board
+        self._board = board_of(board)
 
     def fits(self, model: Model) -> bool:
         try:
