@@ -28,7 +28,7 @@ def import_(
     data: Annotated[Path | None, typer.Argument(help="Typical samples, from which formats are chosen.")] = None,
     target: Target = None,
     task: Annotated[str | None, typer.Option(help="ONNX: classification, multilabel or regression.")] = None,
-    bits: Annotated[int | None, typer.Option(help="The width of every signal. For ONNX it defaults to 16.")] = None,
+    bits: Annotated[int | None, typer.Option(help="The width of every float signal. For ONNX, 16 or more.")] = None,
     dt: Annotated[float | None, typer.Option(help="NIR: the time step that it was trained with.")] = None,
     reset: Annotated[str | None, typer.Option(help="NIR: zero, which is the default, or subtract.")] = None,
     reset_delay: Annotated[bool, typer.Option("--reset-delay", help="NIR: reset in the step after a spike.")] = False,
@@ -41,6 +41,7 @@ def import_(
     """Turn an ONNX or NIR file into a fixed-point model."""
     from neurosim.files.datasets import read_for_import, read_labelled
     from neurosim.files.features import ColumnRequest
+    from neurosim.fixed.counters import describe
     from neurosim.lab.precision.quality import EvaluationSet, checked_data
 
     samples = None
@@ -61,18 +62,25 @@ def import_(
         result["formats"] = {signal: str(format) for signal, format in model.formats_.items()}
         lines = [model.summary() if data is None else model._heading()]
     else:
-        from neurosim.files.from_onnx import count_features
+        from neurosim.files.from_onnx import read_graph
 
         _refuse_options("NIR", dt=dt, reset=reset, reset_delay=reset_delay or None)
-        feature_count = count_features(network)
-        if data is None:
+        graph = read_graph(network)
+        if data is not None:
+            request = ColumnRequest(columns, ignore)
+            samples, targets, layout = read_for_import(data, graph.features, target, header, request, drop_missing)
+        elif not graph.is_quantized:
             raise InputError(f"{network}: its formats are chosen from typical samples; give DATA as well")
-        request = ColumnRequest(columns, ignore)
-        samples, targets, layout = read_for_import(data, feature_count, target, header, request, drop_missing)
+        elif target or columns or ignore:
+            raise InputError("--target, --columns and --ignore need samples; give DATA as well")
         spare_inputs(output)
         model = ns.from_onnx(network, samples, task=task or "auto", targets=targets, format=bits)
-        model.layout_ = layout
         lines = [f"{type(model).__name__} {'-'.join(map(str, model.chain_.sizes))}"]
+        if data is None:
+            result["formats"] = {signal: str(format) for signal, format in model.formats_.items()}
+            lines += describe(model.formats_, model.counters_)
+        else:
+            model.layout_ = layout
     if samples is not None:
         profile = ns.profile(model, samples)
         result |= {"agreement": profile.agreement, "formats": profile.table["format"].to_dict()}

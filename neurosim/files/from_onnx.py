@@ -1,17 +1,19 @@
-"""Dense networks from ONNX files, as PyTorch, skl2onnx and ONNX Runtime write them."""
+"""Dense networks from ONNX files, as PyTorch, skl2onnx, ONNX Runtime, Brevitas and QKeras write them."""
 
 import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, MissingToolError
-from neurosim.files.imported import AGREEMENT, Imported, agreement, sample_rows
+from neurosim.files.imported import Imported, agreement, sample_rows
 from neurosim.files.onnx_flow import DENSE, ELEMENTWISE, TracedTensor
+from neurosim.files.quantized import QuantizedImport, winners
 from neurosim.files.reading import reading
 from neurosim.fixed.rounding import Mode
 from neurosim.models.backprop.estimator import Backprop, BackpropRegressor
@@ -47,15 +49,16 @@ def from_onnx(
 ) -> Backprop | BackpropRegressor:
     """Convert the dense network in an ONNX file to fixed point.
 
-    The result is checked against the graph's own answers and probabilities on the samples.
+    The result is checked against the graph's own answers and probabilities on the samples. A quantised network, in
+    QONNX or with `QuantizeLinear` and `DequantizeLinear`, keeps the bits that it has.
 
     Parameters
     ----------
     source : path or onnx.ModelProto
-        One chain of dense layers, with elementwise activations, scalers and batch normalisation between them.
-    calibrate : array-like of shape (n_samples, ...)
+        One chain of dense layers, with activations, scalers, batch normalisation and quantisers between them.
+    calibrate : array-like of shape (n_samples, ...), optional
         A few hundred typical samples. Each signal's format reaches four times as far as they take it.
-        The default, None, is refused.
+        Only a file that quantises its inputs, its weights and its hidden activations needs none.
     task : {"auto", "classification", "multilabel", "regression"}, default="auto"
         What the outputs mean. "auto" reads that from the graph's last operators, `classes` or `targets`, and
         warns if it has to guess.
@@ -66,7 +69,8 @@ def from_onnx(
     format : int, str, Fixed or dict, optional
         The bits of every signal, the format of the weights, a table of either by signal as in
         ``{"weights": 8, "all": 12}``, or "float". The default is the first of 16, 18, 20 and 24 bits that keeps
-        the original's answers, and its probabilities to within 0.01.
+        the original's answers, and its probabilities to within 0.01. In a quantised file it applies only to the
+        signals that are left in floats.
 
     Returns
     -------
@@ -89,7 +93,10 @@ def from_onnx(
     [2.0]
     """
     with _opened(source) as graph:
-        samples = sample_rows(calibrate, "calibrate", graph.features).astype(float)
+        if calibrate is None and graph.is_quantized and graph.features:
+            samples = _probes(graph.features)
+        else:
+            samples = sample_rows(calibrate, "calibrate", graph.features).astype(float)
         stride = max(len(samples) // _CHECKED, 1)
         with evaluating():
             trace = GraphTrace(graph, samples[::stride][:_CHECKED])
@@ -101,13 +108,23 @@ def from_onnx(
             imported = _regressor(trace)
         else:
             imported = _classifier(trace, chosen is Task.MULTILABEL, classes, known_targets)
-        return imported.model(samples, format)
+        if calibrate is not None:
+            return imported.model(samples, format)
+        if isinstance(imported, QuantizedImport):
+            return imported.model(None, format)
+        raise InputError("has no quantiser in its layers; give calibrate=X, with a few hundred typical samples")
 
 
-def count_features(source: str | os.PathLike[str] | ModelProto) -> int | None:
-    """How many numbers a sample has, if the graph says."""
+def read_graph(source: str | os.PathLike[str] | ModelProto) -> OnnxGraph:
+    """The graph, which tells how many features it takes and whether it is quantised."""
     with _opened(source) as graph:
-        return graph.features
+        return graph
+
+
+def _probes(features: int) -> Array:
+    """Made-up samples of many sizes, on which to check a graph that needs no real ones."""
+    sizes = np.geomspace(0.1, 100, _CHECKED)
+    return np.random.default_rng(0).normal(size=(_CHECKED, features)) * sizes[:, None]
 
 
 @contextmanager
@@ -128,7 +145,8 @@ def _regressor(trace: GraphTrace) -> Imported:
         operators = set(trace.operators)
         ending = ", ".join(sorted(operators & DECIDING or operators - DENSE))
         raise InputError(f"ends in {ending}, which has no fixed-point values; import it as a classifier")
-    imported = Imported(output.finished(), Readout.VALUES, output.unit_length)
+    output = output.folded()
+    imported = _with_quantization(_kind(output)(output.finished(), Readout.VALUES, output.unit_length), output)
     _require_agreement(imported, trace, trace.values(trace.outputs[0]))
     return imported
 
@@ -146,8 +164,10 @@ def _classifier(trace: GraphTrace, multilabel: bool, classes: ArrayLike | None, 
     names = labels if classes is None else np.asarray(classes)
     # A network that ends in bare sums was most likely trained with a softmax after them.
     link = LinkFunction.SIGMOID if "Sigmoid" in trace.operators else LinkFunction.SOFTMAX
-    imported = Imported.classifier(list(sums.layers), sums.unit_length, names, multilabel, link)
-    _require_agreement(imported, trace, _decisions(trace, labels, by_sign=multilabel or sums.width == 1))
+    imported = _kind(sums).classifier(list(sums.layers), sums.unit_length, names, multilabel, link)
+    imported = _with_quantization(imported, sums)
+    ours = imported.answers(trace.samples)
+    _require_agreement(imported, trace, _decisions(trace, labels, ours, by_sign=multilabel or sums.width == 1))
 
     probabilities = trace.probabilities()
     if probabilities is None:
@@ -160,19 +180,27 @@ def _classifier(trace: GraphTrace, multilabel: bool, classes: ArrayLike | None, 
     return imported.with_probabilities(trace.samples, probabilities)
 
 
-def _decisions(trace: GraphTrace, labels: Array, by_sign: bool) -> Array:
-    """The graph's own answers, as class indices or as bits."""
+def _kind(tensor: TracedTensor) -> type[Imported]:
+    return QuantizedImport if tensor.is_quantized else Imported
+
+
+def _with_quantization(imported: Imported, tensor: TracedTensor) -> Imported:
+    return replace(imported, quantization=tensor.quantization) if isinstance(imported, QuantizedImport) else imported
+
+
+def _decisions(trace: GraphTrace, labels: Array, ours: Array, by_sign: bool) -> Array:
+    """The graph's own answers, as class indices or as bits. Where classes tie, `ours` counts as its answer."""
     outputs = trace.values(trace.outputs[0])
-    if outputs.dtype.kind != "f":
+    if outputs.dtype.kind != "f" and trace.tail[-1].op_type != "QuantizeLinear":
         return outputs if outputs.shape[1] > 1 else np.asarray((outputs == labels).argmax(axis=1))
     if not by_sign:
-        return np.asarray(outputs.argmax(axis=1))
+        return winners(outputs.astype(float), preferred=ours.ravel())
     threshold = 0.5 if "Sigmoid" in trace.operators else 0
     return (outputs > threshold).astype(np.int64)
 
 
 def _require_agreement(imported: Imported, trace: GraphTrace, theirs: Array) -> None:
-    if agreement(imported.answers(trace.samples), theirs) < AGREEMENT:
+    if agreement(imported.answers(trace.samples), theirs) < imported.least_agreement:
         ending = ", ".join(trace.operators)
         raise InputError(f"does more than its dense layers do (it ends in {ending}); export those alone")
 

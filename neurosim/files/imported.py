@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from neurosim.models.dense.word_lengths import WordLength, widths_for
 from neurosim.models.learners.rechained import rechained
 
 AGREEMENT = 0.99  # the share of the samples that an import must answer as its original does
-_SAFE_AGREEMENT = 0.998  # on the calibration samples, so that others reach AGREEMENT
-_DEFAULT_BITS = (16, 18, 20, 24)  # the first that reaches _SAFE_AGREEMENT is taken
+SAFE_AGREEMENT = 0.998  # on the calibration samples, so that others reach AGREEMENT
+DEFAULT_BITS = (16, 18, 20, 24)  # the first that reaches SAFE_AGREEMENT is taken
 _PROBABILITY_TOLERANCE = 0.01
 _UNDERFLOW = -30  # if every class's sum is lower, an original's own probabilities may be rounding noise
 _MOST_GAIN = 256
@@ -38,6 +38,8 @@ class Imported:
     classes: Array | None = None
     link: LinkFunction = LinkFunction.SIGMOID
     has_probabilities: bool = False  # True if the original gives them, and `link` reproduces them
+    least_agreement: ClassVar[float] = AGREEMENT  # of these layers with the original
+    merges_two_classes: ClassVar[bool] = True
 
     @classmethod
     def classifier(
@@ -45,7 +47,7 @@ class Imported:
     ) -> Self:
         """Two classes get one output PE, whose sum is the difference of theirs."""
         *lower, last = layers
-        if len(last.biases) == 2 and not multilabel:
+        if len(last.biases) == 2 and not multilabel and cls.merges_two_classes:
             last = replace(last, weights=np.diff(last.weights), biases=np.diff(last.biases))
         readout = Readout.SIGNS if multilabel or len(last.biases) == 1 else Readout.WINNER
         return cls([*lower, last], readout, unit_length, classes, link)
@@ -72,7 +74,7 @@ class Imported:
         results = [link.probabilities(sums * gain, self._multilabel) for link, gain in candidates]
         errors = [_probability_errors(ours, theirs) for ours in results]
         best = int(np.argmin([error.sum() for error in errors]))
-        if not len(sums) or np.mean(errors[best] <= _PROBABILITY_TOLERANCE) < AGREEMENT:
+        if not len(sums) or np.mean(errors[best] <= _PROBABILITY_TOLERANCE) < self.least_agreement:
             return replace(self, link=LinkFunction.UNKNOWN)
         link, gain = candidates[best]
         *lower, last = self.layers
@@ -90,20 +92,14 @@ class Imported:
             return model
         calibration = Calibration(baseline, samples, HEADROOM)
         exact = calibration.responses[-1]
-        for choice in _DEFAULT_BITS if format is None else [format]:
+        for choice in DEFAULT_BITS if format is None else [format]:
             chain, quantized = calibration.chain(widths_for(calibration.signals, choice))
             shares = {"answers": agreement(chain.read(quantized.last), baseline.read(exact))}
             if self.has_probabilities:
                 shares["probabilities"] = self._probability_agreement(chain.real_sums(quantized.last), exact.sums)
-            if min(shares.values()) >= _SAFE_AGREEMENT:
+            if min(shares.values()) >= SAFE_AGREEMENT:
                 break
-        for what, share in shares.items():
-            if share < AGREEMENT:
-                warnings.warn(
-                    f"in these formats only {share:.1%} of the {what} are the original's; ns.profile shows why",
-                    stacklevel=3,
-                )
-                break
+        warn_of_disagreement(shares)
         return rechained(model, chain, baseline, quantized.counters)
 
     @property
@@ -147,6 +143,15 @@ class Imported:
             output_scaling = Scaling(centre, output_gain)
             last = replace(last, weights=last.weights * output_gain, biases=(last.biases - centre) * output_gain)
         return Chain(Scaling(offset, gain, self.unit_length), (*layers, last), self.readout, output_scaling)
+
+
+def warn_of_disagreement(shares: Mapping[str, float]) -> None:
+    """Warn of the first thing, such as "answers", that too small a share of the samples have as the original does."""
+    for what, share in shares.items():
+        if share < AGREEMENT:
+            message = f"in these formats only {share:.1%} of the {what} are the original's; ns.profile shows why"
+            warnings.warn(message, stacklevel=4)
+            return
 
 
 def after_affine(matrix: Array, shift: Array, layer: FloatDense) -> FloatDense:

@@ -1,17 +1,22 @@
 """Following the samples through an ONNX graph's operators, to find its dense layers and what lies between them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import erf, expit
 
+from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.files.imported import after_affine
+from neurosim.files.quantized import Quantization
+from neurosim.models.dense.features import Scaling
 from neurosim.models.dense.layers import Curved, FloatDense, Transfer
+from neurosim.models.dense.staircase import Staircase
+from neurosim.models.dense.trained import IntegerWeights
 
 
 def _gelu(x: Array, approximate: bytes = b"none") -> Array:
@@ -61,14 +66,15 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
 _FLOAT = 1  # ONNX's numbers for two types of tensor
 _DOUBLE = 11
 # Where an activation is sampled: densely near zero, and at the corners that clipping usually has.
-_POINTS = np.union1d(np.sinh(np.linspace(-12, 12, 8193)) / 4, np.arange(-8, 8.5, 0.5))
+POINTS = np.union1d(np.sinh(np.linspace(-12, 12, 8193)) / 4, np.arange(-8, 8.5, 0.5))
 
 
 @dataclass(frozen=True, eq=False)
 class TracedTensor:
     """A tensor that is known to be `activation(sums) * gain + shift`, feature by feature.
 
-    `sums` are those of the last of `layers`, or the features themselves if there is no layer yet.
+    `sums` are those of the last of `layers`, or the features themselves if there is no layer yet. In a tensor that is
+    `coded`, a quantiser's outputs take their place, and there is no activation.
     """
 
     layers: tuple[FloatDense, ...]
@@ -77,11 +83,23 @@ class TracedTensor:
     activation: Callable[[Array], Array] = np.positive
     nonlinear: bool = False  # False if the activation is surely a straight line
     unit_length: bool = False  # True if each sample was normalised first
+    quantization: Quantization = field(default_factory=Quantization)
+    coded: bool = False
 
     @classmethod
-    def of(cls, layers: tuple[FloatDense, ...], width: int, unit_length: bool = False) -> Self:
-        """The bare sums of the last of `layers`."""
-        return cls(layers, np.ones(width), np.zeros(width), unit_length=unit_length)
+    def of_features(cls, width: int) -> Self:
+        return cls((), np.ones(width), np.zeros(width))
+
+    def with_layers(self, layers: Sequence[FloatDense], width: int) -> Self:
+        """The bare sums of the last of `layers`, from the same inputs."""
+        bare = self.of_features(width)
+        return replace(bare, layers=tuple(layers), unit_length=self.unit_length, quantization=self.quantization)
+
+    @property
+    def is_quantized(self) -> bool:
+        """True if a quantiser lies on the way to it, or on that of any weights."""
+        has_staircase = any(isinstance(layer, Staircase) for layer in self.layers)
+        return bool(has_staircase or self.quantization.weights or self.quantization.input_scaling)
 
     @property
     def width(self) -> int:
@@ -91,28 +109,50 @@ class TracedTensor:
     def unscaled(self) -> bool:
         return bool((self.gain == 1).all() and not self.shift.any())
 
+    @property
+    def bare(self) -> bool:
+        """True if an activation can be applied to it as it stands."""
+        return self.unscaled and not self.coded
+
     def scaled(self, gain: Array | float, shift: Array | float) -> Self:
         return replace(self, gain=self.gain * gain, shift=self.shift * gain + shift)
 
     def folded(self) -> Self:
         """The same tensor with its gain and shift moved into the last layer, if its activation is linear."""
+        if self.coded:
+            return self.one_to_one()
         if self.nonlinear or not self.layers:
             return self
         _, gain, shift = self._with_transfer()
         *lower, last = self.layers
         last = replace(last, weights=last.weights * gain, biases=last.biases * gain + shift)
-        return self.of((*lower, last), self.width, self.unit_length)
+        return self.with_layers([*lower, last], self.width)
 
-    def dense(self, weights: Array, biases: Array) -> Self:
-        """The sums of one more layer. With no activation between them, two layers become one."""
+    def dense(self, weights: Array, biases: Array, integers: IntegerWeights | None = None) -> Self:
+        """The sums of one more layer. With no activation between them, two layers of float weights become one."""
         if weights.ndim != 2 or len(weights) != self.width:
             raise InputError("is applied to parts of a sample; flatten each sample first")
         layers, gain, shift = self._with_transfer()
-        layer = after_affine(gain, shift, FloatDense(weights, biases, Transfer.LINEAR))
-        if layers and layers[-1].transfer is Transfer.LINEAR:
+        quantization = self.quantization
+        if integers and integers.match(weights):
+            weights = integers.values * integers.scales(weights)  # without the rounding errors of float32
+        layer = FloatDense(weights, biases, Transfer.LINEAR)
+        if integers and not layers and not self.coded:  # the host scales the features, so that the weights stay whole
+            quantization = replace(quantization, input_scaling=Scaling.of_line(gain, shift, self.unit_length))
+        else:
+            layer = after_affine(gain, shift, layer)
+        if integers and integers.match(layer.weights):
+            quantization = replace(quantization, weights={**quantization.weights, len(layers): integers})
+        elif layers and layers[-1].transfer is Transfer.LINEAR and len(layers) - 1 not in quantization.weights:
             below = layers.pop()
             layer = after_affine(below.weights, below.biases, layer)
-        return self.of((*layers, layer), len(biases), self.unit_length)
+        return replace(self.with_layers([*layers, layer], len(biases)), quantization=quantization)
+
+    def one_to_one(self) -> Self:
+        """The same tensor, as the sums of one more layer, in which each PE has one input."""
+        limits.SYNAPSES.check(self.width**2)
+        identity = np.eye(self.width, dtype=np.int64)
+        return self.dense(identity, np.zeros(self.width), IntegerWeights(identity, bits=2, one_to_one=True))
 
     def finished(self) -> list[FloatDense]:
         """Layers whose outputs are this tensor."""
@@ -123,8 +163,10 @@ class TracedTensor:
 
     def _with_transfer(self) -> tuple[list[FloatDense], Array, Array]:
         """The layers, with the activation as the last one's transfer; and the gain and the shift that remain."""
+        if self.coded:
+            return list(self.layers), self.gain, self.shift
         with np.errstate(all="ignore"):
-            values = np.asarray(self.activation(_POINTS), float)
+            values = np.asarray(self.activation(POINTS), float)
         if not np.isfinite(values).all():
             raise InputError("follows an activation that is not finite everywhere; use a usual one")
         layers = list(self.layers)
@@ -135,20 +177,26 @@ class TracedTensor:
             low, high = transfer(ends)
             slope = (at_one - at_zero) / (high - low)
             level = at_zero - slope * low
-            if np.allclose(slope * transfer(_POINTS) + level, values, rtol=1e-6, atol=1e-7 * abs(slope)):
+            if np.allclose(slope * transfer(POINTS) + level, values, rtol=1e-6, atol=1e-7 * abs(slope)):
                 if layers:
                     layers[-1] = replace(layers[-1], transfer=transfer)
                 return layers, slope * self.gain, level * self.gain + self.shift
         if not layers:
             raise InputError("follows an activation of the features themselves; apply that yourself")
-        layers[-1] = Curved(layers[-1].weights, layers[-1].biases, Transfer.TABLE, _POINTS, values)
+        layers[-1] = Curved(layers[-1].weights, layers[-1].biases, Transfer.TABLE, POINTS, values)
         return layers, self.gain, self.shift
 
 
-def follow(operator: str, inputs: list[Any], options: Mapping[str, Any], shape: tuple[int, ...]) -> TracedTensor | None:
+def follow(
+    operator: str,
+    inputs: list[Any],
+    options: Mapping[str, Any],
+    shape: tuple[int, ...],
+    integers: IntegerWeights | None,
+) -> TracedTensor | None:
     """The output of an operator whose inputs are traced tensors and constants; None if it cannot be traced.
 
-    `shape` is that of its first output, for a batch.
+    `shape` is that of its first output, for a batch. `integers` are those of its second input, if that is quantised.
     """
     traced = [given for given in inputs if isinstance(given, TracedTensor)]
     constants = [np.asarray(given) for given in inputs if isinstance(given, np.ndarray | np.generic)]
@@ -157,20 +205,24 @@ def follow(operator: str, inputs: list[Any], options: Mapping[str, Any], shape: 
     if operator in RESHAPING and comes_first:
         return tensor if options.get("to", _FLOAT) in (_FLOAT, _DOUBLE) else None
     if operator in DENSE and comes_first and len(traced) == 1:
-        return tensor.dense(*_weights_and_biases(operator, constants, options, tensor.width))
+        weights, biases = _weights_and_biases(operator, constants, options, tensor.width)
+        if integers:
+            values = integers.values.T if options.get("transB") else integers.values
+            integers = replace(integers, values=values.reshape(weights.shape))
+        return tensor.dense(weights, biases, integers)
     if operator == "Normalizer" and options["norm"] == b"L2" and not tensor.layers:
-        untouched = tensor.unscaled and tensor.activation is np.positive
+        untouched = tensor.bare and tensor.activation is np.positive
         return replace(tensor, unit_length=True) if untouched else None
     if operator == "Scaler":
         gain = np.asarray(options.get("scale", 1.0))
         return tensor.scaled(gain, -gain * options.get("offset", 0.0))
     if operator == "BatchNormalization" and comes_first and len(traced) == 1:
         by_channel = [part.reshape(part.shape + (1,) * (len(shape) - 1 - part.ndim)) for part in constants]
-        scale, bias, mean, variance = (_per_feature(part, shape, tensor.width) for part in by_channel)
+        scale, bias, mean, variance = (per_feature(part, shape, tensor.width) for part in by_channel)
         gain = scale / np.sqrt(variance + options.get("epsilon", 1e-5))
         return tensor.scaled(gain, bias - gain * mean)
-    if operator in ARITHMETIC and constants and (constants[0].ndim or not tensor.unscaled):
-        return _with_constant(operator, tensor, _per_feature(constants[0], shape, tensor.width), comes_first)
+    if operator in ARITHMETIC and constants and (constants[0].ndim or not tensor.bare):
+        return _with_constant(operator, tensor, per_feature(constants[0], shape, tensor.width), comes_first)
     if operator in ELEMENTWISE and all(constant.size == 1 for constant in constants):
         return _composed(operator, inputs, options)
     return None
@@ -188,7 +240,7 @@ def _with_constant(operator: str, tensor: TracedTensor, constant: Array, comes_f
 
 def _composed(operator: str, inputs: list[Any], options: Mapping[str, Any]) -> TracedTensor | None:
     """An elementwise operator as part of an activation. All its traced inputs must come from the same sums."""
-    inputs = [given.folded() if isinstance(given, TracedTensor) and not given.unscaled else given for given in inputs]
+    inputs = [given.folded() if isinstance(given, TracedTensor) and not given.bare else given for given in inputs]
     traced = [given for given in inputs if isinstance(given, TracedTensor)]
     first = traced[0]
     if not all(tensor.unscaled and _same_sums(first, tensor) for tensor in traced):
@@ -217,7 +269,7 @@ def _same_sums(one: TracedTensor, other: TracedTensor) -> bool:
     return np.array_equal(ours.weights, theirs.weights) and np.array_equal(ours.biases, theirs.biases)
 
 
-def _per_feature(constant: Array, shape: tuple[int, ...], width: int) -> Array:
+def per_feature(constant: Array, shape: tuple[int, ...], width: int) -> Array:
     return np.broadcast_to(constant, shape).reshape(-1)[:width].astype(float)
 
 

@@ -1,28 +1,33 @@
 """An ONNX graph: loading it, running it on samples, and finding its layers and its outputs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper
+from onnx import NodeProto, helper, numpy_helper
 
 from neurosim.arrays import Array
 from neurosim.errors import InputError, at
 from neurosim.files.inputs import note_input
 from neurosim.files.onnx_flow import DENSE, ELEMENTWISE, PER_FEATURE, RESHAPING, TracedTensor, follow
+from neurosim.files.onnx_quantizers import QUANTIZING, integers_of
+from neurosim.files.onnx_staircases import follow_quantizer
 from neurosim.files.onnx_standard import attributes, evaluator, standardized
 from neurosim.files.reading import parsing
+from neurosim.models.dense.trained import IntegerWeights
 
 # After the last layer, these operators turn sums into probabilities and labels.
 DECIDING = {"Softmax", "LogSoftmax", "ArgMax", "LinearClassifier", "Binarizer"}
 _AFTER_DECIDING = {"ArrayFeatureExtractor", "ZipMap", "Normalizer", "ReduceSum", "Not", "Equal"}
 _ON_CONSTANTS = {"Constant", "Shape", "Gather", "Concat", "Slice", "Transpose"}
-_KNOWN = {*DENSE, *RESHAPING, *PER_FEATURE, *ELEMENTWISE, *_ON_CONSTANTS, *DECIDING, *_AFTER_DECIDING}
+_KNOWN = {*DENSE, *RESHAPING, *PER_FEATURE, *ELEMENTWISE, *QUANTIZING, *_ON_CONSTANTS, *DECIDING, *_AFTER_DECIDING}
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _SQUASHING = {"Softmax", "LogSoftmax", "Sigmoid", "HardSigmoid", "Exp", "Clip"}  # a graph with probabilities has one
 
@@ -83,11 +88,16 @@ class OnnxGraph:
         self._batch_size: int | None = sizes[0] if len(sizes) > 1 else None  # None if there is no batch axis
         self._sample_shape = sizes[1:] or sizes
         self.features = math.prod(self._sample_shape) or None
+        self.is_quantized = any(node.op_type in QUANTIZING for node in self.nodes)
 
     def run(self, samples: Array) -> list[dict[str, Any]]:
         """Every tensor by its name, for each batch. Samples are repeated to fill the last batch."""
-        graph = helper.make_graph(self.nodes, "checked", [self.input], [], self.model.graph.initializer)
-        reference = evaluator(helper.make_model(graph, opset_imports=self.model.opset_import))
+        varying = {self.input.name}
+        for node in self.nodes:
+            if not varying.isdisjoint(node.input):
+                varying.update(node.output)
+        on_constants = self._evaluator([node for node in self.nodes if varying.isdisjoint(node.output)])
+        on_samples = self._evaluator([node for node in self.nodes if not varying.isdisjoint(node.output)])
         shape = self._sample_shape if self.features else [-1]
         batch_size = 1
         if self._batch_size is not None:
@@ -97,7 +107,15 @@ class OnnxGraph:
         batches = np.resize(samples, (math.ceil(len(samples) / batch_size), batch_size * samples.shape[1]))
         feeds = [{self.input.name: batch.astype(dtype).reshape(shape)} for batch in batches]
         with np.errstate(all="ignore"):
-            return [reference.run(None, feed, intermediate=True) for feed in feeds]  # type: ignore[misc]
+            stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer}
+            constants = on_constants(stored)
+            return [on_samples(constants | feed) for feed in feeds]
+
+    def _evaluator(self, nodes: list[NodeProto]) -> Callable[[dict[str, Any]], Any]:
+        """A function that adds the outputs of `nodes` to the tensors that it is given."""
+        graph = helper.make_graph(nodes, "checked", [], [])
+        reference = evaluator(helper.make_model(graph, opset_imports=self.model.opset_import))
+        return partial(reference.run, None, intermediate=True)
 
 
 class GraphTrace:
@@ -111,11 +129,14 @@ class GraphTrace:
         self._batches = graph.run(samples)
         fed = [batch[graph.input.name].reshape(-1, samples.shape[1]) for batch in self._batches]
         self.samples = np.concatenate(fed).astype(float)  # as the graph saw them
-        self.tensors: dict[str, TracedTensor | str] = {graph.input.name: TracedTensor.of((), samples.shape[1])}
+        self.tensors: dict[str, TracedTensor | str] = {graph.input.name: TracedTensor.of_features(samples.shape[1])}
         self.tail: list[NodeProto] = []
+        self._integers: dict[str, IntegerWeights] = {}  # of each constant that came out of a quantiser
         for node in graph.nodes:
             if node.op_type != "Shape" and any(name in self.tensors for name in node.input):
                 self._follow(node)
+            else:
+                self._follow_constant(node)
         self.operators = list(dict.fromkeys(node.op_type for node in self.tail))
         made = {name for node in self.tail for name in node.output}
         self.outputs = [name for name in graph.outputs if name in made]
@@ -169,8 +190,13 @@ class GraphTrace:
         inputs = [self.tensors.get(name, values[name]) if name else None for name in node.input]
         result: TracedTensor | str | None = next((given for given in inputs if isinstance(given, str)), None)
         if result is None:
+            shape = np.shape(values[node.output[0]])
             with at(f"the operator {node.op_type}"):
-                result = follow(node.op_type, inputs, attributes(node), np.shape(values[node.output[0]]))
+                if node.op_type in QUANTIZING:
+                    result = follow_quantizer(node.op_type, inputs, attributes(node), shape)
+                else:
+                    integers = next(map(self._integers.get, node.input[1:]), None)
+                    result = follow(node.op_type, inputs, attributes(node), shape, integers)
         if node.op_type in DENSE:
             if not isinstance(result, TracedTensor):
                 raise InputError(
@@ -180,6 +206,22 @@ class GraphTrace:
             self.tail = []
         self.tail.append(node)
         self.tensors |= dict.fromkeys(node.output, result or node.op_type)
+
+    def _follow_constant(self, node: NodeProto) -> None:
+        """Keep track of quantised weights on their way to a dense layer."""
+        values = self._batches[0]
+        output = node.output[0]
+        if node.op_type in QUANTIZING - {"QuantizeLinear"}:
+            inputs = [values[name] for name in node.input]
+            self._integers[output] = IntegerWeights(*integers_of(node.op_type, inputs, attributes(node)))
+            return
+        integers = next((self._integers[name] for name in node.input if name in self._integers), None)
+        if integers is None or integers.values.size != np.size(values[output]):
+            return
+        if node.op_type == "Transpose":
+            self._integers[output] = replace(integers, values=integers.values.transpose(attributes(node).get("perm")))
+        elif node.op_type in (*RESHAPING, "Mul", "Div"):
+            self._integers[output] = replace(integers, values=integers.values.reshape(values[output].shape))
 
 
 def _is_known(node: NodeProto) -> bool:

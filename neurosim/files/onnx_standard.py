@@ -11,7 +11,9 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
 from neurosim.arrays import Array
+from neurosim.errors import at
 from neurosim.files.onnx_flow import ELEMENTWISE
+from neurosim.files.onnx_quantizers import QUANTIZING, evaluate, is_quantizing
 
 _RUNTIME_DOMAIN = "com.microsoft"  # of the operators that ONNX Runtime's optimiser writes
 _HALF_FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
@@ -20,10 +22,13 @@ _FUSED_PARAMETERS = {"activation_alpha": "alpha", "activation_beta": "beta", "ac
 
 
 def standardized(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy with functions inlined, fused operators taken apart, and half-precision floats widened."""
+    """A copy with functions inlined, fused operators taken apart, quantisers in one domain, and no half floats."""
     copy = onnx.ModelProto()
     copy.CopyFrom(inline_local_functions(model) if model.functions else model)
     nodes = [part for node in copy.graph.node for part in _unfused(node)]
+    for node in nodes:
+        if is_quantizing(node.op_type, node.domain):
+            node.domain = ""
     graph = helper.make_graph(nodes, "standard", copy.graph.input, copy.graph.output, copy.graph.initializer)
     _widen_half_floats(graph)
     copy.graph.CopyFrom(graph)
@@ -31,7 +36,8 @@ def standardized(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def evaluator(model: onnx.ModelProto) -> ReferenceEvaluator:
-    return ReferenceEvaluator(model, new_ops=[BatchNormalization, Gelu])
+    quantizers = [type(operator, (_Quantizing,), {}) for operator in QUANTIZING]  # ONNX finds each by its name
+    return ReferenceEvaluator(model, new_ops=[BatchNormalization, Gelu, *quantizers])
 
 
 def attributes(node: NodeProto) -> dict[str, Any]:
@@ -57,6 +63,17 @@ class Gelu(OpRun):
 
     def _run(self, values: Array, approximate: str = "none") -> tuple[Array]:
         return (ELEMENTWISE["Gelu"](values, approximate.encode()).astype(values.dtype),)
+
+
+class _Quantizing(OpRun):
+    """The reference lacks QONNX's operators, and its own at the opsets that most quantised files have."""
+
+    op_schema = None
+
+    def _run(self, *inputs: Array, **_: Any) -> tuple[Array]:
+        node = self.onnx_node
+        with at(f"the operator {node.op_type}"):
+            return (evaluate(node.op_type, inputs, attributes(node)),)
 
 
 def _unfused(node: NodeProto) -> Iterator[NodeProto]:

@@ -22,6 +22,8 @@ _INNER_TYPES = {
     "FloatDense": "neurosim.models.dense.layers",
     "Chain": "neurosim.models.dense.chain",
     "Curved": "neurosim.models.dense.layers",
+    "Quantizer": "neurosim.models.dense.staircase",
+    "Staircase": "neurosim.models.dense.staircase",
     "Scaling": "neurosim.models.dense.features",
     "SpikingGraph": "neurosim.models.spiking.graph",
     "SpikingLayer": "neurosim.models.spiking.graph",

@@ -80,9 +80,11 @@ def check_spiking_network(neurosim, file):
 def check_onnx_network(neurosim, file):
     if file.suffix != ".onnx":  # licences and published answers
         return
-    if "three_layer" not in file.name:
-        assert "Quant, which neurosim lacks" in neurosim("import", file, "-o", "m", status=2)
+    if "three_layer" not in file.name and "jettagging" not in file.name:  # these two take floats
+        formats = neurosim("import", file, "-o", "m", "--task", "classification")["formats"]
+        assert formats["weights1"] == ("s3/0" if "w3a3" in file.name else "s2/0")
         return
+    assert "DATA" in neurosim("import", file, "-o", "m", status=2)
     np.save("samples.npy", np.random.default_rng(0).normal(size=(200, 16)))
     neurosim("import", file, "samples.npy", "-o", "m")
     assert len(neurosim("recall", "m", "samples.npy")["outputs"]) == 200

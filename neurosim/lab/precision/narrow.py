@@ -99,6 +99,11 @@ def require_fitted(model: Model) -> None:
 
 def require_narrowable(model: Model) -> None:
     require_fitted(model)
+    if hasattr(model, "quantized_"):
+        raise InputError(
+            "this model keeps the bits that it was trained with, so there is nothing to narrow; "
+            "export it as it is, or import it again with a format for the signals that its file leaves in floats"
+        )
     has_formats = "format" in model.get_params() or isinstance(model, SpikingModel)
     if not has_formats or isinstance(model, ART1):
         raise InputError(f"{type(model).__name__} recalls from one bit a weight; there is nothing to narrow")

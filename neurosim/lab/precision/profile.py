@@ -138,7 +138,7 @@ def _profile_chain(model: FeedForward, baseline: Chain[FloatDense], samples: Arr
         depth = index + 1
         observed = _observe_layer(layer, baseline.layers[index], trace.layers[index], ideal.layers[index])
         for kind, signal in observed.items():
-            if kind == "sums" or f"{kind}{depth}" in in_recall:
+            if kind in ("gains", "sums") or f"{kind}{depth}" in in_recall:
                 signals[f"{kind}{depth}"] = signal
         last_kind = "activations" if f"activations{depth}" in in_recall else "sums"
         places[f"{last_kind}{depth}"] = f"layer {depth}"
@@ -169,11 +169,12 @@ def _observe_layer(
     sum_format = narrowest_signed(layer.sum_reach, layer.sum_fraction)
     sums = sum_format.real(response.sums)
     overflows = Counts.of(layer.net_format, response.overflows)
-    signals = {
-        "weights": _Observed(layer.effective_format, real_layer.weights, float_layer.weights),
-        "biases": _Observed(layer.bias_format, real_layer.biases, float_layer.biases),
-        "sums": _Observed(sum_format, sums, ideal.sums),
-    }
+    signals = {"weights": _Observed(layer.weight_format, real_layer.weights, float_layer.weights)}
+    if layer.gains is not None and layer.gain_format:  # the baseline has only the products of the two
+        signals["weights"] = _Observed(layer.weight_format, layer.weight_format.real(layer.weights), None)
+        signals["gains"] = _Observed(layer.gain_format, layer.gain_format.real(layer.gains), None)
+    signals["biases"] = _Observed(layer.bias_format, real_layer.biases, float_layer.biases)
+    signals["sums"] = _Observed(sum_format, sums, ideal.sums)
     if layer.table:  # its argument is what overflows, not its output
         signals["nets"] = _Observed(layer.net_format, layer.net_format.quantize(sums), None, overflows)
         overflows = Counts()

@@ -165,7 +165,7 @@ def _learning_plan(
     """The plan of a fixed-point layer, and its table of slopes."""
     layer = chain.layers[index]
     if layer.gains is not None:
-        raise InputError("a layer with gains cannot learn; give the model wider weights first, with ns.narrow")
+        raise InputError("a layer with gains cannot learn; call fit, to start afresh")
     error_format = rule.errors[index]
     if index + 1 < len(chain.layers):
         above = chain.layers[index + 1]

@@ -53,7 +53,8 @@ class Chain(Generic[AnyDense]):
     readout : {"values", "winner", "signs"}, default="values"
         The answer is the last layer's outputs, the index of its greatest sum, or the signs of its sums.
     output_scaling : Scaling, optional
-        A scaling that the host undoes after the last layer, if the readout is "values".
+        A scaling that the host undoes after the last layer: of its outputs if the readout is "values", and else of
+        its sums, where they are read as scores.
     """
 
     input_scaling: Scaling
@@ -121,8 +122,11 @@ class Chain(Generic[AnyDense]):
         return self.output_scaling.undo(values) if self.output_scaling else values
 
     def real_sums(self, last: LayerSignals) -> Array:
-        """The real values of the last layer's sums."""
-        return np.asarray(last.sums * 2.0 ** -self.layers[-1].sum_fraction)
+        """The real values of the last layer's sums; for a classifier, its scores."""
+        sums = np.asarray(last.sums * 2.0 ** -self.layers[-1].sum_fraction)
+        if self.output_scaling and self.readout is not Readout.VALUES:
+            return self.output_scaling.undo(sums)
+        return sums
 
     def __call__(self, samples: ArrayLike) -> Array:
         return self.read(self.trace(samples).layers[-1])

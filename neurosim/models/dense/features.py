@@ -39,12 +39,15 @@ class Scaling:
     """`(x - offset) * gain` for each feature, after normalising each sample if `unit_length` is set.
 
     `bounds`, a row of lows and a row of highs, first clips the features that had outliers.
+    `trained_format` is that of a network which was trained on rounded inputs. Rounding and clipping are then part of
+    its function: they apply in floats too, and nothing warns of them.
     """
 
     offset: Array
     gain: Array
     unit_length: bool = False
     bounds: Array | None = None
+    trained_format: Fixed | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -56,6 +59,13 @@ class Scaling:
     def identity(cls, features: int, unit_length: bool = False) -> Self:
         return cls(np.zeros(features), np.ones(features), unit_length)
 
+    @classmethod
+    def of_line(cls, gain: Array, shift: Array, unit_length: bool = False) -> Self:
+        """The scaling that gives `x * gain + shift`."""
+        if not gain.all():
+            raise InputError(f"feature {np.abs(gain).argmin()} is multiplied by zero; leave it out")
+        return cls(-shift / gain + 0.0, gain, unit_length)
+
     def apply(self, samples: Array) -> Array:
         """Finite samples, scaled."""
         scaled, _ = self.encode(samples, None)
@@ -66,6 +76,9 @@ class Scaling:
 
         With a `word`, the rows have that type and are padded to lanes.
         """
+        if format is None and self.trained_format:
+            stored, _ = self.encode(samples, self.trained_format)
+            return self.trained_format.real(stored), 0
         features = self.gain.size
         if not samples.shape[1:] == self.offset.shape == self.gain.shape:
             raise InputError(f"X has shape {samples.shape}; give rows of {features} features")
@@ -85,13 +98,13 @@ class Scaling:
         steps_per_unit = 2.0**format.fraction if format else 1.0
         tile = np.zeros((_TILE_VALUES // width + 1, width))
         clipped = scale_and_store(_as_floats(samples), mapping, steps_per_unit, rounder, tile, out)
-        return out.reshape(-1, width), clipped
+        return out.reshape(-1, width), 0 if self.trained_format else clipped
 
     def undo(self, scaled: Array) -> Array:
         return np.asarray(scaled / self.gain + self.offset)
 
     def warn_of_outliers(self, samples: Array) -> None:
-        if self.bounds is None:
+        if self.bounds is None or self.trained_format:
             return
         lows, highs = self.bounds
         outside = (samples < lows) | (samples > highs)

@@ -175,6 +175,7 @@ class Dense:
     table: Table | None = None
     gains: Array | None = None
     gain_format: Fixed | None = None
+    saturates: bool = False  # True if it was trained with the limits of `net_format`, so that they are no fault
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -315,7 +316,9 @@ class Dense:
 
     @property
     def flat_beyond(self) -> bool:
-        """True if the activation has levelled off at both ends of its table, so that a clipped net does no harm."""
+        """True if the activation has levelled off at both ends of `net_format`, so that a clipped net does no harm."""
+        if self.saturates:
+            return True
         if self.table is None or self.transfer is not Transfer.TABLE:
             return self.transfer.tabulated
         entries = self.table.entries

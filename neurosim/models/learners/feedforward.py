@@ -41,6 +41,7 @@ class FeedForward(ChainModel):
     momenta_: list[Array]  # for each layer, of its weights and then of its biases
     converged_: bool
     baseline_: Chain[Any]  # only in a model that was imported or narrowed: the float chain that it came from
+    quantized_: bool  # only in a model that was imported with the bits that it was trained with
 
     @property
     def coefs_(self) -> list[Array]:
@@ -83,7 +84,7 @@ class FeedForward(ChainModel):
 
     def _adopt(self, chain: Chain[Any], formats: dict[str, Fixed], seed: int) -> None:
         """Begin with `chain`. `formats` has those of the signals that only learning uses."""
-        self._forget("baseline_", "link_", "warm_up_")
+        self._forget("baseline_", "link_", "quantized_", "warm_up_")
         self.chain_ = chain
         self.formats_ = signal_formats(chain, formats)
         self.counters_ = {signal: Counts() for signal in self.formats_}
@@ -94,6 +95,8 @@ class FeedForward(ChainModel):
         self.samples_seen_ = 0
 
     def _learn(self, samples: Array, targets: Array, whole: bool) -> None:
+        if hasattr(self, "quantized_"):
+            raise InputError("this model was quantised elsewhere, and cannot learn here; train it there again")
         wanted = self._wanted_outputs(targets)
         if whole:
             stopping = self._stopping_rule_for_fit(samples, wanted)

@@ -33,7 +33,8 @@ def rechained(
     if not model.formats_:
         result.set_params(format=None)
     learning = {}
-    for number in range(1, len(chain.layers) + 1):
+    learning_layers = 0 if hasattr(model, "quantized_") else len(chain.layers)
+    for number in range(1, learning_layers + 1):
         learning[f"errors{number}"] = _ERROR_FORMAT
         if getattr(model, "momentum", 0):
             learning[f"updates{number}"] = _UPDATE_FORMAT
