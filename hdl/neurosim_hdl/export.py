@@ -80,8 +80,8 @@ def export(
             "fabric" is for a `Network` or a `Hopfield`. "wired" gives each threshold or stochastic PE of a `Network`
             a circuit of its own, and runs a tick in each cycle.
         lanes : int
-            The weights used in a cycle: more is faster and larger. For folded layers it is the number of
-            multipliers in the largest layer, 16 by default. For `Hopfield` and `BAM` the default is 64.
+            The weights used in a cycle: more is faster and larger. Folded layers share that many multipliers:
+            16 by default, or more if their numbers are narrow. For `Hopfield` and `BAM` the default is 64.
             The fabric rounds it down to a power of two, and by default has one for every 16 PEs, up to 16.
         outputs : {"answer", "scores"}
             Layers: whether a classifier responds with its class, which is the default, or with the score of each class.

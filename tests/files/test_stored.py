@@ -5,6 +5,7 @@ Never write them again. For a new version, add a folder: `python -m tests.files.
 """
 
 import json
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +17,10 @@ import neurosim as ns
 from neurosim.engines.state import State
 from neurosim.lowering.lower import lower
 from neurosim.models.kinds import KINDS, new_model
+from neurosim_hdl.bundle import Bundle
 from tests.engines.random_networks import Maker, build
 from tests.files import open_formats
+from tests.hdl.checking import plain_bench
 
 STORED = Path(__file__).parent / "stored"
 X = np.tile([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0]], (4, 1))
@@ -122,6 +125,15 @@ def test_a_saved_simulator_holds_its_formats_and_tolerance(engine, tmp_path):
 @pytest.mark.parametrize("version", sorted(STORED.glob("*")), ids=lambda path: path.name)
 def test_a_stored_bundle_still_verifies(version):
     assert ns.verify(version / "bundle").checked > 0
+    assert ns.verify(version / "pipelined-bundle").checked > 0
+
+
+def test_a_bundle_of_the_first_folded_core_gives_its_model_and_runs_its_own_bench(tmp_path):
+    bundle = Bundle.open(shutil.copytree(STORED / "1" / "folded-bundle", tmp_path / "old"))
+    assert answer(bundle.model) == answer(ns.load(STORED / "1" / "perceptron.npz"))
+    assert plain_bench(bundle.folder).returncode == 0
+    with pytest.raises(ns.InputError, match=r"folded core of release 0\.1, which has been replaced; export again"):
+        ns.verify(bundle)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -148,6 +160,8 @@ def store(folder):
         ns.save(thing, folder / f"{name}.npz")
     (folder / "answers.json").write_text(json.dumps({name: answer(thing) for name, thing in things.items()}) + "\n")
     ns.export(things["hopfield"], folder / "bundle")
+    ns.export(things["perceptron"], folder / "pipelined-bundle")
+    ns.export(things["perceptron"], folder / "folded-bundle", lanes=2)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,19 @@ def test_random_layers_match_under_stalls_resets_and_reloads(seed, form, tmp_pat
     check(design, tmp_path, design.script(seed))
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 4))])
+def test_gains_scale_the_products_and_not_the_bias(seed, form, tmp_path):
+    rng = np.random.default_rng(seed)
+    weights = rng.integers(-4, 4, (3, 2))
+    gains = rng.integers(-64, 64, 2)
+    layer = replace(linear(weights, "s4/0", "s3/0"), biases=[1, -2], gains=gains, gain_format=Fixed("s7/0"))
+    design = LayersDesign([layer], "values", form, lanes=2)
+    x = rng.integers(-8, 8, (6, 3))
+    playback = check(design, tmp_path, design.ask({"x": x}) + design.script(seed))
+    assert responses(design, playback)["y"][:6].tolist() == (x @ weights * gains + [1, -2]).tolist()
+
+
 @pytest.mark.parametrize(
     ("form", "inputs", "format"),
     [("pipelined", 3, "s3/1"), ("shared", 3, "u3/1"), ("folded", 2, "s4/1")]
