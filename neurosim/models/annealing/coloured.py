@@ -15,6 +15,7 @@ from neurosim.network.network import Network
 from neurosim.network.neurons import NoiseGenerator, Stochastic
 
 TEMPERATURES = 100  # in the schedule; each lasts for as many sweeps as the next
+_DRAW_BITS = 10  # more find no better cuts, and each is a wire to every PE of a circuit
 
 
 def colouring(weights: Any) -> Array:
@@ -58,6 +59,7 @@ class ColouredAnnealer:
             levels=(machine.energy.low, 1),
             hold=Sweeps(sweeps_each),
             replica=replica,
+            bits=_DRAW_BITS,
             generator=NoiseGenerator.LFSR,
         )
         network = Network()
