@@ -71,7 +71,11 @@ class LayersSource(Source):
     def scores(self, design: Design, ask: Callable[[Values], Values], X: Any) -> Array:
         if not (isinstance(design, LayersDesign) and design.gives_sums):
             return super().scores(design, ask, X)
-        return np.asarray(ask(self.encode(X))["score"] * 2.0 ** -self.layers[-1].sum_fraction)
+        return self.real_scores(ask(self.encode(X))["score"])
+
+    def real_scores(self, sums: Array) -> Array:
+        """The scores that the last layer's stored sums stand for."""
+        return sums
 
     @property
     def _weight_count(self) -> int:
@@ -96,6 +100,9 @@ class ChainSource(LayersSource):
         if self.readout is Readout.VALUES:
             readout = self.chain.read(LayerSignals(readout, readout, 0))
         return np.asarray(self.model.answers(readout))
+
+    def real_scores(self, sums: Array) -> Array:
+        return np.asarray(self.chain.real_sums(LayerSignals(sums, sums, 0)))
 
     def recall(self, X: Any) -> Array:
         return np.asarray(self.model.predict(X))
@@ -126,7 +133,8 @@ class ChainSource(LayersSource):
             lines.append(f"    lower bounds = {lower}\n    upper bounds = {upper}\n")
         output_scaling = self.chain.output_scaling
         if output_scaling:
-            lines.append("An answer is `y / gain + offset`, with `y` as a real number.\n")
+            result = "An answer" if self.readout is Readout.VALUES else "A score"
+            lines.append(f"{result} is `value / gain + offset`, with the last layer's `value` as a real number.\n")
             lines.append(f"    offset = {output_scaling.offset.tolist()}\n    gain = {output_scaling.gain.tolist()}\n")
         classes = getattr(self.model, "classes_", None)
         if classes is not None:

@@ -9,9 +9,9 @@ from neurosim_hdl.circuits import later, named, resized, select
 from neurosim_hdl.design import Core
 from neurosim_hdl.layers.folded.buffer import InputBuffer
 from neurosim_hdl.layers.folded.datapath import Accumulator, DotProduct
-from neurosim_hdl.layers.folded.outputs import Activation, RunningArgmax
+from neurosim_hdl.layers.folded.outputs import LayerActivation, RunningArgmax
 from neurosim_hdl.layers.folded.parameters import Parameters
-from neurosim_hdl.layers.folded.sequencer import Sequencer
+from neurosim_hdl.layers.folded.sequencer import WordSequencer
 from neurosim_hdl.layers.layout import LayersLayout
 
 
@@ -21,7 +21,7 @@ class FoldedLayers(Core[LayersLayout]):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         folding = self.design.folding
-        m.submodules.sequencer = sequencer = Sequencer(folding)
+        m.submodules.sequencer = sequencer = WordSequencer(folding)
         m.submodules.input_buffer = buffer = InputBuffer(folding)
         m.submodules.parameters = parameters = Parameters(folding)
         m.submodules.dot_product = dot_product = DotProduct(folding)
@@ -56,10 +56,10 @@ class FoldedLayers(Core[LayersLayout]):
         self._respond(m, last, advance)
         return m
 
-    def _activations(self, m: Module, accumulator: Accumulator, advance: Value) -> list[Activation]:
+    def _activations(self, m: Module, accumulator: Accumulator, advance: Value) -> list[LayerActivation]:
         activations = []
         for stage, sum_valid in zip(self.design.stages, accumulator.sum_layer, strict=True):
-            m.submodules[f"{stage.name}_activation"] = activation = Activation(stage)
+            m.submodules[f"{stage.name}_activation"] = activation = LayerActivation(stage)
             m.d.comb += activation.advance.eq(advance)
             m.d.comb += activation.sum.eq(accumulator.sum)
             m.d.comb += activation.sum_valid.eq(sum_valid)
@@ -68,7 +68,7 @@ class FoldedLayers(Core[LayersLayout]):
             activations.append(activation)
         return activations
 
-    def _store_outputs(self, m: Module, hidden: list[Activation], buffer: InputBuffer, advance: Value) -> None:
+    def _store_outputs(self, m: Module, hidden: list[LayerActivation], buffer: InputBuffer, advance: Value) -> None:
         """At most one hidden layer has an output in any cycle."""
         for activation in hidden:
             self.show(m, f"{activation.stage.name}_outputs", activation.output, activation.output_valid & advance)
@@ -80,8 +80,8 @@ class FoldedLayers(Core[LayersLayout]):
         m.d.comb += buffer.output_valid.eq(valid.any())
         m.d.comb += buffer.output_ends_layer.eq(Cat(activation.output_ends_layer for activation in hidden).any())
 
-    def _respond(self, m: Module, last: Activation, advance: Value) -> None:
-        answer: Activation | RunningArgmax = last
+    def _respond(self, m: Module, last: LayerActivation, advance: Value) -> None:
+        answer: LayerActivation | RunningArgmax = last
         if self.design.finds_winner:
             m.submodules.argmax = answer = RunningArgmax(last.stage.sums)
             m.d.comb += answer.advance.eq(advance)

@@ -11,7 +11,7 @@ from neurosim_hdl.layers.neuron import activate, activation_cycles
 from neurosim_hdl.layers.stage import LayerStage
 
 
-class Activation(Component):
+class LayerActivation(Component):
     """The activation function of one layer.
 
     Ports

@@ -30,7 +30,7 @@ def take_turns(m: Module, sizes: Sequence[int], step: Value) -> Turn:
     return Turn(pe, layer, ends_layer)
 
 
-class Sequencer(Component):
+class WordSequencer(Component):
     """Names the word of inputs that is read next, and the layer that reads it.
 
     Ports
