@@ -8,6 +8,14 @@ from neurosim.fixed.rounding import Rounder
 from neurosim_hdl.frames import Field, signed_bits
 
 
+def unit(m: Module, name: str, purpose: str) -> Module:
+    """A new submodule of `m`. In the Verilog it has `purpose` as a comment, and a port for each signal it shares."""
+    submodule = Module()
+    submodule.__doc__ = purpose
+    m.submodules[name] = submodule
+    return submodule
+
+
 def delayed(m: Module, value: Value, name: str, enable: Value | int = 1, *, data: bool = False) -> Signal:
     """A register that holds `value` one cycle later. With `data` it has no reset, which saves logic."""
     register = Signal(value.shape(), name=name, reset_less=data)

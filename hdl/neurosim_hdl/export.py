@@ -19,6 +19,7 @@ from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import PacketSizes
 from neurosim_hdl.manifest import MODEL, VERSION, Manifest, record_text
 from neurosim_hdl.names import checked_name
+from neurosim_hdl.ports import core_ports, port_table
 from neurosim_hdl.processes import scratch_folder
 from neurosim_hdl.script import bench_job, script_text
 from neurosim_hdl.source import Source
@@ -162,9 +163,10 @@ def _read(thing: Exportable | PathLike, kind: str | None, instance: int | None) 
 
 def _text_files(design: Design, top: str, source: Source, target: Target | None) -> dict[str, str]:
     """The Verilog, its wrappers, two benches that play the same vectors, and the README."""
-    verilog = to_verilog(design.circuit(), top, design.stores)
+    about_core = {"design": design, "top": top, "ports": port_table(core_ports(design))}
+    verilog = to_verilog(design.circuit(), top, design.stores, header=render("core_header.txt", **about_core))
     sizes = PacketSizes(design)
-    readme = render("README.md", design=design, top=top, host=source.describe(), target=target, sizes=sizes)
+    readme = render("README.md", host=source.describe(), target=target, sizes=sizes, **about_core)
     return {
         f"rtl/{top}.v": verilog,
         "sim/vectors.txt": script_text(design.script()),

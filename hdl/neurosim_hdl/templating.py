@@ -13,5 +13,13 @@ _TEMPLATES = Environment(
 )
 
 
+def _comment(text: str) -> str:
+    """`text` as a comment in Verilog."""
+    return "\n".join(f"// {line}".rstrip() for line in text.splitlines())
+
+
+_TEMPLATES.filters["comment"] = _comment
+
+
 def render(name: str, /, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(**values)

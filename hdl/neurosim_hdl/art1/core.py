@@ -7,7 +7,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import Component, In, Out
 
 from neurosim_hdl.art1.layout import ART1Layout
-from neurosim_hdl.circuits import delayed, named, total
+from neurosim_hdl.circuits import delayed, named, total, unit
 from neurosim_hdl.design import Core
 from neurosim_hdl.stores import NO_COLLISIONS, follow_load
 
@@ -86,7 +86,8 @@ class ART1Core(Core[ART1Layout]):
         compared = delayed(m, present & committed, "compared")
         rival = delayed(m, index, "rival", present, data=True)
         has_room = delayed(m, ~committed, "room", present, data=True)
-        found, winner = _keep_best(m, comparison, compared, rival)
+        choice = unit(m, "choice", "Keeps the category with the greatest choice among those that resonate.")
+        found, winner = _keep_best(choice, comparison, compared, rival, forget=idle)
         self.show(m, "match", Cat(comparison.overlap, comparison.size, comparison.resonates), compared)
 
         # The winner's template is read again, and what it learns is written back.
@@ -109,7 +110,6 @@ class ART1Core(Core[ART1Layout]):
         with m.If(idle):
             m.d.sync += idle.eq(~self.request.valid)
             m.d.sync += searching.eq(self.request.valid)
-            m.d.sync += found.eq(0)
         with m.If(last):
             m.d.sync += searching.eq(0)
         with m.If(fetched):
@@ -122,7 +122,9 @@ class ART1Core(Core[ART1Layout]):
         return m
 
 
-def _keep_best(m: Module, comparison: Comparison, compared: Value, rival: Value) -> tuple[Signal, Signal]:
+def _keep_best(
+    m: Module, comparison: Comparison, compared: Value, rival: Value, forget: Value
+) -> tuple[Signal, Signal]:
     """Registers for whether any category has resonated, and for the one of those with the greatest choice.
 
     The choice is `overlap / (1 + size)`, and two of them are compared by cross-multiplying.
@@ -138,4 +140,6 @@ def _keep_best(m: Module, comparison: Comparison, compared: Value, rival: Value)
         m.d.sync += winner.eq(rival)
         m.d.sync += best_overlap.eq(comparison.overlap)
         m.d.sync += best_span.eq(span)
+    with m.If(forget):
+        m.d.sync += found.eq(0)
     return found, winner

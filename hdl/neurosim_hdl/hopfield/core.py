@@ -5,14 +5,16 @@ from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
-from neurosim_hdl.circuits import count_to, delayed, index_of, named, select
+from neurosim_hdl.circuits import count_to, delayed, index_of, named, select, unit
 from neurosim_hdl.design import Core
 from neurosim_hdl.hopfield.layout import HopfieldLayout
 from neurosim_hdl.stores import NO_COLLISIONS, connect_loader
 
 
 class HopfieldCore(Core[HopfieldLayout]):
-    """A `plan` is a set of PEs to flip. They go down a pipeline, lowest first: pick, address, read, add.
+    """Recalls from a cue. It keeps every local field, and adds a row of weights to them for each PE that flips.
+
+    A `plan` is a set of PEs to flip. They go down a pipeline, lowest first: pick, address, read, add.
 
     The first plan is the cue's high PEs, since recall starts from the all-low state. The fields of that state
     are the rows of extra PEs, above the real ones, which are in every cue.
@@ -39,6 +41,9 @@ class HopfieldCore(Core[HopfieldLayout]):
         planning = self._planning
         settling = self._settling
         long_rows = design.groups > 1
+        control = unit(m, "control", "Takes requests, plans which PEs flip next, counts sweeps and ends the recall.")
+        reader = unit(m, "reader", "Holds the weights, and reads the row of the PE that flips, inverted if it falls.")
+        adder = unit(m, "adder", "Holds the local fields and their signs, and adds a row of weights to them.")
 
         # Pick. Subtracting 1 finds the plan's lowest PE, and `reached` has ones from the first PE up to that one.
         addressing = Signal(name="addressing")
@@ -49,12 +54,12 @@ class HopfieldCore(Core[HopfieldLayout]):
         picking = named(m, ~self._idle & ~borrowed[-1], "picking")
         reached = delayed(m, (self._plan ^ borrowed)[: len(self._plan)], "reached", may_pick, data=True)
         m.d.sync += addressing.eq((picking | ~may_pick) & ~planning)
-        with m.If(may_pick):
-            m.d.sync += self._plan.eq(self._plan & borrowed)
+        with control.If(may_pick):
+            control.d.sync += self._plan.eq(self._plan & borrowed)
 
         # Address and read.
         chosen = named(m, _highest(reached), "chosen")
-        operands, falling = self._read(m, chosen, group, mid_address)
+        operands, falling = self._read(reader, chosen, group, mid_address)
         reading = delayed(m, addressing & ~planning, "reading")
         adding = delayed(m, reading & ~planning, "adding")
         reached_at_read = delayed(m, reached, "reached_read", data=True)
@@ -70,14 +75,14 @@ class HopfieldCore(Core[HopfieldLayout]):
         committing = named(m, adding & ~stale & ~planning, "committing")
         flipping = named(m, committing & ~mid_row, "flipping")
         flipped = named(m, _highest(reached_at_add), "flipped")
-        fields = self._add(m, operands, falling, committing)
+        fields = self._add(adder, operands, falling, committing)
         with m.If(self._started):
             m.d.sync += self._state.eq(0)
         with m.Elif(flipping):
             m.d.sync += self._state.eq(self._state ^ flipped)
 
         emptying = named(m, ~(self._idle | picking | addressing | reading | planning), "emptying")
-        ended = self._control(m, emptying, stale, flipping & settling, reached_at_add)
+        ended = self._control(control, emptying, stale, flipping & settling, reached_at_add)
         self.show(m, "local", fields, (planning & ~settling) | ended)
         self.show(m, "flip", Cat(self._sweep, index_of(flipped[: design.size])), flipping & settling)
         return m

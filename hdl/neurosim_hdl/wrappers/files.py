@@ -4,13 +4,14 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from amaranth import ClockSignal, Instance, ResetSignal
+from amaranth import ClockSignal, Instance, ResetSignal, Signal
 from amaranth.lib.wiring import In
 
 from neurosim_hdl.design import Core, Design
 from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.protocol import FINGERPRINT_BYTES, word_bytes
 from neurosim_hdl.manifest import BOARD_FILE, LINK_SETTINGS, LinkSettings, record_text
+from neurosim_hdl.ports import axis_ports, port_table, uart_ports
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.uart import UartWrapper
@@ -30,7 +31,7 @@ class _CoreInstance(Core[Design]):
     def elaborate(self, platform: Any) -> Instance:
         ports = {"i_clk": ClockSignal(), "i_rst": ResetSignal()}
         for (stream, signal), member, value in self.signature.flatten(self):
-            if stream not in self.design.probes:
+            if isinstance(value, Signal):  # a probe has no `ready`
                 direction = "i" if member.flow is In else "o"
                 ports[f"{direction}_{stream}_{signal}"] = value
         return Instance(self.top, **ports)
@@ -45,7 +46,8 @@ def constraints_name(target: Target) -> str:
 
 
 def fingerprint_of(design: Design, verilog: str) -> int:
-    """A hash that identifies a circuit. The contents of its reloadable memories do not count."""
+    """A hash that identifies a circuit. Comments, and the contents of its reloadable memories, do not count."""
+    verilog = re.sub(r"(?m)^ *//.*\n", "", verilog)
     for store in design.loadable:
         verilog = re.sub(rf"(?m)^ +{store.name}\[\d+\] = .*\n", "", verilog)
     digest = sha256(verilog.encode()).digest()
@@ -57,9 +59,11 @@ def wrapper_files(design: Design, top: str, verilog: str, target: Target | None)
     fingerprint = fingerprint_of(design, verilog)
     settings = LinkSettings(fingerprint, target.mhz, target.baud) if target else LinkSettings(fingerprint)
     uart = UartWrapper(_CoreInstance(design, top), fingerprint)
+    uart_header = render("uart_header.txt", top=top, ports=port_table(uart_ports()))
+    axis_table = port_table(axis_ports(design))
     files = {
-        f"wrappers/{top}_axis.v": render("axis.v", design=design, top=top, word_bytes=word_bytes),
-        uart_name(top): to_verilog(uart, f"{top}_uart"),
+        f"wrappers/{top}_axis.v": render("axis.v", design=design, top=top, word_bytes=word_bytes, ports=axis_table),
+        uart_name(top): to_verilog(uart, f"{top}_uart", header=uart_header),
         LINK_SETTINGS: record_text(settings),
     }
     if target:

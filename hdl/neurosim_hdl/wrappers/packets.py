@@ -55,7 +55,7 @@ class PacketReceiver(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         depth = self.sizes.buffer
-        m.submodules.crc = crc = CRC16_IBM_3740(8).create()
+        m.submodules.checker = crc = CRC16_IBM_3740(8).create()
         m.submodules.buffer = buffer = Memory(shape=8, depth=depth, init=[], attrs=NO_COLLISIONS)
         write = buffer.write_port()
         read = buffer.read_port()
@@ -134,7 +134,7 @@ class PacketSender(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         line = self.octets
-        m.submodules.crc = crc = CRC16_IBM_3740(8).create()
+        m.submodules.signer = crc = CRC16_IBM_3740(8).create()
         part = Signal(2, init=_END_PART, name="part")
         held = Signal(8, name="held")
         after_escape = Signal(name="second")

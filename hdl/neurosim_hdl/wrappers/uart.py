@@ -16,7 +16,9 @@ _STREAM_COMMANDS = {"request": Command.ASK, "load": Command.LOAD}
 
 
 class UartWrapper(Component):
-    """Serves the host protocol for `core`. `fingerprint` is the number that it gives in reply to HELLO.
+    """Serves the host protocol for a core.
+
+    `fingerprint` is the number that it gives in reply to HELLO.
 
     Ports
     -----
@@ -55,8 +57,9 @@ class UartWrapper(Component):
         return m
 
     def _server(self, contents: stream.Interface, outbox: PacketSender, greeting: Value) -> Module:
-        """Serves one packet at a time. A core may begin its response before it has all of the request."""
+        """A core may begin its response before it has all of the request."""
         m = Module()
+        m.__doc__ = "Serves one packet at a time: feeds its body to the core, and puts the reply together."
         feeding = Signal(name="feeding")
         replying = Signal(name="replying")
         idle = named(m, ~feeding & ~replying, "idle")
