@@ -33,7 +33,7 @@ def test_a_bundle_has_its_parts_and_its_weights_can_be_read(memory, tmp_path):
     assert {"README.md", "model.npz", "rtl/hopfield.v", "sim/bench.py", "sim/testbench.v"} < set(files)
     assert set(files) == {"bundle.json", *bundle.manifest.files}
     assert b"weights[0] = {-3'sd2, 3'sd0, -3'sd2, 3'sd2, 3'sd0, 3'sd1};" in files["rtl/hopfield.v"]
-    assert b"| 6:6  | `settled`: 1 x unsigned 1-bit" in files["README.md"]
+    assert re.search(rb"\| 6:6 +\| `settled`: 1 x unsigned 1-bit", files["README.md"])
     assert ns.load(bundle.folder / "model.npz").recall(PATTERNS).tolist() == PATTERNS
 
 

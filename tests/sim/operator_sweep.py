@@ -17,8 +17,9 @@ SWAPS = {
     **{">": [">=", "<"], ">=": [">", "<"], "<": ["<=", ">"], "<=": ["<", ">"], ">>": ["<<"], "<<": [">>"]},
     **{"~": [""], "!": [""]},
 }
-OPERATOR = re.compile(r"(?<= )(?:[-+*&|^<>~!]|[=!<>]=|>>|<<)(?= )")
-ASSIGNMENT = re.compile(r"(?m)^  assign [^=\n]*=( .*);$")
+OPERATOR = re.compile(r"(?<=[ (])(?:[-+*&|^<>~!]|[=!<>]=|>>|<<)(?= )")
+LOGIC = re.compile(r"(?m)^ +(?:assign |(?:end else )?if \(|\S+ +<?= ).*$")
+REGISTER = re.compile(r" +(?:if \(.*\) )?[^ (]+ +")  # all that stands before a `<=` that assigns
 
 
 class Change(NamedTuple):
@@ -29,8 +30,9 @@ class Change(NamedTuple):
 def changes(text):
     return [
         Change(f"{text[line.start() : found.start()]}{other}{text[found.end() : line.end()]}".strip(), changed)
-        for line in ASSIGNMENT.finditer(text)
-        for found in OPERATOR.finditer(text, *line.span(1))
+        for line in LOGIC.finditer(text)
+        for found in OPERATOR.finditer(text, *line.span())
+        if not (found[0] == "<=" and REGISTER.fullmatch(text, line.start(), found.start()))
         for other in SWAPS[found[0]]
         for changed in [text[: found.start()] + other + text[found.end() :]]
     ]
@@ -44,7 +46,7 @@ def survivors(bundle, candidates, scratch):
 
     design, top = bundle.design, bundle.top
     texts = [bundle.verilog[0].read_text(), *(change.verilog for change in candidates)]
-    cores = [re.sub(rf"(?m)^(module |  )(\\?){top}(?=[.(])", rf"\1\2{top}{k}", text) for k, text in enumerate(texts)]
+    cores = [re.sub(rf"(?m)^(module |  ){top}(?=__| \()", rf"\1{top}{k}", text) for k, text in enumerate(texts)]
     copies = "".join(f"{top}{k} core{k}();\n" for k in range(len(cores)))
     (scratch / "all.v").write_text("".join(cores) + f"module all;\n{copies}endmodule\n")
     job = bench_job(top, design.inputs, design.outputs) | {"cores": len(cores)}

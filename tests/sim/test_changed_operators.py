@@ -69,7 +69,7 @@ def test_no_changed_operator_passes(thing, options, tmp_path):
 def test_the_sweep_reports_a_change_that_does_nothing(tmp_path):
     bundle = ns.export(network(), tmp_path / "bundle")
     (path,) = bundle.verilog
-    path.write_text(path.read_text().replace("endmodule", "  wire idle;\n  assign idle = clk & rst;\nendmodule"))
+    path.write_text(path.read_text().replace("endmodule", "  wire idle;\n  assign idle = clk & rst;\nendmodule", 1))
     assert sweep(bundle, tmp_path, "idle") == ["assign idle = clk | rst;"]
 
 

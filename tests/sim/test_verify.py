@@ -152,7 +152,7 @@ def test_a_changed_operator_is_named_by_tick_and_signal(copy, name, operator, ot
     ],
 )
 def test_a_stuck_port_fails(copy, port, value, message):
-    edit(bundle := copy("hopfield"), r"(?s)(.*)endmodule", rf"\1initial force {port} = {value};\nendmodule")
+    edit(bundle := copy("hopfield"), "endmodule", f"initial force {port} = {value};\nendmodule")
     assert message in failure(bundle)
     assert plain_bench(bundle.folder).returncode != 0
 

@@ -16,6 +16,7 @@ from neurosim_hdl.verilog.module_text import ModuleText
 from neurosim_hdl.verilog.tidy import TEMPORARY, WAKER, tidy
 
 _MODULE = re.compile(r"^module .*?^endmodule$", re.MULTILINE | re.DOTALL)
+_NUMBERED_PORT = r"port__(\d+__\d+)"
 _ESCAPED = re.compile(r"\\(\S*[$.]\S*) ")
 
 
@@ -41,7 +42,14 @@ def to_verilog(component: Component, top: str, stores: Sequence[MemoryImage] = (
             module = modules.pop(name)
             tidy(module, port_order=["clk", "rst", *ports])
             texts.append(render("module.v", module=module, purpose=purpose))
-    return render("file.v", header=header, modules=placeholders.fill("\n".join(texts), stores))
+    text = _name_ports("\n".join(texts))
+    return render("file.v", header=header, modules=placeholders.fill(text, stores))
+
+
+def _name_ports(text: str) -> str:
+    """A port that carries no whole signal of its module has only numbers. It takes the name of what it is joined to."""
+    joined_to = dict(re.findall(rf"\.{_NUMBERED_PORT}\((?!port__)(\w+)", text))
+    return re.sub(rf"\b{_NUMBERED_PORT}", lambda port: f"{joined_to.get(port[1], 'port')}__{port[1]}", text)
 
 
 def _plain_name(escaped: re.Match[str]) -> str:
@@ -49,6 +57,9 @@ def _plain_name(escaped: re.Match[str]) -> str:
     name = escaped[1]
     if name.startswith("$auto$verilog_backend"):
         return WAKER
+    if name.startswith("$auto$"):  # made by Yosys, which has a count of its own
+        _, _, number = name.rpartition("$")
+        return f"{TEMPORARY}0{number}"
     if "." in name:
         return re.sub(r"(?<!\.U)\$\d+", "", name).replace(".", "__").replace("$", "")
     if name[1:].isdigit():
