@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_wine
+from sklearn.neural_network import MLPClassifier
 
 import neurosim as ns
 from neurosim.lab.precision.bits import memory_bits
 from neurosim.lab.precision.search import FormatSearch, PrecisionWarning
 from tests.files.nir_graphs import DT, detector
+from tests.hdl.fpga.board_files import write_board
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not fit", "ignore:.*converged", "ignore:only")
 
@@ -127,3 +130,23 @@ def test_what_cannot_go_on_the_board_is_refused_with_the_cause():
         ns.precision(ns.LinearAssociator().fit(*WINE), *WINE, board="icebreaker")
     with pytest.raises(ns.InputError, match="did you mean 'icebreaker'"):
         ns.precision(ns.Perceptron().fit(*WINE), *WINE, board="icebraker")
+
+
+ICESTICK = {"name": "iCEstick", "chip": "iCE40HX1K", "package": "tq144", "speed": None, "oscillator_mhz": 12}
+ICESTICK["pins"] = {"clk": 21, "rx": 9, "tx": 8}
+
+
+@pytest.mark.full
+def test_a_network_that_had_to_be_narrowed_to_fit_a_small_board_builds(digits, tmp_path):
+    _, (X, y), later = digits
+    board = write_board(tmp_path, **ICESTICK)
+    wide = ns.from_sklearn(MLPClassifier(128, max_iter=30, learning_rate_init=0.005, random_state=0).fit(X, y), X)
+    for too_large in (wide, ns.narrow(wide, X, 8)):
+        with pytest.raises(ns.InputError, match="cannot fit the iCEstick"):
+            ns.export(too_large, tmp_path / "core", board=board)
+    chosen = ns.precision(wide, X, y, board=board)
+    assert chosen.precision_["board"] == "iCEstick"
+    assert chosen.score(*later) >= wide.score(*later) - 0.02
+    built = ns.build(ns.export(chosen, tmp_path / "core", board=board)).as_dict()
+    assert Path(built["bitstream"]).name.endswith(".bin")
+    assert built["brams"] == chosen.precision_["usage"]["brams"]
