@@ -52,7 +52,7 @@ pin: .venv/bin/uv  ## Write today's newest versions to constraints.txt
 	touch $@
 
 .venv/.developer: pyproject.toml constraints.txt | .venv/bin/uv
-	$(INSTALL) --constraint constraints.txt --editable '.[clingo,cluster,dimod,fpga,nir,onnx]' --group dev
+	$(INSTALL) --constraint constraints.txt --editable '.[clingo,cluster,dimod,fpga,nir,onnx,prove]' --group dev
 	touch $@
 
 icarus: | .venv/bin/uv

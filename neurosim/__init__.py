@@ -78,6 +78,7 @@ _MODULES = {
     "neurosim_hdl.fpga.build": "build",
     "neurosim_hdl.fpga.program": "program",
     "neurosim_sim.verify": "verify",
+    "neurosim_sim.proof.prove": "prove",
     "neurosim_sim.connect": "connect",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

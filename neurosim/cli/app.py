@@ -19,7 +19,7 @@ _COMMANDS: Sequence[Sequence[Callable[..., None]]] = (  # in the order of --help
     (networks.run, networks.attractors, sweep.sweep),
     (models.train, models.recall, solve.solve),
     (precision.import_, precision.precision),
-    (hardware.export, hardware.verify, hardware.build, hardware.program),
+    (hardware.export, hardware.verify, hardware.prove, hardware.build, hardware.program),
 )
 _CHECK_FAILED = 1
 _BAD_INPUT = 2

@@ -17,6 +17,7 @@ _EXTRAS = {
     "dimod": ("dimod", "ns.AnnealingSampler"),
     "nir": ("h5py", "importing NIR files"),
     "onnx": ("onnx", "importing ONNX files"),
+    "prove": ("z3", "proofs of the Verilog"),
 }
 
 

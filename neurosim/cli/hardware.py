@@ -1,4 +1,4 @@
-"""The commands that make and use a bundle: `export`, `verify`, `build` and `program`."""
+"""The commands that make and use a bundle: `export`, `verify`, `prove`, `build` and `program`."""
 
 import warnings
 from dataclasses import asdict
@@ -144,6 +144,24 @@ def verify(
         "where": result.where,
         "first": asdict(result.first) if result.first else None,
     }
+    if result or as_json:
+        report(summary, str(result), as_json)
+    result.require()
+
+
+def prove(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A bundle that `export` wrote.")],
+    minutes: Annotated[float, typer.Option(help="The most that reading and solving may take.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Prove that a bundle's Verilog equals its model. Status: 0 proved, 1 refuted, 2 neither."""
+    from neurosim_sim.proof.result import NotProvedError, RefutedError
+
+    try:
+        result = ns.prove(folder, minutes=minutes)
+    except (RefutedError, NotProvedError) as error:
+        result = error.result
+    summary = {"proved": result.proved} | {name: value for name, value in asdict(result).items() if value}
     if result or as_json:
         report(summary, str(result), as_json)
     result.require()
