@@ -63,7 +63,8 @@ def yosys_script(files: Sequence[str], top: str, output: str) -> str:
     if not _PLAIN_NAME.fullmatch(top):
         raise BeyondProof(f"{top!a} is not a plain name for a module")
     reading = f"read_verilog -nopp -nomem2reg -noblackbox {' '.join(files)}"
-    return f"{reading}; hierarchy -check -top {top}; {_PROCESSES}; flatten -noscopeinfo; write_rtlil {output}"
+    flattening = f"hierarchy -check -top {top}; {_PROCESSES}; flatten -noscopeinfo"
+    return f"{reading}; {flattening}; write_rtlil -readable {output}"
 
 
 def read_circuit(files: Sequence[VerilogFile], top: str, deadline: Deadline) -> "FlatCircuit":
@@ -94,7 +95,7 @@ class FlatCircuit:
         self.cells: list[Cell] = []
         self.memories: dict[str, MemoryContent] = {}
         self.drivers: dict[Net, CellOutput] = {}
-        self._wires: dict[str, range] = {}
+        self.wires: dict[str, range] = {}
         self._directions: dict[str, str] = {}
         self._assigned: dict[Net, Net] = {}
         self._driven: set[Net] = {0, 1, UNDEFINED}
@@ -107,19 +108,19 @@ class FlatCircuit:
 
     def wire(self, name: str) -> list[Net]:
         """A wire of the top module, or `instance.wire`."""
-        if f"\\{name}" not in self._wires:
+        if f"\\{name}" not in self.wires:
             raise BeyondProof(f"the Verilog has no wire {name}")
-        return self._sources(self._wires[f"\\{name}"])
+        return self._sources(self.wires[f"\\{name}"])
 
     def port(self, direction: str, name: str, width: int = 1) -> list[Net]:
-        if self._directions.get(f"\\{name}") != direction or len(self._wires[f"\\{name}"]) != width:
+        if self._directions.get(f"\\{name}") != direction or len(self.wires[f"\\{name}"]) != width:
             raise BeyondProof(f"the Verilog has no {direction} {name} of width {width}")
         return self.wire(name)
 
     def name_of(self, net: Net) -> str:
         if net == UNDEFINED:
             return "an undefined value"
-        name = next(name for name, nets in self._wires.items() if net in nets)
+        name = next(name for name, nets in self.wires.items() if net in nets)
         return name.removeprefix("\\")
 
     def memory_of(self, cell: Cell) -> MemoryContent:
@@ -138,7 +139,7 @@ class FlatCircuit:
                     targets = self._signal(words)
                     self._drive(targets)
                     self._assigned.update(zip(targets, self._signal(words), strict=True))
-                case ["module", _] if not self._wires:
+                case ["module", _] if not self.wires:
                     pass
                 case [] | ["#" | "autoidx" | "attribute" | "end", *_]:
                     pass
@@ -150,7 +151,7 @@ class FlatCircuit:
             raise BeyondProof(f"the bits of {name[1:]} are not numbered down to 0, which a proof cannot model")
         nets = range(self._net_count, self._net_count + _option(options, "width"))
         self._net_count = nets.stop
-        self._wires[name] = nets
+        self.wires[name] = nets
         if "input" in options:
             self._directions[name] = "input"
             self._drive(nets)
@@ -185,8 +186,8 @@ class FlatCircuit:
                 parts.append(self._signal(words))
             words.pop(0)
             return [net for part in reversed(parts) for net in part]
-        if word in self._wires:
-            nets = self._wires[word]
+        if word in self.wires:
+            nets = self.wires[word]
             if words and words[0].startswith("["):
                 high, _, low = words.pop(0).strip("[]").partition(":")
                 nets = nets[int(low or high) : int(high) + 1]

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
                  | `default_nettype\ (?:none|wire)\b
                  | `timescale\ \d+\ ?[munpf]?s\ ?/\ ?\d+\ ?[munpf]?s\b )
     | (?P<number>  (?:[1-9]\d*'s?(?:b[01]+|d\d+|h[0-9a-fA-F]+) | \d{1,9}) (?![\w'.]) )
-    | (?P<name>    [A-Za-z_][\w$]* | \\(?=\w*[.$])[\w.$]+(?=[ \t\n]) )
+    | (?P<name>    [A-Za-z_][\w$]* | \\[\w.$]+(?=[ \t\n]) )
     | (?P<cast>    \$(?:un)?signed\b )
     | (?P<other>   [=!]== | \*\* | \(\*[^)\n]+\)? )
     | (?P<symbol>  [<>=!]= | [-+*&|^~!<>?:,;.=@(){}\[\]] )
@@ -36,6 +36,11 @@ class _Token(NamedTuple):
     kind: str
     text: str
     line: int
+
+    @property
+    def name(self) -> str:
+        """An escaped name is the same as the plain one."""
+        return self.text.removeprefix("\\")
 
 
 @dataclass
@@ -113,7 +118,7 @@ class VerilogFile:
         self._wakers: set[str] = set()  # by an `initial` block
         self._combinational: set[str] = set()
         self._expect("module")
-        self.modules.add(self._take("name").text)
+        self.modules.add(self._take("name").name)
         self._expect("(")
         self._declaration(")")
         self._expect(";")
@@ -141,7 +146,7 @@ class VerilogFile:
                 signed = False
             signed |= self._accept("signed")
             self._constant_range()
-            name = self._take("name").text
+            name = self._take("name").name
             self._declared.add(name)
             if signed:
                 self._signed.add(name)
@@ -164,7 +169,7 @@ class VerilogFile:
         module = self._take("name")
         if self._next.kind != "name":
             self._refuse(f"has {module.text!a}")
-        self.instantiated.add(module.text)
+        self.instantiated.add(module.name)
         self._take()
         if not self._accept("("):
             self._refuse(f"has {module.text!a}")
@@ -228,10 +233,10 @@ class VerilogFile:
             self._selections(access)
 
     def _name(self) -> str:
-        """A signal. A keyword that the dialect lacks is never declared, so it too is refused here."""
-        if self._next.text not in self._declared:
+        """A signal. A keyword that the dialect lacks is no declared name, so it too is refused here."""
+        if self._next.name not in self._declared:
             self._refuse(f"has {self._next.text!a}")
-        return self._take().text
+        return self._take().name
 
     def _selections(self, access: _Access) -> None:
         """Indices and slices. A simulator gives x for a negative index, where Yosys reads it as unsigned."""

@@ -15,7 +15,7 @@ from neurosim_sim.proof.solver import CutSolver
 
 def layer_sums(layer: Dense, inputs: Sequence[Linear]) -> list[Linear]:
     sums = []
-    for column, bias in zip(layer.weights.T.tolist(), layer.biases.tolist(), strict=True):
+    for column, bias in zip(layer.effective_weights.T.tolist(), layer.biases.tolist(), strict=True):
         products = (value * weight for value, weight in zip(inputs, column, strict=True))
         sums.append(sum(products, Linear(bias << layer.bias_shift)))
     return sums

@@ -40,7 +40,7 @@ def replay_samples(bundle: Bundle) -> Counterexample | None:
 
 def replay_steps(bundle: Bundle, steps: Sequence[BenchStep]) -> Counterexample | None:
     design = bundle.design
-    playback = play(design, steps, bundle.verilog, only=design.outputs)
+    playback = play(design, steps, bundle.verilog, top=bundle.top, only=design.outputs)
     mismatch = Verification(bundle.top, compare(design, steps, playback)).first
     if mismatch is None:
         return None

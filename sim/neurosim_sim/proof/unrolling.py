@@ -70,15 +70,13 @@ class Unrolling:
     def _selected(self, cell: Cell, cycle: int) -> Bits:
         if_zero = cell.inputs["A"]
         if_one = cell.inputs["B"]
-        (select,) = self.read(cell.inputs["S"], cycle)
-        # Within a branch of an `if`, Yosys leaves undefined what only the other branch would use.
-        if select is ONE and set(if_one) != {UNDEFINED}:
-            return self.read(if_one, cycle)
-        if select is ZERO and set(if_zero) != {UNDEFINED}:
-            return self.read(if_zero, cycle)
         for unused, used in ((if_zero, if_one), (if_one, if_zero)):
+            # The result of an inner `if` is left undefined where the outer one will not choose it.
             if set(unused) == {UNDEFINED} and "$procmux$" in cell.name:
                 return self.read(used, cycle)
+        (select,) = self.read(cell.inputs["S"], cycle)
+        if select is ZERO or select is ONE:
+            return self.read(if_one if select is ONE else if_zero, cycle)
         return chosen(select, self.read(if_one, cycle), self.read(if_zero, cycle))
 
     def _word(self, cell: Cell, address: Bits) -> Bits:
