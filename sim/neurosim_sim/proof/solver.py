@@ -52,7 +52,7 @@ class CutSolver:
         solver = self._solver(differs, self.deadline.seconds_left())
         verdict = solver.check()
         if verdict == z3.sat and (self._cuts or self._tables):
-            solver = self._solver(self._filled_in(differs), min(self.deadline.seconds_left(), _SEARCH_SECONDS))
+            solver = self._solver(self.filled_in(differs), min(self.deadline.seconds_left(), _SEARCH_SECONDS))
             verdict = solver.check()
         if verdict == z3.unsat:
             return
@@ -72,7 +72,7 @@ class CutSolver:
         solver.add(goal)
         return solver
 
-    def _filled_in(self, goal: z3.BoolRef) -> z3.BoolRef:
+    def filled_in(self, goal: z3.ExprRef) -> z3.ExprRef:
         """`goal` in terms of the inputs alone."""
         for cut in reversed(self._cuts):
             goal = z3.substitute(goal, [(term, sign_extended(value.term, term.size())) for term, value in cut])
