@@ -42,7 +42,7 @@ def prove_layers(design: LayersLayout, circuit: FlatCircuit, solver: CutSolver) 
             values = layer_outputs(stage.layer, stage.transfer, values, solver)
         if stage is not design.stages[-1]:
             values = prove_stream(f"{stage.name}_outputs", values)
-    if design.response.fields[0].name == "winner":
+    if design.finds_winner:
         values = [winner(values, design.stages[-1].sums)]
     prove_stream("response", values)
     handshake.prove_stalls()

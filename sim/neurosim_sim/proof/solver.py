@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import z3
 
-from neurosim_hdl.frames import Field
-from neurosim_sim.proof.bits import Bits, bits_of_term, term_of
+from neurosim_hdl.frames import Field, Values
+from neurosim_sim.proof.bits import Bit, Bits, bits_of_term, term_of
 from neurosim_sim.proof.doubt import Deadline, Doubt
 from neurosim_sim.proof.linear import Linear, Term, sign_extended
 
@@ -23,6 +23,7 @@ class CutSolver:
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
+        self.conditions: list[Bit] = []  # the results of the comparisons that the circuit has made
         self._inputs: dict[str, list[Linear]] = {}
         self._cuts: list[list[tuple[Term, Linear]]] = []  # each unknown, and the value that it stands for
         self._tables: dict[tuple[tuple[int, ...], int], z3.FuncDeclRef] = {}
@@ -49,6 +50,8 @@ class CutSolver:
         if actual == expected:
             return
         differs = (actual - expected).term != 0
+        if not self._cuts and not self._tables:
+            self._try_conditions(differs, fault)
         solver = self._solver(differs, self.deadline.seconds_left())
         verdict = solver.check()
         if verdict == z3.sat and (self._cuts or self._tables):
@@ -57,14 +60,21 @@ class CutSolver:
         if verdict == z3.unsat:
             return
         self.deadline.seconds_left()
-        if verdict == z3.unknown or not self._inputs:
-            raise Doubt(fault)
-        model = solver.model()
-        found = {
+        raise Doubt(fault, self._inputs_in(solver.model()) if verdict == z3.sat else None)
+
+    def _try_conditions(self, differs: z3.BoolRef, fault: str) -> None:
+        """Look for the fault where each comparison is true or false. Among products, the solver overlooks rare ones."""
+        for condition in self.conditions:
+            for truth in (1, 0):
+                solver = self._solver(term_of([condition]) == truth, min(self.deadline.seconds_left(), 1))
+                if solver.check() == z3.sat and z3.is_true(solver.model().eval(differs, model_completion=True)):
+                    raise Doubt(fault, self._inputs_in(solver.model()))
+
+    def _inputs_in(self, model: z3.ModelRef) -> Values:
+        return {
             name: np.array([[model.eval(value.term, model_completion=True).as_signed_long() for value in values]])
             for name, values in self._inputs.items()
         }
-        raise Doubt(fault, found)
 
     def _solver(self, goal: z3.BoolRef, seconds: float) -> z3.Solver:
         solver = z3.SolverFor("QF_UFBV")

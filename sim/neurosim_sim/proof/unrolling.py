@@ -11,6 +11,7 @@ from neurosim_sim.proof.linear import Linear
 from neurosim_sim.proof.solver import CutSolver
 
 _ARITHMETIC = {"$add": operator.add, "$sub": operator.sub, "$mul": operator.mul}
+_COMPARISONS = ("$eq", "$ne", "$lt", "$le", "$gt", "$ge")
 _GATES = {"and": operator.and_, "or": operator.or_, "xor": operator.xor, "bool": operator.or_}
 
 
@@ -65,7 +66,10 @@ class Unrolling:
             return self._selected(cell, cycle)
         operands = [self.read(cell.inputs[port], cycle) for port in sorted(cell.inputs)]
         signed = all(cell.parameters[f"{port}_SIGNED"] != "0" for port in cell.inputs)
-        return _operate(cell.kind, operands, signed, len(cell.output))
+        output = _operate(cell.kind, operands, signed, len(cell.output))
+        if cell.kind in _COMPARISONS and output[0].number.factors:
+            self.solver.conditions.append(output[0])
+        return output
 
     def _selected(self, cell: Cell, cycle: int) -> Bits:
         if_zero = cell.inputs["A"]

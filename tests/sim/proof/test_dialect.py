@@ -129,7 +129,8 @@ def test_the_circuit_is_refused(tmp_path):
     [
         ("not gate(y[0], a[0]);", "has 'y'"),
         ("other p(.i(a), .o(y));", "does not define the module 'other'"),
-        ("always @(posedge clk) if (a[0]) r <= a[3:2]; else r <= a; assign y = r;", "my; core.v:3.*out of bounds"),
+        ("always @(posedge clk) if (a[0]) r <= a[3:2]; else r <= a; assign y = r;", "out of bounds"),
+        ("assign y = a a;", "my; core.v:3.*syntax error"),
     ],
 )
 def test_primitives_missing_modules_and_warnings_are_refused(body, reason):

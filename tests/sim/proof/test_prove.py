@@ -15,13 +15,12 @@ from neurosim_sim.proof.doubt import Doubt
 
 FULL = pytest.mark.full
 RNG = np.random.default_rng(0)
-X = RNG.normal(size=(60, 2))
 BITS = RNG.integers(0, 2, (4, 24))
 
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    model = ns.Perceptron().fit(X, (X[:, 0] > 0).astype(int) + (X[:, 1] > 0))
+    model = ns.Perceptron().fit([[0, 0], [0, 1], [1, 0]], [0, 1, 2])
     return ns.export(model, tmp_path_factory.mktemp("exported"), name="sorter")
 
 
@@ -140,7 +139,7 @@ def network():
 @pytest.mark.parametrize(
     ("thing", "options", "name"),
     [
-        (lambda: ns.Hopfield().fit(BITS[:, :3]), {}, "Hopfield"),
+        (lambda: ns.Hopfield().fit([[1, 0, 1]]), {}, "Hopfield"),
         pytest.param(network, {"form": "folded"}, "folded", marks=FULL),
         pytest.param(network, {"form": "fabric"}, "fabric", marks=FULL),
         pytest.param(network, {"form": "wired"}, "wired", marks=FULL),
