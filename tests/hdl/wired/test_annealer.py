@@ -76,10 +76,10 @@ def test_a_graph_too_dense_or_too_large_is_refused(tmp_path):
         ns.export(ns.MaxCut(PETERSEN), tmp_path, form="fabric")
 
 
-def test_g11_fits_no_board_and_its_network_reaches_556(data, tmp_path):
+def test_g11_is_too_large_for_a_45f_and_its_network_reaches_556(data, tmp_path):
     (path,) = (data / "gset").glob("G11*")
     with pytest.raises(InputError, match=r"cannot fit the ULX3S.*each variable is a circuit"):
-        ns.export(path, tmp_path, board="ulx3s-85f")
+        ns.export(path, tmp_path, board="ulx3s-45f")
     problem = ns.read_problem(path)
     annealer = ColouredAnnealer(problem)
     runs = [ns.simulate(annealer.network(10), sweeps=1000, seed=seed, record=False) for seed in range(10)]
