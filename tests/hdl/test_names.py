@@ -94,3 +94,15 @@ def test_the_primitives_that_yosys_knows_are_refused(library):
     for name in primitives:
         with pytest.raises(ns.InputError):
             checked_name(name)
+
+
+@pytest.mark.full
+def test_the_command_passes_a_named_cores_options_on(tmp_path, capsys):
+    ns.save(ns.Perceptron().fit([[0, 1], [1, 0], [1, 1]], [0, 1, 2]), tmp_path / "model.npz")
+    options = ["--name", "Tagger", "--board", "icebreaker", "--lanes", "1", "--sprams", "1", "--outputs", "scores"]
+    assert (
+        main(["export", str(tmp_path / "model.npz"), "-o", str(tmp_path / "out"), *options, "--force", "--json"]) == 0
+    )
+    chosen = json.loads(capsys.readouterr().out)["options"]
+    assert (chosen["sprams"], chosen["outputs"]) == (1, "scores")
+    assert main(["verify", str(tmp_path / "out"), "--no-exhaustive"]) == 0
