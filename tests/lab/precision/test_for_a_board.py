@@ -38,7 +38,7 @@ def best_in(bits, model, X, y=None, tune=False):
     return FormatSearch(model, X, y, tune, "half-even", 0.3, 0).most_accurate_on(Memory(bits))
 
 
-@pytest.mark.parametrize("bits", [90, 130])
+@pytest.mark.parametrize("bits", [90, pytest.param(130, marks=pytest.mark.full)])
 def test_no_design_that_fits_is_much_more_accurate(bits):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 8))
@@ -67,6 +67,7 @@ def test_a_tight_chip_gets_a_design_that_beats_every_uniform_one_that_fits(digit
     assert chosen.score(*later) > max(ns.narrow(model, X, bits).score(*later) for bits in (2, 3))
 
 
+@pytest.mark.full
 def test_room_to_spare_is_left_empty(digits):
     model, (X, y), (later, _) = digits
     chosen = best_in(10**9, model, X, y, tune=True)
@@ -74,25 +75,21 @@ def test_room_to_spare_is_left_empty(digits):
     assert chosen.precision_["memory_bits"] < 0.6 * sum(memory_bits(model).values())
 
 
-@pytest.mark.parametrize(
-    ("model", "X", "y"),
-    [
-        pytest.param(ns.Perceptron(), *WINE, id="perceptron"),
-        pytest.param(ns.Hopfield("pseudo-inverse"), PATTERNS, None, id="hopfield"),
-        *(
-            pytest.param(*case, id=name, marks=pytest.mark.full)
-            for name, case in {
-                "float backprop": (ns.Backprop(6, epochs=20, format="float"), *WINE),
-                "regressor": (ns.BackpropRegressor(6, epochs=10), *load_diabetes(return_X_y=True)),
-                "statistical": (ns.Statistical(3, epochs=5), *WINE),
-                "kohonen": (ns.Kohonen(6, epochs=3), WINE[0], None),
-                "counterprop": (ns.CounterpropClassifier(9, epochs=3), *WINE),
-                "bam": (ns.BAM(), PATTERNS, ns.random_patterns(5, 16, 1)),
-                "on the fabric": (ns.Hopfield(clock="synchronous"), PATTERNS, None),
-            }.items()
-        ),
-    ],
-)
+FAMILIES = {
+    "perceptron": (ns.Perceptron(), *WINE),
+    "hopfield": (ns.Hopfield("pseudo-inverse"), PATTERNS, None),
+    "float backprop": (ns.Backprop(6, epochs=20, format="float"), *WINE),
+    "regressor": (ns.BackpropRegressor(6, epochs=10), *load_diabetes(return_X_y=True)),
+    "statistical": (ns.Statistical(3, epochs=5), *WINE),
+    "kohonen": (ns.Kohonen(6, epochs=3), WINE[0], None),
+    "counterprop": (ns.CounterpropClassifier(9, epochs=3), *WINE),
+    "bam": (ns.BAM(), PATTERNS, ns.random_patterns(5, 16, 1)),
+    "on the fabric": (ns.Hopfield(clock="synchronous"), PATTERNS, None),
+}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("model", "X", "y"), FAMILIES.values(), ids=FAMILIES)
 def test_every_family_with_a_core_exports_as_the_result_says(model, X, y, tmp_path):
     check_export(ns.precision(model.fit(X, y), X, y, board="iCEBreaker"), tmp_path)
 
