@@ -1,6 +1,7 @@
 """Small circuits that the cores share."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
@@ -38,10 +39,15 @@ def named(m: Module, value: Value, name: str) -> Signal:
     return wire
 
 
-def count_to(m: Module, count: int, step: Value, name: str, restart: Value | None = None) -> tuple[Value, Value]:
-    """A counter of steps from 0 to `count - 1`, and whether the next step takes it back to 0."""
+class StepCounter(NamedTuple):
+    number: Value
+    is_last: Value  # whether the next step takes it back to 0
+
+
+def count_to(m: Module, count: int, step: Value, name: str, restart: Value | None = None) -> StepCounter:
+    """A counter of steps from 0 to `count - 1`."""
     if count == 1:
-        return Const(0), Const(1)
+        return StepCounter(Const(0), Const(1))
     counter = Signal(range(count), name=name)
     wraps = counter == count - 1
     if restart is not None:
@@ -50,7 +56,7 @@ def count_to(m: Module, count: int, step: Value, name: str, restart: Value | Non
     following = counter + 1 if count > 2 else 1
     with m.If(step):
         m.d.sync += counter.eq(Mux(last, 0, following))
-    return counter, last
+    return StepCounter(counter, last)
 
 
 def total(terms: Sequence[Value]) -> Value:

@@ -1,7 +1,7 @@
 """`neurosim.lowering.clocks` in circuits: whether a PE strikes in this tick."""
 
 import numpy as np
-from amaranth import Cat, Const, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from neurosim.arrays import Array
 from neurosim.fixed.draws import CLOCK
@@ -15,14 +15,14 @@ from neurosim_hdl.fabric.pipeline import Lane
 from neurosim_hdl.operators import ALWAYS, product
 
 
-def find_turn(machine: Machine, layer: FabricPopulation) -> Value | None:
+def find_turn(machine: Machine, m: Module, layer: FabricPopulation) -> Value | None:
     """On a clock that fires one PE a tick, a task that finds which. It runs before the scan."""
     kind = layer.plan.timing.kind
     if kind == SEQUENTIAL:
         return machine.phase(layer.size)
     if kind == RANDOM:
-        return _random_turn(machine, layer)
-    return _shuffled_turn(machine, layer) if kind == SHUFFLED else None
+        return _random_turn(machine, m, layer)
+    return _shuffled_turn(machine, m, layer) if kind == SHUFFLED else None
 
 
 def strikes(pe: Datapath, turn: Value | None) -> Value:
@@ -37,22 +37,22 @@ def strikes(pe: Datapath, turn: Value | None) -> Value:
 
 
 def _below(count: Value, draw: Value) -> Value:
+    """A whole number from 0 to `count - 1`, from the low 32 bits of `draw`."""
     return product(draw[:32], count)[32:]
 
 
-def _random_turn(machine: Machine, layer: FabricPopulation) -> Value:
-    with machine.for_each(1, f"{layer.label}_choose") as lane:
+def _random_turn(machine: Machine, m: Module, layer: FabricPopulation) -> Value:
+    with machine.for_each(m, 1, f"{layer.label}_choose") as lane:
         words = machine.random_words(lane, CLOCK, Const(layer.plan.first), Const(0))
-        return delayed(lane.m, _below(Const(layer.size), words), f"{layer.label}_turn", lane.valid, data=True)
+        return delayed(m, _below(Const(layer.size), words), f"{layer.label}_turn", lane.valid, data=True)
 
 
-def _shuffled_turn(machine: Machine, layer: FabricPopulation) -> Value:
+def _shuffled_turn(machine: Machine, m: Module, layer: FabricPopulation) -> Value:
     """The shuffle is followed backwards, so it needs no memory.
 
     Step k of it moves the PE at a random place to place k, and puts PE k there. So, from the last step down: if
     step k filled the wanted place, the answer is PE k; if the wanted place is k, look for where its PE came from.
     """
-    m = machine.m
     name = f"{layer.label}_shuffle"
     phase = machine.phase(layer.size)
     sweep_start = delayed(m, (machine.tick - phase)[: len(machine.tick)], f"{name}_start", data=True)
@@ -60,9 +60,10 @@ def _shuffled_turn(machine: Machine, layer: FabricPopulation) -> Value:
     turn = Signal(range(layer.size), name=f"{layer.label}_turn", reset_less=True)
     found = Signal(name=f"{name}_found", reset_less=True)
     with m.If(machine.begin):
-        m.d.sync += [wanted.eq(phase), found.eq(0)]
+        m.d.sync += wanted.eq(phase)
+        m.d.sync += found.eq(0)
 
-    with machine.for_each(layer.size, name) as lane:
+    with machine.for_each(m, layer.size, name) as lane:
 
         def step() -> Value:
             return lane.wire((layer.size - 1 - lane.index)[: len(turn)], "step")
@@ -71,7 +72,9 @@ def _shuffled_turn(machine: Machine, layer: FabricPopulation) -> Value:
         place = lane.latch(_below(step() + 1, words), "place")
         newest = step()
         with m.If(lane.valid & ~found):
-            m.d.sync += [turn.eq(newest), found.eq(place == wanted), wanted.eq(Mux(newest == wanted, place, wanted))]
+            m.d.sync += turn.eq(newest)
+            m.d.sync += found.eq(place == wanted)
+            m.d.sync += wanted.eq(Mux(newest == wanted, place, wanted))
     return turn
 
 

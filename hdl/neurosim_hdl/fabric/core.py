@@ -23,7 +23,9 @@ STARTING = "starting"  # in a workload: whether it is tick 0. A connection's lab
 
 
 class Fabric(Core[Design]):
-    """A tick has two halves. First all connections deliver, side by side. Then all populations fire, and learn.
+    """Runs a network whose PEs take turns at a few datapaths.
+
+    A tick has two halves. First all connections deliver, side by side. Then all populations fire, and learn.
 
     A reset, or new weights, return the network to tick 0, learned weights included.
     """
@@ -86,24 +88,23 @@ class Fabric(Core[Design]):
     def _update(self, layers: Sequence[FabricPopulation]) -> None:
         for layer in layers:
             incoming = [synapses for synapses in self._synapses if synapses.wiring.target is layer]
-            learners = [learner for synapses in incoming if (learner := _learner(synapses))]
+            learners = list(filter(None, map(_learner, incoming)))
             show = partial(self._show_after_tick_0, layer.label)
-            parts = incoming, self._from(layer), learners, self._responder
-            PopulationScan(self.machine, self.layout, layer, *parts, show).scan()
+            listeners = self._from(layer)
+            PopulationScan(self.machine, self.layout, layer, incoming, listeners, learners, self._responder).scan(show)
             for learner in learners:
                 learner.learn(partial(self._show_after_tick_0, learner.name))
 
     def _show_after_tick_0(self, probe: str, payload: Value, valid: Value) -> None:
-        self.show(self.machine.m, probe, payload, valid & ~self.machine.is_tick_0)
+        self.show(self.machine.top, probe, payload, valid & ~self.machine.is_tick_0)
 
     def _show_shared(self, m: Module) -> None:
         """The cycles that each tick took, a whole draw, and the words that each fixed connection read."""
         cycles = Signal(32, name="cycles", reset_less=True)
         m.d.sync += cycles.eq(Mux(self.machine.begin, 1, cycles + 1))
         words_read = [delivery.words_read for delivery in self._deliveries]
-        self.show(
-            m, SHARED, Cat(cycles, self.machine.idle_draw(), *words_read), delayed(m, self.machine.go, "tick_ended")
-        )
+        tick_ended = delayed(m, self.machine.go, "tick_ended")
+        self.show(m, SHARED, Cat(cycles, self.machine.idle_draw(), *words_read), tick_ended)
 
 
 def _learner(synapses: Synapses) -> Learner | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Const, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Value
 
 from neurosim.arrays import Array
 from neurosim_hdl.circuits import plus
@@ -29,7 +29,10 @@ def unless_spare(lane: Lane, group: FabricGroup, place: int, value: Value) -> Va
 class PopulationMemory:
     """The variables and constants of a population's PEs. Each is read a word at a time, for all the datapaths."""
 
-    def __init__(self, machine: Machine, layer: FabricPopulation, sums: Callable[[Lane, str], list[Value]]) -> None:
+    def __init__(
+        self, machine: Machine, m: Module, layer: FabricPopulation, sums: Callable[[Lane, str], list[Value]]
+    ) -> None:
+        self.m = m
         self.sums = sums  # gives those of a word of PEs on a port; it may be called once for each port
         self.machine = machine
         self.layer = layer
@@ -43,7 +46,7 @@ class PopulationMemory:
     def bank(self, variable: PEVariable) -> Bank:
         if not self.holds(variable):
             field = Field.holding(f"{self.layer.label}_{variable.name}s", self.layer.width, variable.extremes)
-            self._banks[variable.name] = self.machine.bank(field, self.layer.words)
+            self._banks[variable.name] = self.machine.bank(self.m, field, self.layer.words)
         return self._banks[variable.name]
 
     def word(self, lane: Lane, role: str, read: Callable[[Lane], list[Value]]) -> list[Value]:
@@ -85,7 +88,7 @@ class Datapath(Lane):
             return Const(int(values[0]))
         words = self.layer.in_words(values, "edge")
         name = f"{self.layer.label}_{role}"
-        return self._fetch(role, lambda: self.machine.rom(name, words, note))
+        return self._fetch(role, lambda: self.machine.rom(self.m, name, words, note))
 
     def loaded(self, role: str) -> Value:
         """The PE's own number in a memory that the host can reload."""

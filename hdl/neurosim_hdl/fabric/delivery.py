@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from amaranth import Cat, Const, Mux, Signal, Value
 
-from neurosim_hdl.circuits import delayed, named
+from neurosim_hdl.circuits import delayed, named, unit
 from neurosim_hdl.fabric.events import QUEUE_STAGES, SourceEvent, SourceQueue
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.memories import READ_STAGES, part_of, word_and_part
@@ -28,13 +28,15 @@ class Delivery:
         self.wiring = rows
         self.name = rows.label
         source = rows.source
+        purpose = f"For each event from {source.label}, adds its row of weights to the sums of {rows.target.label}."
+        self.m = unit(machine.top, self.name, purpose)
         target = rows.target
         events = Field.holding(f"{self.name}_queue", source.width, rows.event_extremes)
-        self._queue = SourceQueue(machine, events, source.words)
+        self._queue = SourceQueue(machine, self.m, events, source.words)
 
         field = Field.holding(f"{self.name}_ring", target.lanes, rows.sum_extremes)
         repeats = [distance for distance in (1, 2) if not rows.is_dense or distance % target.rounds == 0]
-        self.ring = Ring(machine, field, target.rounds * rows.depth, rows.banks, repeats)
+        self.ring = Ring(machine, self.m, field, target.rounds * rows.depth, rows.banks, repeats)
         self._sums = replace(field, name=f"{self.name}_totals", count=target.width)
         self._adds_up = not rows.carries_spikes and rows.depth > 1  # a ring of one tick simply keeps its sums
         self.words_read = Signal(32, name=f"{self.name}_words_read", reset_less=True)  # in this tick
@@ -60,7 +62,7 @@ class Delivery:
 
     def deliver(self) -> None:
         """A task that takes a cycle for each word of each event's row."""
-        m = self.machine.m
+        m = self.m
         more = Signal(name=f"{self.name}_more")  # whether the row goes on after this word
         advance = named(m, ~more, f"{self.name}_advance")
         event = self._queue.drain(self.machine.go, advance)
@@ -81,7 +83,7 @@ class Delivery:
 
     def _time(self, done: Value, fixed_cycles: int) -> None:
         """For the probe: the cycles from the start to `done`, but for those that any delivery takes."""
-        m = self.machine.m
+        m = self.m
         timer = Signal.like(self.words_read, name=f"{self.name}_timer")
         m.d.sync += timer.eq(Mux(self.machine.go, 1 - fixed_cycles, timer + 1))
         with m.If(self.machine.begin):
@@ -99,7 +101,9 @@ class Delivery:
         group, _ = word_and_part(early.index, parts, target.rounds)
         self.ring.read(early, Cat(self.machine.phase(rows.depth), group))
 
-        part = Const(0) if parts == 1 else word_and_part(lane.index, parts, target.rounds)[1]
+        part: Value = Const(0)
+        if parts > 1:
+            _, part = word_and_part(lane.index, parts, target.rounds)
         if rows.carries_spikes or self._adds_up:
             self.ring.clear(lane, self._is_last_part(lane, part, parts))
         sums = part_of(self.ring.sums, part, target.width)
@@ -116,7 +120,7 @@ class Delivery:
 
     def _added_up(self, lane: Lane, changes: Sequence[Value]) -> list[Value]:
         """The running totals of `changes`, a stage later."""
-        bank = self.machine.bank(self._sums, self.wiring.target.words)
+        bank = self.machine.bank(self.m, self._sums, self.wiring.target.words)
         totals = []
         for place, (before, change) in enumerate(zip(bank.fetch(lane, "before"), changes, strict=True)):
             total = Signal(self._sums.shape, name=f"{self.name}_total{place}", reset_less=True)
@@ -131,18 +135,14 @@ class Delivery:
         rows = self.wiring
         if rows.is_dense:
             return event, times(event.source, rows.target.rounds), Const(rows.target.rounds - 1)
-        m = self.machine.m
-        found = []
-        for name in ("starts", "ends"):
-            reader = self.machine.loaded(f"{self.name}_{name}")
-            m.d.comb += [reader.address.eq(event.source), reader.port.en.eq(advance)]
-            found.append(reader.numbers[0])
-        later = (delayed(m, part, f"{self.name}_found_{name}", advance) for name, part in event._asdict().items())
-        return SourceEvent(*later), found[0], found[1]
+        (start,) = self.machine.loaded(f"{self.name}_starts").read_when(advance, event.source)
+        (last_column,) = self.machine.loaded(f"{self.name}_ends").read_when(advance, event.source)
+        later = (delayed(self.m, part, f"{self.name}_found_{name}", advance) for name, part in event._asdict().items())
+        return SourceEvent(*later), start, last_column
 
     def _walk_row(self, valid: Value, start: Value, last_column: Value, more: Signal) -> tuple[Value, Value]:
         """Count through a row, while `more` holds the next event back. Returns each word's address and number."""
-        m = self.machine.m
+        m = self.m
         address = Signal(range(max(self.wiring.words, 2)), name=f"{self.name}_address", reset_less=True)
         m.d.sync += address.eq(start)
         if isinstance(last_column, Const) and last_column.value == 0:
@@ -157,7 +157,9 @@ class Delivery:
         m.d.sync += column.eq(0)
         with m.If(more):
             following = named(m, column + 1, f"{self.name}_next_column")
-            m.d.sync += [address.eq(address + 1), column.eq(following), more.eq(following != last_column)]
+            m.d.sync += address.eq(address + 1)
+            m.d.sync += column.eq(following)
+            m.d.sync += more.eq(following != last_column)
         return address, column
 
     def _add_word(self, lane: Lane, address: Value, column: Value, value: Value) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from amaranth import Cat, Const, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from neurosim_hdl.circuits import delayed, index_of, named, packed
+from neurosim_hdl.circuits import delayed, index_of, named, packed, unit
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.pipeline import Lane
 from neurosim_hdl.frames import Field
@@ -26,16 +26,16 @@ class SourceEvent(NamedTuple):
 class SourceQueue:
     """Holds the words of a source's scan that are not all zero. It has room for every word, so it never fills."""
 
-    def __init__(self, machine: Machine, field: Field, words: int) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, parent: Module, field: Field, words: int) -> None:
+        self.m = unit(parent, "events", "Queues the events of a tick, and gives them out one at a time.")
         self.field = field
         self._index_bits = (words - 1).bit_length()
-        self._memory = machine.ram(field.name, field.width + self._index_bits, words)
-        self._length = machine.per_tick(range(words + 1), 0, f"{field.name}_length")
+        self._memory = machine.ram(self.m, field.name, field.width + self._index_bits, words)
+        self._length = machine.per_tick(self.m, range(words + 1), 0, f"{field.name}_length")
 
     def push(self, lane: Lane, values: Sequence[Value]) -> None:
         """Take the values of the word whose number is the index of the lane's item."""
-        m = self.machine.m
+        m = self.m
         writer = self._memory.write_port()
         word = lane.wire(packed(self.field, values), "events")
         m.d.comb += writer.addr.eq(self._length)
@@ -46,7 +46,7 @@ class SourceQueue:
 
     def drain(self, start: Value, advance: Value) -> SourceEvent:
         """From `start`, give a new event after each cycle in which `advance` is high, with no gap between them."""
-        m = self.machine.m
+        m = self.m
         name = self.field.name
         pending = Signal(self.field.count, name=f"{name}_pending")  # the events of one word that are still to go
         if len(pending) == 1:
@@ -75,7 +75,7 @@ class SourceQueue:
 
     def _fetch(self, start: Value, enable: Value) -> tuple[Value, Value, Value]:
         """The memory's output: whether it is a word, whether it marks the end, and the word. The end empties it."""
-        m = self.machine.m
+        m = self.m
         name = self.field.name
         draining = Signal(name=f"{name}_draining")
         head = Signal.like(self._length, name=f"{name}_head")
@@ -83,12 +83,15 @@ class SourceQueue:
         with m.If(enable), m.If(draining):
             m.d.sync += head.eq(head + 1 if self._memory.depth > 1 else 1)
             with m.If(at_end):
-                m.d.sync += [draining.eq(0), self._length.eq(0)]
+                m.d.sync += draining.eq(0)
+                m.d.sync += self._length.eq(0)
         with m.If(start):
-            m.d.sync += [draining.eq(1), head.eq(0)]
+            m.d.sync += draining.eq(1)
+            m.d.sync += head.eq(0)
 
         reader = self._memory.read_port()
-        m.d.comb += [reader.addr.eq(head), reader.en.eq(enable)]
+        m.d.comb += reader.addr.eq(head)
+        m.d.comb += reader.en.eq(enable)
         is_word = delayed(m, draining & ~at_end, f"{name}_fetched", enable)
         is_end = delayed(m, draining & at_end, f"{name}_fetched_end", enable)
         return is_word, is_end, reader.data

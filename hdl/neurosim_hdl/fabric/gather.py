@@ -9,7 +9,7 @@ import numpy as np
 from amaranth import Cat, Const, Mux, Signal, Value
 
 from neurosim.arrays import Array
-from neurosim_hdl.circuits import count_to, exceeds
+from neurosim_hdl.circuits import count_to, exceeds, unit
 from neurosim_hdl.fabric.groups import FabricPopulation
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.memories import READ_STAGES, Bank, Reader
@@ -39,14 +39,17 @@ class Gather:
         self.name = slots.label
         source = slots.source
         target = slots.target
+        purpose = f"Multiplies each weight by the delayed output of its source in {source.label}, for {target.label}."
+        self.m = unit(machine.top, self.name, purpose)
         outputs = Field.holding(f"{self.name}_line", source.width, source.extremes)
-        self._line = machine.bank(outputs, source.words * slots.depth)
+        self._line = machine.bank(self.m, outputs, source.words * slots.depth)
         self._tables: dict[str, Reader] = {}
-        self._sums = machine.bank(Field.holding(f"{self.name}_sums", target.width, slots.sum_extremes), target.words)
+        sums = Field.holding(f"{self.name}_sums", target.width, slots.sum_extremes)
+        self._sums = machine.bank(self.m, sums, target.words)
         self.given = machine.loaded(slots.weights.name)
         self.learned: Bank | None = None
         if slots.link.learning is not None:
-            self.learned = machine.bank(replace(slots.weights, name=f"{self.name}_learned"), slots.words)
+            self.learned = machine.bank(self.m, replace(slots.weights, name=f"{self.name}_learned"), slots.words)
         self.winner = Signal(range(source.size), name=f"{self.name}_winner", reset_less=True)  # for an arbiter
 
     def hear(self, lane: Lane, outputs: Sequence[Value], previous: Sequence[Value]) -> None:
@@ -57,12 +60,13 @@ class Gather:
 
     def deliver(self) -> None:
         """A task that adds up the products of each word of the target, a slot in each cycle."""
-        with self.machine.for_each(self.wiring.words, f"{self.name}_gather") as lane:
+        with self.machine.for_each(self.m, self.wiring.words, f"{self.name}_gather") as lane:
             slot = self.walk(lane)
             word = lane.keep(slot.word, "word")
             source = lane.keep(slot.source, "source")
             weights = (self.learned or self.given).fetch(lane, "weight")
-            products = [lane.register(product(weight, slot.x), f"product{k}") for k, weight in enumerate(weights)]
+            terms = [product(weight, slot.x) for weight in weights]
+            products = [lane.register(term, f"product{place}") for place, term in enumerate(terms)]
             lane.step()
             if self.wiring.target.is_arbiter:
                 totals = [self._best(lane, products[0], source())]
@@ -102,16 +106,16 @@ class Gather:
         if np.all(values == values[0]):
             return [Const(int(value)) for value in np.ravel(values[0])]
         if role not in self._tables:
-            self._tables[role] = self.machine.rom(f"{self.name}_{role}", values, note)
+            self._tables[role] = self.machine.rom(self.m, f"{self.name}_{role}", values, note)
         return self._tables[role].fetch(lane, role)
 
     @cached_property
     def _has_wrapped(self) -> Value:
         """Whether the delay line has been filled once."""
         machine = self.machine
-        wrapped = machine.per_tick(range(2), 0, f"{self.name}_line_is_full")
-        with machine.m.If(machine.advance & machine.divides_tick(self.wiring.depth) & ~machine.is_tick_0):
-            machine.m.d.sync += wrapped.eq(1)
+        wrapped = machine.per_tick(self.m, range(2), 0, f"{self.name}_line_is_full")
+        with self.m.If(machine.advance & machine.divides_tick(self.wiring.depth) & ~machine.is_tick_0):
+            self.m.d.sync += wrapped.eq(1)
         return wrapped
 
     def _read_line(self, lane: Lane, source: Value, place: Value) -> Value:
@@ -130,21 +134,20 @@ class Gather:
             goes_on = source.any()
         else:
             same_word = np.diff(slots.table.words, prepend=-1) == 0
-            (goes_on,) = self.per_slot(
-                lane, "sequels", same_word.astype(int), "1 for a slot that is not a word's first."
-            )
+            note = "1 for a slot that is not a word's first."
+            (goes_on,) = self.per_slot(lane, "sequels", same_word.astype(int), note)
         totals = [self._accumulator(place) for place in range(len(products))]
         with lane.m.If(lane.valid):
-            lane.m.d.sync += [
-                total.eq(choose(goes_on, total, Const(0)) + term) for total, term in zip(totals, products, strict=True)
-            ]
+            for total, term in zip(totals, products, strict=True):
+                lane.m.d.sync += total.eq(choose(goes_on, total, Const(0)) + term)
         return list(totals)
 
     def _best(self, lane: Lane, score: Value, source: Value) -> Value:
         """The best score so far. `winner` is the first source that had it."""
         best = self._accumulator(0)
         with lane.m.If(lane.valid & ((source == 0) | exceeds(score, best))):
-            lane.m.d.sync += [best.eq(score), self.winner.eq(source)]
+            lane.m.d.sync += best.eq(score)
+            lane.m.d.sync += self.winner.eq(source)
         return best
 
     def _accumulator(self, place: int) -> Signal:

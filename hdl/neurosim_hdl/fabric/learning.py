@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from amaranth import Const, Mux, Value
 
@@ -16,7 +16,7 @@ from neurosim.lowering.neurons.stochastic import CERTAIN
 from neurosim.lowering.plan import Learning
 from neurosim.network.connections import TEACH
 from neurosim.network.polynomial import Signals
-from neurosim_hdl.circuits import apply_overflow, exceeds, packed, plus, positive
+from neurosim_hdl.circuits import apply_overflow, exceeds, packed, plus, positive, unit
 from neurosim_hdl.fabric.datapath import Datapath
 from neurosim_hdl.fabric.gather import Gather
 from neurosim_hdl.fabric.memories import Bank
@@ -30,6 +30,11 @@ Polynomial: TypeAlias = dict[tuple[str, ...], int]  # the names of a term's fact
 Show: TypeAlias = Callable[[Value, Value], None]  # takes a word of a probe, and whether it is valid
 
 
+class _RoundingDraw(NamedTuple):
+    bits: Value
+    stage: int  # the one that has them
+
+
 class Learner:
     """The target's scan calls `note`, and then the sequencer runs `learn`."""
 
@@ -38,6 +43,8 @@ class Learner:
         self.machine = gather.machine
         self.slots = gather.wiring
         self.name = gather.name
+        purpose = f"Updates the weights of the connection {self.name} by its rule, once its target has fired."
+        self.m = unit(self.machine.top, f"{self.name}_learning", purpose)
         self.rule = rule
         self._weights = weights
         self._program = program.tolist()
@@ -56,7 +63,7 @@ class Learner:
 
     def learn(self, show: Show) -> None:
         """A task that updates a slot's weights in each cycle. In tick 0 it writes those that were given."""
-        with self.machine.for_each(self.slots.words, f"{self.name}_learn") as lane:
+        with self.machine.for_each(self.m, self.slots.words, f"{self.name}_learn") as lane:
             slot = self.gather.walk(lane)
             word = lane.keep(slot.word, "word")
             x = lane.keep(slot.x, "x")
@@ -102,31 +109,32 @@ class Learner:
     def _write_note(self, lane: Lane, name: str, values: Sequence[Value]) -> None:
         shape = reduce(lambda left, right: Mux(0, left, right), values).shape()  # one that holds them all
         field = Field(f"{self.name}_{name}s", len(values), max(shape.width, 1), shape.signed)
-        self._notes[name] = self.machine.bank(field, self.slots.target.words)
+        self._notes[name] = self.machine.bank(self.m, field, self.slots.target.words)
         self._notes[name].write(lane, lane.index, values)
 
-    def _draw(self, lane: Lane, word: Value) -> tuple[Value, int]:
-        """The draw that rounds a slot's one weight, if any does, and the stage that has it."""
+    def _draw(self, lane: Lane, word: Value) -> _RoundingDraw:
+        """The draw that rounds a slot's one weight. It is 0 unless the rounding is stochastic."""
         if not is_stochastic(self.rule.store.rounder):
-            return Const(0, DRAW_BITS), lane.stage
+            return _RoundingDraw(Const(0, DRAW_BITS), lane.stage)
         pe = plus(word, self.slots.target.plan.first)
         number = Const(self.slots.link.first) if self.slots.words == 1 else plus(lane.index, self.slots.link.first)
-        return self.machine.draw16(lane, WEIGHT_ROUNDING, pe, number), lane.stage
+        bits = self.machine.draw16(lane, WEIGHT_ROUNDING, pe, number)
+        return _RoundingDraw(bits, lane.stage)
 
     def _traces(self, lane: Lane, x: Value, fired: Sequence[Value]) -> list[Value]:
         """What each synapse had latched when its PE last fired. Those that fire now take `x` for the next time."""
         field = Field.holding(f"{self.name}_traces", len(fired), [*self.slots.source.extremes, 0])
-        bank = self.machine.bank(field, self.slots.words)
+        bank = self.machine.bank(self.m, field, self.slots.words)
         traces = bank.fetch(lane, "trace")
         kept = [choose(fires, x, trace) for fires, trace in zip(fired, traces, strict=True)]
         bank.write(lane, lane.index, [Mux(self.machine.is_tick_0, 0, trace) for trace in kept])
         return traces
 
-    def _new_weight(self, lane: Lane, signals: Mapping[str, Value], fired: Value, draw: tuple[Value, int]) -> Value:
+    def _new_weight(self, lane: Lane, signals: Mapping[str, Value], fired: Value, draw: _RoundingDraw) -> Value:
         rule = self.rule
         old = lane.keep(signals["w"], "w")
         learns = lane.keep(both(fired, self.machine.divides_tick(rule.every)), "learns")
-        kept_draw = lane.keep(draw[0], "draw", since=draw[1])
+        kept_draw = lane.keep(draw.bits, "draw", since=draw.stage)
         moved = rounded(lane, self._evaluate(lane, signals), rule.store, "moved", kept_draw)
         weight = apply_overflow(lane.wire(_clipped(moved, rule), "clipped"), rule.store.rounder)
         return lane.latch(choose(learns(), weight, old()), "weight")

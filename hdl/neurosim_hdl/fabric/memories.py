@@ -58,6 +58,12 @@ class Reader:
             return self.numbers
         return part_of(self.numbers, lane.register(part, "part"), count)
 
+    def read_when(self, enable: Value, address: Value) -> list[Value]:
+        """The numbers at the `address` of the last cycle in which `enable` was high. It is for a port's only user."""
+        self.m.d.comb += self.address.eq(address)
+        self.m.d.comb += self.port.en.eq(enable)
+        return self.numbers
+
     def fetch(self, lane: Lane, role: str) -> list[Value]:
         """The word whose address is the index of the lane's item, ready at the lane's stage."""
         early = lane.earlier(READ_STAGES)

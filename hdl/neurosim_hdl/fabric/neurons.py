@@ -205,7 +205,7 @@ def _schedule_row(pe: Datapath) -> list[Value]:
     schedule = pe.plan.schedule
     row: Value = Const(0)
     if len(schedule) > 1:
-        row = machine.per_tick(range(len(schedule)), 0, f"{pe.name}_row")
+        row = machine.per_tick(pe.m, range(len(schedule)), 0, f"{pe.name}_row")
         is_due = machine.divides_tick(pe.plan.constants.hold) & ~machine.is_tick_0
         with pe.m.If(machine.advance & is_due & (row != len(schedule) - 1)):
             pe.m.d.sync += row.eq(row + 1)

@@ -6,7 +6,7 @@ from typing import Self
 
 from amaranth import Const, Module, Value
 
-from neurosim_hdl.circuits import count_to, delayed, named
+from neurosim_hdl.circuits import StepCounter, count_to, delayed, named
 
 
 class Pipeline:
@@ -21,7 +21,7 @@ class Pipeline:
         self.items = items
         self.generator_stages: set[int] = set()  # the stages at which an item asks the shared generator for a draw
         self._valid = [entering]
-        self._counters: dict[int, tuple[Value, Value]] = {}
+        self._counters: dict[int, StepCounter] = {}
 
     @property
     def last_stage(self) -> int:
@@ -42,7 +42,7 @@ class Pipeline:
             self._valid.append(delayed(self.m, self._valid[-1], f"{self.name}_valid{len(self._valid)}"))
         return self._valid[stage]
 
-    def counter(self, stage: int) -> tuple[Value, Value]:
+    def counter(self, stage: int) -> StepCounter:
         """The number of the item at `stage`, and whether it is the last."""
         if stage not in self._counters:
             self._counters[stage] = count_to(self.m, self.items, self.valid(stage), f"{self.name}_index{stage}")
@@ -64,11 +64,11 @@ class Lane:
 
     @property
     def index(self) -> Value:
-        return self.pipeline.counter(self.stage)[0]
+        return self.pipeline.counter(self.stage).number
 
     @property
     def is_last(self) -> Value:
-        return self.pipeline.counter(self.stage)[1]
+        return self.pipeline.counter(self.stage).is_last
 
     def step(self, stages: int = 1) -> None:
         self.stage += stages

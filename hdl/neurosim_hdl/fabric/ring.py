@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from amaranth import Const, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Signal, Value
 
-from neurosim_hdl.circuits import delayed, named, packed
+from neurosim_hdl.circuits import delayed, named, packed, unit
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.pipeline import Lane
 from neurosim_hdl.frames import Field
@@ -21,7 +21,10 @@ class Ring:
     `sums` are those at the addresses of `RING_STAGES` cycles before.
     """
 
-    def __init__(self, machine: Machine, field: Field, words: int, banks: int, repeats: Sequence[int]) -> None:
+    def __init__(
+        self, machine: Machine, parent: Module, field: Field, words: int, banks: int, repeats: Sequence[int]
+    ) -> None:
+        self.m = unit(parent, "ring", "For each target, the sum that will arrive in each of the coming ticks.")
         self.machine = machine
         self.name = field.name
         self._words = words
@@ -36,38 +39,39 @@ class Ring:
         self.sums: list[Value] = []
         count = field.count // banks
         for bank, own_address in enumerate(self._addresses):
-            address = named(machine.m, Mux(self._reading, self._read_address, own_address), f"{self.name}{bank}_at")
+            address = named(self.m, Mux(self._reading, self._read_address, own_address), f"{self.name}{bank}_at")
             part = replace(field, name=f"{self.name}{bank}", count=count)
             self.sums += self._build_bank(part, address, self._addends[bank * count : (bank + 1) * count])
 
     def add(self, lane: Lane, addresses: Sequence[Value], addends: Sequence[Value]) -> None:
         """Add `addends`, which are at the lane's stage, at `addresses`, which are `RING_STAGES` before it."""
-        m = self.machine.m
+        m = self.m
         m.d.comb += [port.eq(address) for port, address in zip(self._addresses, addresses, strict=True)]
         m.d.comb += [port.eq(addend) for port, addend in zip(self._addends, addends, strict=True)]
         m.d.comb += self._adding.eq(lane.valid)
 
     def read(self, lane: Lane, address: Value) -> None:
         """Give every lane the same address."""
-        with self.machine.m.If(lane.valid):
-            self.machine.m.d.comb += [self._read_address.eq(address), self._reading.eq(1)]
+        with self.m.If(lane.valid):
+            self.m.d.comb += self._read_address.eq(address)
+            self.m.d.comb += self._reading.eq(1)
 
     def clear(self, lane: Lane, when: Value) -> None:
         """Set to zero the `sums` that are at the lane's stage."""
-        with self.machine.m.If(lane.valid):
-            self.machine.m.d.comb += self._clearing.eq(when)
+        with self.m.If(lane.valid):
+            self.m.d.comb += self._clearing.eq(when)
 
     def wipe(self) -> None:
         """A task that sets every sum to zero."""
-        with self.machine.for_each(self._words, f"{self.name}_wipe") as lane:
+        with self.machine.for_each(self.m, self._words, f"{self.name}_wipe") as lane:
             self.read(lane, lane.index)
             lane.step(RING_STAGES)
             self.clear(lane, Const(1))
 
     def _build_bank(self, field: Field, address: Value, addends: Sequence[Value]) -> list[Value]:
-        m = self.machine.m
+        m = self.m
         name = field.name
-        memory = self.machine.ram(name, field.width, self._words)
+        memory = self.machine.ram(m, name, field.width, self._words)
         reader = memory.read_port()
         writer = memory.write_port()
         read_address = delayed(m, address, f"{name}_address_read", data=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from amaranth import Cat, Mux, Value
 
 from neurosim.network.connections import NET
-from neurosim_hdl.circuits import packed, resized
+from neurosim_hdl.circuits import packed, resized, unit
 from neurosim_hdl.fabric.clocks import find_turn, strikes
 from neurosim_hdl.fabric.datapath import DRAW_LEAD, Datapath, PopulationMemory, unless_spare
 from neurosim_hdl.fabric.delivery import Delivery
@@ -29,12 +29,13 @@ Synapses = Delivery | Gather
 
 def scan_input(machine: Machine, group: FabricGroup, given: Bank, listeners: Sequence[Synapses]) -> None:
     """A task that gives an input's values, as the last request left them, to the connections from it."""
-    with machine.for_each(group.words, f"{group.label}_scan") as lane:
+    m = unit(machine.top, group.label, f"Gives the values of the input {group.label} to the connections from it.")
+    with machine.for_each(m, group.words, f"{group.label}_scan") as lane:
         numbers = given.read(lane, lane.index)
         before: list[Value] = []
         sent = None
         if any(listener.needs_previous for listener in listeners):
-            sent = machine.bank(replace(given.field, name=f"{group.label}_sent"), group.words)
+            sent = machine.bank(m, replace(given.field, name=f"{group.label}_sent"), group.words)
             before = [Mux(machine.is_tick_1, 0, value) for value in sent.read(lane, lane.index)]
         lane.step()
         values = [unless_spare(lane, group, place, number) for place, number in enumerate(numbers)]
@@ -55,22 +56,23 @@ class PopulationScan:
     listeners: Sequence[Synapses]
     learners: Sequence[Learner]
     responder: Responder
-    show: Show
 
-    def scan(self) -> None:
+    def scan(self, show: Show) -> None:
         layer = self.layer
-        turn = find_turn(self.machine, layer)
+        purpose = f"Scans the PEs of the population {layer.label}, and fires those whose clocks strike."
+        m = unit(self.machine.top, layer.label, purpose)
+        turn = find_turn(self.machine, m, layer)
         lead = 1 + max([READ_STAGES, *(synapses.lead for synapses in self.incoming)])  # for `_sums`
         if layer.uses_generator:
             lead = DRAW_LEAD
-        with self.machine.for_each(layer.words, f"{layer.label}_scan", lead) as lane:
-            memory = PopulationMemory(self.machine, layer, self._sums)
+        with self.machine.for_each(m, layer.words, f"{layer.label}_scan", lead) as lane:
+            memory = PopulationMemory(self.machine, m, layer, self._sums)
             pes = [Datapath(lane, memory, place) for place in range(layer.width)]
             outputs = [self._output(pe, turn) for pe in pes]
             for learner in self.learners:
                 learner.note(pes, outputs)
             self._send(pes, outputs)
-            self._show(pes, outputs)
+            show(self._probe_word(pes, outputs), pes[0].valid)
 
     def _sums(self, lane: Lane, port: str) -> list[Value]:
         """The sums on a port, in registers, of the PEs at the lane's stage."""
@@ -139,7 +141,7 @@ class PopulationScan:
         pe.write(variable, count)
         return count
 
-    def _show(self, pes: Sequence[Datapath], outputs: Sequence[Value]) -> None:
+    def _probe_word(self, pes: Sequence[Datapath], outputs: Sequence[Value]) -> Value:
         layer = self.layer
         shown = {sum_name(port): [pe.sum(port) for pe in pes] for port in layer.ports}
         shown |= {variable.name: [pe.latest[variable.name]() for pe in pes] for variable in layer.variables.values()}
@@ -148,7 +150,7 @@ class PopulationScan:
             shown[name] = [unless_spare(pe, layer, pe.place, value) for pe, value in zip(pes, values, strict=True)]
         shown["output"] = list(outputs)
         fields = self.layout.insides(layer)
-        self.show(Cat(packed(field, shown[name]) for name, field in fields.items()), pes[0].valid)
+        return Cat(packed(field, shown[name]) for name, field in fields.items())
 
 
 def _fitted(value: Value, field: Field) -> Value:

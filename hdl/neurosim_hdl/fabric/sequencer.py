@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from amaranth import Cat, Module, Signal, Value
@@ -14,6 +15,11 @@ from neurosim_hdl.fabric.pipeline import Lane, Pipeline
 Workload: TypeAlias = Mapping[str, Any]
 Duration: TypeAlias = Callable[[Workload], Any]
 Task: TypeAlias = Callable[[], None]
+
+
+class _Branch(NamedTuple):
+    end: Value  # high in its last cycle
+    cycles: Duration
 
 
 class Sequencer:
@@ -34,9 +40,8 @@ class Sequencer:
         self._durations.append(lambda workload: cycles + workload[work])
 
     @contextmanager
-    def for_each(self, items: int, name: str, stage: int = 0) -> Iterator[Lane]:
-        """Send `items` through a new pipeline, and wait for the last to leave. The lane begins at `stage`."""
-        m = self.m
+    def for_each(self, m: Module, items: int, name: str, stage: int = 0) -> Iterator[Lane]:
+        """Send `items` through a new pipeline in `m`, and wait for the last to leave. The lane begins at `stage`."""
         entering = Signal(name=f"{name}_valid0")
         pipeline = Pipeline(m, name, entering, items)
         yield Lane(pipeline, name, stage)
@@ -47,7 +52,7 @@ class Sequencer:
         else:
             _, due = count_to(m, pipeline.interval, running, f"{name}_pause")
             m.d.comb += entering.eq(due)
-        ending = entering if items == 1 else named(m, entering & pipeline.counter(0)[1], f"{name}_ending")
+        ending = entering if items == 1 else named(m, entering & pipeline.counter(0).is_last, f"{name}_ending")
         with m.If(ending):
             m.d.sync += running.eq(0)
         with m.If(self.go):
@@ -64,39 +69,33 @@ class Sequencer:
                 task()
             return
         start = self.go
-        ends, branches = zip(*(self._branch(task, start) for task in tasks), strict=True)
+        branches = [self._branch(task, start) for task in tasks]
         finished = Signal(len(tasks), name=f"{name}_finished")
-        finishing = named(self.m, finished | Cat(ends), f"{name}_finishing")
+        finishing = named(self.m, finished | Cat(branch.end for branch in branches), f"{name}_finishing")
         self.go = named(self.m, finishing.all(), f"{name}_done")
         self.m.d.sync += finished.eq(finishing)
         with self.m.If(self.go):
             self.m.d.sync += finished.eq(0)
-        self._durations.append(
-            lambda workload: np.max(np.broadcast_arrays(*(_total(branch, workload) for branch in branches)), axis=0)
-        )
+        self._durations.append(lambda workload: reduce(np.maximum, [branch.cycles(workload) for branch in branches]))
 
     def either(self, condition: Value, name: str, if_true: Task, if_false: Task) -> None:
         """Run one of two tasks. In a workload, `name` is the condition."""
         true_start = named(self.m, self.go & condition, f"{name}_is_so")
         false_start = named(self.m, self.go & ~condition, f"{name}_is_not_so")
-        true_end, true_durations = self._branch(if_true, true_start)
-        false_end, false_durations = self._branch(if_false, false_start)
-        self.go = named(self.m, true_end | false_end, f"{name}_done")
-        self._durations.append(
-            lambda workload: np.where(
-                workload[name], _total(true_durations, workload), _total(false_durations, workload)
-            )
-        )
+        true = self._branch(if_true, true_start)
+        false = self._branch(if_false, false_start)
+        self.go = named(self.m, true.end | false.end, f"{name}_done")
+        self._durations.append(lambda workload: np.where(workload[name], true.cycles(workload), false.cycles(workload)))
 
-    def _branch(self, task: Task, start: Value) -> tuple[Value, list[Duration]]:
-        """Build `task` from `start`. Returns its last cycle, and what it takes."""
+    def _branch(self, task: Task, start: Value) -> _Branch:
+        """Build `task` from `start`."""
         before = self._durations
         self.go = start
         self._durations = []
         task()
         durations = self._durations
         self._durations = before
-        return self.go, durations
+        return _Branch(self.go, partial(_total, durations))
 
 
 def _total(durations: Sequence[Duration], workload: Workload) -> Any:

@@ -6,12 +6,13 @@ from typing import Any
 
 from amaranth import Cat, Signal, Value
 
-from neurosim_hdl.circuits import count_to, named, packed
+from neurosim_hdl.circuits import count_to, named, packed, unit
 from neurosim_hdl.fabric.layout import REPEAT_BITS, Layout
 from neurosim_hdl.fabric.machine import Machine
 from neurosim_hdl.fabric.memories import Bank
 from neurosim_hdl.fabric.pipeline import Lane, Pipeline
 from neurosim_hdl.networks.layout import TICK_BITS
+from neurosim_hdl.operators import both
 
 
 class Responder:
@@ -21,6 +22,7 @@ class Responder:
 
     def __init__(self, machine: Machine, layout: Layout) -> None:
         self.machine = machine
+        self.m = unit(machine.top, "responder", "Takes a request, has its ticks run, and gives the response.")
         self.layout = layout
         self.is_first_tick = Signal(name="is_first_tick", reset_less=True)  # of a request, tick 0 aside
         self._answers: dict[str, Value] = {}  # each field of the response's word
@@ -30,7 +32,8 @@ class Responder:
     def given(self, label: str) -> Bank:
         """The memory that holds an input's values from the last request."""
         field = next(field for field in self.layout.request.fields if field.name == label)
-        self._given[label] = self.machine.bank(replace(field, name=f"{label}_given"), self.layout.request.beats)
+        field = replace(field, name=f"{label}_given")
+        self._given[label] = self.machine.bank(self.m, field, self.layout.request.beats)
         return self._given[label]
 
     def write(self, lane: Lane, name: str, numbers: Sequence[Value]) -> None:
@@ -38,7 +41,7 @@ class Responder:
         frame = self.layout.response
         field = next(replace(field, name=f"{name}_answer") for field in frame.fields if field.name == name)
         if frame.beats > 1:
-            bank = self.machine.bank(field, frame.beats)
+            bank = self.machine.bank(self.m, field, frame.beats)
             bank.write(lane.branch(field.name), lane.index, numbers)
             self._banks.append(bank)
             self._answers[name] = bank.port.data
@@ -52,7 +55,7 @@ class Responder:
     def serve(self, request: Any, response: Any, loading: Value) -> None:
         """Call this once the whole tick has been built. After a reset or `loading`, the next request restarts."""
         machine = self.machine
-        m = machine.m
+        m = self.m
         busy = Signal(name="busy")
         m.d.comb += request.ready.eq(~busy)
         asked, fields = self._receive(request)
@@ -63,12 +66,18 @@ class Responder:
         goes_on = named(m, machine.is_tick_0 | repeats.any(), "goes_on")
         answer = Signal(name="answer")
         with m.If(asked):
-            m.d.sync += [busy.eq(1), fresh.eq(0), repeats.eq(fields["repeats"]), self.is_first_tick.eq(1)]
-            m.d.comb += [machine.restart.eq(restarting), machine.advance.eq(~restarting)]
+            m.d.sync += busy.eq(1)
+            m.d.sync += fresh.eq(0)
+            m.d.sync += repeats.eq(fields["repeats"])
+            m.d.sync += self.is_first_tick.eq(1)
+            m.d.comb += machine.restart.eq(restarting)
+            m.d.comb += machine.advance.eq(~restarting)
         with m.If(machine.go):
-            m.d.comb += [machine.advance.eq(goes_on), answer.eq(~goes_on)]
+            m.d.comb += machine.advance.eq(goes_on)
+            m.d.comb += answer.eq(~goes_on)
             with m.If(~machine.is_tick_0):
-                m.d.sync += [repeats.eq(repeats - 1), self.is_first_tick.eq(0)]
+                m.d.sync += repeats.eq(repeats - 1)
+                m.d.sync += self.is_first_tick.eq(0)
         with m.If(loading):
             m.d.sync += fresh.eq(1)
         with m.If(self._send(response, answer)):
@@ -76,18 +85,18 @@ class Responder:
 
     def _receive(self, request: Any) -> tuple[Value, dict[str, Value]]:
         """Returns whether the last word of a request is being taken, and that word's fields."""
-        m = self.machine.m
+        m = self.m
         frame = self.layout.request
         taken = named(m, request.valid & request.ready, "request_taken")
         lane = Lane(Pipeline(m, "request", taken, frame.beats), "request")
         fields = frame.split(request.payload)
         for label, bank in self._given.items():
             bank.write(lane, lane.index, bank.field.split(fields[label]))
-        return taken if frame.beats == 1 else taken & lane.is_last, fields
+        return both(taken, lane.is_last), fields
 
     def _send(self, response: Any, start: Value) -> Value:
         """Returns whether the last word of the response is being taken."""
-        m = self.machine.m
+        m = self.m
         beats = self.layout.response.beats
         words = Cat(self._answers[field.name] for field in self.layout.response.fields[:-1])
         m.d.comb += response.payload.eq(Cat(words, self.machine.tick[:TICK_BITS]))
@@ -103,9 +112,11 @@ class Responder:
         reading = named(m, sending & (response.ready | ~response.valid), "response_reading")
         beat, is_last = count_to(m, beats, reading, "response_beat")
         for bank in self._banks:
-            m.d.comb += [bank.address.eq(beat), bank.port.en.eq(reading)]
+            m.d.comb += bank.address.eq(beat)
+            m.d.comb += bank.port.en.eq(reading)
         with m.If(reading):
-            m.d.sync += [response.valid.eq(1), sending.eq(~is_last)]
+            m.d.sync += response.valid.eq(1)
+            m.d.sync += sending.eq(~is_last)
         with m.If(start):
             m.d.sync += sending.eq(1)
         return taken & ~sending

@@ -146,3 +146,13 @@ def test_single_port_rams_are_blank_until_the_host_fills_them(where, tmp_path):
     for memory in ("c0_x_cells_weights", "g2_curve_table"):
         assert f"{memory}[0] =" not in bundle.verilog[0].read_text()
     assert ns.verify(bundle, **where)
+
+
+def test_rows_of_several_words_are_found_through_single_port_rams(tmp_path):
+    net = ns.Network()
+    net.input("x", np.ones((1, 4)))
+    net.population("o", 4, ns.Threshold())
+    net.connect("x", "o", sparse.csr_array(np.tri(4) / 8), format="s4/3")
+    design = ns.export(net, tmp_path, form="fabric", sprams=4, ticks=2).design
+    assert {"c0_x_o_starts", "c0_x_o_ends"} <= {store.name for store in design.stores if store.in_spram}
+    assert ns.verify(tmp_path)
