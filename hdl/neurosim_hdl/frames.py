@@ -25,6 +25,10 @@ def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 
 
+def power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()
+
+
 @dataclass(frozen=True)
 class Field:
     """`count` integers side by side, the first in the lowest bits."""

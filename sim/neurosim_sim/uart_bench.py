@@ -17,8 +17,8 @@ from cocotbext.uart import UartSink, UartSource
 
 from neurosim_hdl.host.protocol import END
 from neurosim_hdl.script import FROZEN_SECONDS
+from neurosim_sim.bench import PERIOD_NS
 
-PERIOD_NS = 10
 JOB = "port.json"
 _POLL_CYCLES = 1000
 

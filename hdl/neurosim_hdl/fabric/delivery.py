@@ -12,7 +12,7 @@ from neurosim_hdl.fabric.memories import READ_STAGES, part_of, word_and_part
 from neurosim_hdl.fabric.pipeline import Lane, Pipeline
 from neurosim_hdl.fabric.ring import RING_STAGES, Ring
 from neurosim_hdl.fabric.rows import Rows
-from neurosim_hdl.frames import Field
+from neurosim_hdl.frames import Field, ceil_div
 from neurosim_hdl.operators import ALWAYS, product, times
 
 
@@ -96,7 +96,7 @@ class Delivery:
         rows = self.wiring
         target = rows.target
         lane = lane.branch(f"{self.name}_take").earlier(self._adds_up)
-        parts = -(-target.lanes // target.width)
+        parts = ceil_div(target.lanes, target.width)
         early = lane.earlier(RING_STAGES)
         group, _ = word_and_part(early.index, parts, target.rounds)
         self.ring.read(early, Cat(self.machine.phase(rows.depth), group))

@@ -64,7 +64,7 @@ class FabricDesign(NetworkDesign):
 
     @cached_property
     def machine(self) -> Machine:
-        """The circuit is the one statement of its timing and of its memories."""
+        """The parts of a circuit, elaborated only to learn its timing and its memories."""
         if self.built is not None:
             return self.built.machine
         core = self.circuit()
@@ -170,7 +170,8 @@ class FabricDesign(NetworkDesign):
         run = self._reference(requests)
         cycles = np.r_[self._start_cycles, self._cycles_of(run)]
         by_tick = self._probe_words(run, cycles)
-        by_tick[SHARED][:2] = [by_tick[SHARED][0] + by_tick[SHARED][1]]
+        tick_0, tick_1, *later = by_tick[SHARED]
+        by_tick[SHARED] = [tick_0 + tick_1, *later]
         ticks = ticks_of(requests)
         bounds = self._stream_cycles + np.add.reduceat(cycles[1:], np.cumsum(ticks) - ticks)
         bounds[0] += self._start_cycles

@@ -11,16 +11,12 @@ from neurosim.arrays import Array
 from neurosim.lowering.firing import ARBITER
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.network.connections import NET
-from neurosim_hdl.frames import Field
+from neurosim_hdl.frames import Field, ceil_div
 from neurosim_hdl.networks.layout import Extremes, PEGroup, padded
 from neurosim_hdl.stores import MemoryImage
 
 WIDEST_SUM = 2**62
 _WIDE_SUM = 2**32
-
-
-def power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
 
 
 def plain(name: str) -> str:
@@ -48,7 +44,7 @@ class FabricGroup(PEGroup):
 
     @property
     def words(self) -> int:
-        return -(-self.size // self.width)
+        return ceil_div(self.size, self.width)
 
     def in_words(self, values: Any, mode: str = "constant") -> Array:
         """A row for each word, from one value or from one for each PE."""
@@ -66,7 +62,7 @@ class FabricPopulation(FabricGroup):
     @property
     def rounds(self) -> int:
         """The PEs that each lane serves."""
-        return -(-self.size // self.lanes)
+        return ceil_div(self.size, self.lanes)
 
     @property
     def is_arbiter(self) -> bool:
@@ -102,6 +98,11 @@ class FabricConnection(ABC):
     source: FabricGroup
     target: FabricPopulation
 
+    @property
+    def scale(self) -> int:
+        """What its sum is multiplied by at the target. An arbiter only compares products, and needs no factor."""
+        return 1 if self.target.is_arbiter else self.link.scale
+
     @cached_property
     def weight_extremes(self) -> Extremes:
         """The whole of a format that was named or that learns, and else the word that the weights need."""
@@ -131,7 +132,8 @@ class FabricConnection(ABC):
         """The least and the greatest sum that the weights of `link` can give."""
         weights = link.synapses.weights.astype(np.int64)
         products = np.array([weights * value for value in (*self.source.extremes, 0)])
-        sums = np.zeros((2, self.target.size), np.int64)
-        np.add.at(sums[0], link.synapses.targets, products.min(axis=0))
-        np.add.at(sums[1], link.synapses.targets, products.max(axis=0))
-        return int(sums.min()), int(sums.max())
+        least = np.zeros(self.target.size, np.int64)
+        greatest = np.zeros(self.target.size, np.int64)
+        np.add.at(least, link.synapses.targets, products.min(axis=0))
+        np.add.at(greatest, link.synapses.targets, products.max(axis=0))
+        return int(least.min()), int(greatest.max())

@@ -10,13 +10,13 @@ from neurosim.fixed.store import Store, is_stochastic
 from neurosim.limits import Limit
 from neurosim.lowering.clocks import JITTER, PERIODIC, POISSON, RANDOM, SHUFFLED
 from neurosim.lowering.firing import ARBITER, SPIKING, STOCHASTIC, THRESHOLD
-from neurosim.lowering.plan import GroupPlan, InputPlan, Link, Plan, PopulationPlan
+from neurosim.lowering.plan import GroupPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, TEACH
 from neurosim.network.populations import Spikes
-from neurosim_hdl.fabric.groups import WIDEST_SUM, FabricGroup, FabricPopulation, power_of_two, sum_name
+from neurosim_hdl.fabric.groups import WIDEST_SUM, FabricGroup, FabricPopulation, sum_name
 from neurosim_hdl.fabric.rows import Rows
 from neurosim_hdl.fabric.slots import Slots
-from neurosim_hdl.frames import Field, Frame
+from neurosim_hdl.frames import Field, Frame, ceil_div, power_of_two
 from neurosim_hdl.inputs import input_extremes
 from neurosim_hdl.networks.layout import (
     TICK_BITS,
@@ -25,6 +25,7 @@ from neurosim_hdl.networks.layout import (
     count_name,
     group_labels,
     has_two_levels,
+    input_plans,
     slug,
 )
 from neurosim_hdl.operators import needs_multiplier
@@ -53,7 +54,7 @@ class Layout(NetworkLayout):
         """`cues` names, for some populations, the input that gives their outputs at tick 0."""
         labels = group_labels(plan)
         inputs = _inputs(plan, labels, one_word=bool(cues))
-        rounds = -(-max(group.size for group in plan.populations) // lanes)
+        rounds = ceil_div(max(group.size for group in plan.populations), lanes)
         layers = [_layer(plan, group, labels[group.name], rounds) for group in plan.populations]
         super().__init__(plan, inputs, layers, counts)
         self.cues = {name: group for name, cue in cues.items() for group in inputs if group.plan.name == cue}
@@ -89,7 +90,7 @@ class Layout(NetworkLayout):
             Field.holding(name, _per_beat(layer.size, beats, layer.width), extremes)
             for layer, name, extremes in columns
         ]
-        beats = max(-(-layer.size // field.count) for (layer, _, _), field in zip(columns, fields, strict=True))
+        beats = max(ceil_div(layer.size, field.count) for (layer, _, _), field in zip(columns, fields, strict=True))
         return Frame.of(*fields, Field("tick", 1, TICK_BITS), beats=beats)
 
     @cached_property
@@ -162,11 +163,12 @@ class Layout(NetworkLayout):
         return Field.holding(f"{layer.label}_biases", layer.width, [~reach, reach])
 
     def _weighted_extremes(self, layer: FabricPopulation, port: str) -> Extremes:
-        scaled = [
-            (wiring.sum_extremes, 1 if layer.is_arbiter else wiring.link.scale) for wiring in self.into(layer, port)
-        ]
-        low = sum(extremes[0] * scale for extremes, scale in scaled)
-        high = sum(extremes[1] * scale for extremes, scale in scaled)
+        low = 0
+        high = 0
+        for wiring in self.into(layer, port):
+            least, greatest = wiring.sum_extremes
+            low += least * wiring.scale
+            high += greatest * wiring.scale
         return max(low, -WIDEST_SUM), min(high, WIDEST_SUM - 1)
 
     def _wiring(self, number: int, link: Link) -> Rows | Slots:
@@ -187,16 +189,16 @@ class Layout(NetworkLayout):
 
 
 def _beats(bits: int) -> int:
-    return 1 if bits <= _ONE_WORD_BITS else -(-2 * bits // _ONE_WORD_BITS)
+    return 1 if bits <= _ONE_WORD_BITS else ceil_div(2 * bits, _ONE_WORD_BITS)
 
 
 def _per_beat(size: int, beats: int, at_least: int = 1) -> int:
     """How many of a group's PEs go in each of about `beats` words: all of them, or a power of two."""
-    return min(power_of_two(max(-(-size // beats), at_least)), size)
+    return min(power_of_two(max(ceil_div(size, beats), at_least)), size)
 
 
 def _inputs(plan: Plan, labels: dict[str, str], one_word: bool) -> list[FabricGroup]:
-    inputs = [group for group in plan.groups.values() if isinstance(group, InputPlan)]
+    inputs = input_plans(plan)
     extremes = {group.name: input_extremes(plan, group.name) for group in inputs}
     bits = sum(Field.holding("", group.size, extremes[group.name]).width for group in inputs)
     beats = 1 if one_word else _beats(bits)
@@ -208,7 +210,7 @@ def _inputs(plan: Plan, labels: dict[str, str], one_word: bool) -> list[FabricGr
 def _layer(plan: Plan, group: PopulationPlan, label: str, rounds: int) -> FabricPopulation:
     """A population has the fewest lanes that keep up with the `rounds` of the largest."""
     incoming = [link for link in plan.links if link.target is group]
-    lanes = min(power_of_two(-(-group.size // rounds)), group.size)
+    lanes = min(power_of_two(ceil_div(group.size, rounds)), group.size)
     draws = _draws_for_each_pe(group, incoming)
     width = lanes
     if draws:  # the generator makes one draw a cycle

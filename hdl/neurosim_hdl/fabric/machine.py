@@ -123,7 +123,8 @@ class Machine(Sequencer):
                 reader = self._readers[store.name]
                 with m.If(enable):
                     m.d.comb += reader.address.eq(address)
-                m.d.comb += [writer.addr.eq(reader.address), reader.port.en.eq(~enable)]
+                    m.d.comb += reader.port.en.eq(0)
+                m.d.comb += writer.addr.eq(reader.address)
 
     def _place(self, m: Module, store: MemoryImage) -> Memory:
         self.stores.append(store)

@@ -8,7 +8,7 @@ from amaranth.lib.memory import Memory, WritePort
 
 from neurosim_hdl.circuits import named
 from neurosim_hdl.fabric.pipeline import Lane
-from neurosim_hdl.frames import Field
+from neurosim_hdl.frames import Field, ceil_div
 from neurosim_hdl.operators import both, pick
 
 READ_STAGES = 2  # one for the memory, and one for a register after it: a block RAM's output is slow
@@ -49,7 +49,7 @@ class Reader:
     def read(self, lane: Lane, address: Value, count: int | None = None) -> list[Value]:
         """The numbers at `address`, as the next stage sees them. With a `count`, addresses go in steps of so many."""
         count = count or self.field.count
-        word, part = word_and_part(address, -(-self.field.count // count), self.words)
+        word, part = word_and_part(address, ceil_div(self.field.count, count), self.words)
         if self.words > 1:
             with self.m.If(lane.valid if self._is_used else 1):
                 self.m.d.comb += self.address.eq(word)
@@ -85,7 +85,7 @@ class Bank(Reader):
     def write(self, lane: Lane, address: Value, numbers: Sequence[Value]) -> None:
         """Write `numbers` at `address`, which goes in steps of as many."""
         count = len(numbers)
-        parts = -(-self.field.count // count)
+        parts = ceil_div(self.field.count, count)
         word, part = word_and_part(address, parts, self.words)
         self.m.d.comb += self._writer.addr.eq(word)
         for position in range(parts):

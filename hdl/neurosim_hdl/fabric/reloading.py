@@ -96,10 +96,12 @@ def _fitted_input(plan: Plan, other: Plan, ours: GroupPlan) -> GroupPlan:
 def _fitted_population(layout: Layout, layer: FabricPopulation, other: Plan) -> PopulationPlan:
     ours = layer.plan
     theirs = next(group for group in other.populations if group.name == ours.name)
-    first, second = (plan.network.groups[ours.name] for plan in (layout.plan, other))
+    our_group = layout.plan.network.groups[ours.name]
+    their_group = other.network.groups[ours.name]
     loads_theta = ours.constants.kind == THRESHOLD
-    neurons = getattr(first, "neuron", None), getattr(second, "neuron", None)
-    if not (_same(first, second, but=["bias", "neuron"]) and _same(*neurons, but=["theta"] * loads_theta)):
+    loadable = ["theta"] if loads_theta else []
+    same_neuron = _same(getattr(our_group, "neuron", None), getattr(their_group, "neuron", None), but=loadable)
+    if not (_same(our_group, their_group, but=["bias", "neuron"]) and same_neuron):
         raise InputError(f"its neuron, its clock or its initial values are not the core's; {_AGAIN}")
 
     ratio = theirs.net.unit / ours.net.unit
@@ -115,8 +117,10 @@ def _fitted_population(layout: Layout, layer: FabricPopulation, other: Plan) -> 
 
 def _same_chances(ours: Array, theirs: Array, ratio: Fraction) -> bool:
     """Whether two temperature schedules, for sums whose units differ, round nothing differently."""
-    drops_bits = ours[:, 1].any() or theirs[:, 1].any()
-    gains = zip(ours[:, 2].tolist(), theirs[:, 2].tolist(), strict=True)
+    _, our_drops, our_gains = ours.T
+    _, their_drops, their_gains = theirs.T
+    drops_bits = our_drops.any() or their_drops.any()
+    gains = zip(our_gains.tolist(), their_gains.tolist(), strict=True)
     return not drops_bits and all(mine * ratio == other for mine, other in gains)
 
 
@@ -149,6 +153,7 @@ def _fitted_link(wiring: FabricConnection, theirs: Link) -> Link:
     )
     wiring.stores(link)  # refuses weights, delays and patterns that do not fit
     low, high = wiring.extremes_of_sums(link)
-    if low < wiring.sum_extremes[0] or high > wiring.sum_extremes[1]:
+    least, greatest = wiring.sum_extremes
+    if low < least or high > greatest:
         raise InputError(f"its sums need more bits than the core has; {_AGAIN}")
     return link

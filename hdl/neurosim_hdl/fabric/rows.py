@@ -10,8 +10,8 @@ from neurosim.arrays import Array
 from neurosim.errors import InputError
 from neurosim.lowering.plan import Link, PopulationPlan
 from neurosim.network.connections import Synapses
-from neurosim_hdl.fabric.groups import FabricConnection, power_of_two
-from neurosim_hdl.frames import Field
+from neurosim_hdl.fabric.groups import FabricConnection
+from neurosim_hdl.frames import Field, power_of_two
 from neurosim_hdl.networks.layout import Extremes, padded
 from neurosim_hdl.stores import MemoryImage
 

@@ -80,9 +80,9 @@ class PopulationScan:
         early = lane.earlier(1)
         terms = []
         for synapses in self.incoming:
-            link = synapses.wiring.link
-            if link.port == port:
-                terms.append([times(value, 1 if layer.is_arbiter else link.scale) for value in synapses.sums(early)])
+            wiring = synapses.wiring
+            if wiring.link.port == port:
+                terms.append([times(value, wiring.scale) for value in synapses.sums(early)])
         if port == NET and not layer.is_arbiter:
             biases = self.machine.loaded(f"{layer.label}_biases")
             if not terms:

@@ -8,8 +8,8 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.lowering.plan import Link
-from neurosim_hdl.fabric.groups import FabricConnection, FabricPopulation, power_of_two
-from neurosim_hdl.frames import Field, Frame
+from neurosim_hdl.fabric.groups import FabricConnection, FabricPopulation
+from neurosim_hdl.frames import Field, Frame, power_of_two
 from neurosim_hdl.stores import MemoryImage
 
 
@@ -31,7 +31,7 @@ class Slots(FabricConnection):
         keys = np.column_stack([synapses.targets // self.target.width, synapses.sources, synapses.delays])
         if self.target.is_arbiter:  # a source with no synapse scores zero
             missing = np.setdiff1d(np.arange(self.source.size), synapses.sources)
-            keys = np.vstack([keys, np.column_stack([0 * missing, missing, 0 * missing + 1])])
+            keys = np.vstack([keys, np.column_stack([np.zeros_like(missing), missing, np.ones_like(missing)])])
         if not len(keys):
             keys = np.array([[0, 0, 1]])
         slots, places = np.unique(keys.astype(np.int64), axis=0, return_inverse=True)
@@ -39,7 +39,8 @@ class Slots(FabricConnection):
 
     @property
     def table(self) -> SlotTable:
-        return self._table_and_places[0]
+        table, _ = self._table_and_places
+        return table
 
     @property
     def words(self) -> int:
@@ -48,9 +49,8 @@ class Slots(FabricConnection):
     @property
     def is_dense(self) -> bool:
         """Whether each word of the target has each source once, so that counters can stand for the table."""
-        return np.array_equal(self.table.sources, np.tile(np.arange(self.source.size), self.target.words)) and (
-            np.array_equal(self.table.words, np.arange(self.words) // self.source.size)
-        )
+        words, sources = np.divmod(np.arange(self.target.words * self.source.size), self.source.size)
+        return np.array_equal(self.table.words, words) and np.array_equal(self.table.sources, sources)
 
     @property
     def depth(self) -> int:
@@ -68,7 +68,8 @@ class Slots(FabricConnection):
     def in_slots(self, values: Array | int) -> Array:
         """A word for each slot, from a value for each synapse. Leading axes are kept."""
         words = np.zeros((*np.shape(values)[:-1], self.words, self.target.width), np.int64)
-        words[..., self._table_and_places[1], self.link.synapses.targets % self.target.width] = values
+        _, places = self._table_and_places
+        words[..., places, self.link.synapses.targets % self.target.width] = values
         return words
 
     def stores(self, link: Link) -> list[MemoryImage]:

@@ -9,8 +9,8 @@ from neurosim.lowering.plan import Plan
 from neurosim.network.network import Network
 from neurosim_hdl.design import Form
 from neurosim_hdl.fabric.design import FabricDesign
-from neurosim_hdl.fabric.groups import power_of_two
 from neurosim_hdl.fabric.layout import SYNAPSES, Layout
+from neurosim_hdl.frames import ceil_div, power_of_two
 from neurosim_hdl.networks.layout import stored_synapses
 from neurosim_hdl.networks.requests import own_length
 from neurosim_hdl.networks.source import NetworkSource
@@ -41,13 +41,13 @@ class FabricSource(NetworkSource):
         super().__init__(plan, seed)
         self._layouts = cache(lambda lanes, counts: Layout(plan, lanes, counts, cues))
         largest = max(group.size for group in plan.populations)
-        self._usual_lanes = min(power_of_two(-(-largest // _USUAL_ROUNDS)), _USUAL_LANES)
+        self._usual_lanes = min(power_of_two(ceil_div(largest, _USUAL_ROUNDS)), _USUAL_LANES)
         self.layout = self._layouts(self._usual_lanes, False)
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         options = super().options(given)
         LANES.check(options["lanes"])
-        options["lanes"] = 1 << options["lanes"].bit_length() - 1
+        options["lanes"] = 1 << (options["lanes"].bit_length() - 1)  # rounded down to a power of two
         return options
 
     def defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:

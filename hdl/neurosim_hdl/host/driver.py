@@ -1,4 +1,4 @@
-"""The one driver, for a board and for the simulated pins."""
+"""The driver that talks to a core, on a board or behind simulated pins."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from neurosim_hdl.design import Design
-from neurosim_hdl.frames import Frame, ceil_div
+from neurosim_hdl.frames import Frame, ceil_div, power_of_two
 
 VERSION = 1
 
@@ -85,7 +85,7 @@ class PacketSizes:
     def buffer(self) -> int:
         """The board's buffer for packets: a power of two, with room for the longest."""
         longest = packet_bytes(max(self.commands.values()))
-        return max(_LEAST_BUFFER, 1 << (longest - 1).bit_length())
+        return max(_LEAST_BUFFER, power_of_two(longest))
 
     def window(self, command: Command) -> int:
         """How many such packets a host may send ahead of their replies."""

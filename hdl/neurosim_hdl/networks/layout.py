@@ -12,7 +12,7 @@ from scipy import sparse
 from neurosim.arrays import Array
 from neurosim.limits import Limit
 from neurosim.lowering.firing import SPIKING, STOCHASTIC, THRESHOLD
-from neurosim.lowering.plan import GroupPlan, Plan, PopulationPlan
+from neurosim.lowering.plan import GroupPlan, InputPlan, Plan, PopulationPlan
 from neurosim.network.connections import Connection
 from neurosim.network.network import Network
 from neurosim_hdl.frames import Frame
@@ -86,6 +86,10 @@ class NetworkLayout(ABC):
 
 def has_two_levels(group: GroupPlan) -> bool:
     return isinstance(group, PopulationPlan) and group.constants.kind in (THRESHOLD, SPIKING, STOCHASTIC)
+
+
+def input_plans(plan: Plan) -> list[InputPlan]:
+    return [group for group in plan.groups.values() if isinstance(group, InputPlan)]
 
 
 def count_name(layer: PEGroup) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from neurosim.arrays import Array
 from neurosim.lowering.plan import InputPlan, Plan
 from neurosim_hdl.frames import Values
-from neurosim_hdl.networks.layout import NetworkLayout, padded
+from neurosim_hdl.networks.layout import NetworkLayout, input_plans, padded
 
 
 def requests_of(layout: NetworkLayout, tables: Values, ticks: Array, restarts: Array) -> dict[str, Array]:
@@ -47,7 +47,7 @@ def tables_in(layout: NetworkLayout, requests: Values) -> dict[str, Array]:
 def own_tables(layout: NetworkLayout, plan: Plan, ticks: Array) -> dict[str, Array]:
     """The values that the network's own inputs have at each of `ticks`, which rise."""
     labels = {group.plan.name: group.label for group in layout.inputs}
-    return {labels[group.name]: _values_at(group, ticks) for group in _inputs(plan)}
+    return {labels[group.name]: _values_at(group, ticks) for group in input_plans(plan)}
 
 
 def own_length(plan: Plan) -> int:
@@ -61,7 +61,7 @@ def own_run(layout: NetworkLayout, plan: Plan, start: int, ticks: int, most: int
     The inputs that are named in `held` keep the stored values given there instead.
     """
     stop = start + ticks
-    times = [group.times for group in _inputs(plan) if group.name not in held]
+    times = [group.times for group in input_plans(plan) if group.name not in held]
     changes = [due[(due > start) & (due < stop)] for due in times]
     firsts = np.unique(np.concatenate([np.arange(start, stop, most), *changes])).astype(np.int64)
     tables = own_tables(layout, plan, firsts)
@@ -85,10 +85,6 @@ def random_tables(layout: NetworkLayout, rng: np.random.Generator, rows: int) ->
         table[4::8] = rng.choice([low, high], table[4::8].shape)
         tables[group.label] = table[chosen]
     return tables
-
-
-def _inputs(plan: Plan) -> list[InputPlan]:
-    return [group for group in plan.groups.values() if isinstance(group, InputPlan)]
 
 
 def _values_at(group: InputPlan, ticks: Array) -> Array:

@@ -33,8 +33,9 @@ class NetworkSource(Source):
             raise InputError(
                 f"{plan.python_only[0]}, and so has no circuit; use built-in neurons, and rules of arithmetic"
             )
-        for source in plan.sources:
-            raise InputError(f"{source.name!r} is a Poisson source, which has no circuit; give its spikes as an input")
+        if plan.sources:
+            name = plan.sources[0].name
+            raise InputError(f"{name!r} is a Poisson source, which has no circuit; give its spikes as an input")
         for link in plan.links:
             if link.is_stdp:
                 raise InputError(

@@ -12,8 +12,8 @@ from neurosim_hdl.processes import waiting
 from neurosim_hdl.stores import MemoryImage
 from neurosim_hdl.templating import render
 from neurosim_hdl.verilog.memories import MemoryPlaceholders
-from neurosim_hdl.verilog.module_text import ModuleText
-from neurosim_hdl.verilog.tidy import TEMPORARY, WAKER, tidy
+from neurosim_hdl.verilog.module_text import TEMPORARY, ModuleText
+from neurosim_hdl.verilog.tidy import WAKER, tidy
 
 _MODULE = re.compile(r"^module .*?^endmodule$", re.MULTILINE | re.DOTALL)
 _NUMBERED_PORT = r"port__(\d+__\d+)"

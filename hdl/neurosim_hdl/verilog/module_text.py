@@ -7,7 +7,11 @@ from typing import Self
 
 # A name that is a keyword is escaped, and ends in a space. The digits of a literal follow a quote.
 NAME = r"(?:\\\S+ |(?<![\w'$.])[A-Za-z_]\w*)"
+TEMPORARY = "tmp__"  # and a number: a wire that Amaranth made for an operator, or for a register's next value
+TEMPORARIES = re.compile(rf"\b{TEMPORARY}\d+\b")
+ASSIGN = re.compile(rf"  assign (?P<target>{NAME}) = (?P<value>.*);")
 
+_SUBJECT = re.compile(rf"(?P<assigned>{NAME})(?:\[[\d:]+\])? <?= |^  \w+ (?P<instance>\w+) \(")
 _DECLARATION = re.compile(
     r"^(?P<attributes>(?:  \(\* .* \*\)\n)*)"
     r"  (?P<kind>input|output|wire|reg) (?:signed )?(?:\[(?P<top>-?\d+):0\] )?"
@@ -64,3 +68,11 @@ class ModuleText:
     def mentions(self) -> Counter[str]:
         """How often each name stands in the statements."""
         return Counter(re.findall(NAME, "\n".join(self.statements)))
+
+
+def subject_of(statement: str) -> str:
+    """The first name that a statement assigns, or the name of the instance that it is."""
+    found = _SUBJECT.search(statement)
+    if found is None:
+        return "signal"
+    return found["assigned"] or found["instance"]

@@ -148,11 +148,12 @@ def test_single_port_rams_are_blank_until_the_host_fills_them(where, tmp_path):
     assert ns.verify(bundle, **where)
 
 
-def test_rows_of_several_words_are_found_through_single_port_rams(tmp_path):
+@pytest.mark.parametrize("netlist", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_rows_of_several_words_are_found_through_single_port_rams(netlist, tmp_path):
     net = ns.Network()
     net.input("x", np.ones((1, 4)))
     net.population("o", 4, ns.Threshold())
     net.connect("x", "o", sparse.csr_array(np.tri(4) / 8), format="s4/3")
     design = ns.export(net, tmp_path, form="fabric", sprams=4, ticks=2).design
     assert {"c0_x_o_starts", "c0_x_o_ends"} <= {store.name for store in design.stores if store.in_spram}
-    assert ns.verify(tmp_path)
+    assert ns.verify(tmp_path, netlist=netlist)
