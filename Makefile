@@ -71,9 +71,9 @@ verilator:
 	elif command -v brew >/dev/null; then brew install verilator; \
 	else echo "Verilator 5.036 or later is needed: put it on the PATH, or install conda or Homebrew." >&2; exit 1; fi
 
-# Brian2 needs a newer Python than neurosim does, so it lives apart, with NEST and snnTorch.
+# Brian2 needs a newer Python than neurosim does, so it lives apart, with NEST, snnTorch and QONNX.
 $(PEERS)/.ready: | .venv/bin/uv
 	if [ -n "$(CONDA)" ]; then $(FROM_CONDA_FORGE) ./$(@D) python=3.13; \
 	else $(BIN)/uv venv --python 3.13 "$(@D)"; fi
-	$(BIN)/uv pip install --quiet --python "$(@D)/bin/python" brian2 nest-simulator scipy nir nirtorch snntorch torch
+	$(BIN)/uv pip install --quiet --python "$(@D)/bin/python" brian2 nest-simulator scipy nir nirtorch snntorch torch qonnx
 	touch $@

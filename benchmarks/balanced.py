@@ -11,7 +11,7 @@ from statistics import fmean
 from benchmarks.harness import Row, show
 
 ROOT = Path(__file__).parents[1]
-PEERS = ROOT / ".tools" / "peers" / "bin" / "python"  # `make bench` installs Brian2, NEST and snnTorch there
+PEERS = ROOT / ".tools" / "peers" / "bin" / "python"  # `make bench` installs Brian2, NEST, snnTorch and QONNX there
 # The standard deviation of one run's mean activity: 0.0052 at in-degree 100 and 0.0073 at 1,000, over 12 seeds on each
 # of 4 graphs. Graphs add nothing to that. Two simulators agree if their means are within three standard errors.
 SPREAD = {100: 0.0052, 1000: 0.0073}

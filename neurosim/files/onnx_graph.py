@@ -21,6 +21,7 @@ from neurosim.files.onnx_quantizers import QUANTIZING, integers_of
 from neurosim.files.onnx_staircases import follow_quantizer
 from neurosim.files.onnx_standard import attributes, evaluator, standardized
 from neurosim.files.reading import parsing
+from neurosim.models.dense.staircase import narrowest
 from neurosim.models.dense.trained import IntegerWeights
 
 # After the last layer, these operators turn sums into probabilities and labels.
@@ -137,6 +138,7 @@ class GraphTrace:
                 self._follow(node)
             else:
                 self._follow_constant(node)
+        self.tail = [node for node in self.tail if not self._clips_integers(node)]
         self.operators = list(dict.fromkeys(node.op_type for node in self.tail))
         made = {name for node in self.tail for name in node.output}
         self.outputs = [name for name in graph.outputs if name in made]
@@ -192,7 +194,7 @@ class GraphTrace:
         if result is None:
             shape = np.shape(values[node.output[0]])
             with at(f"the operator {node.op_type}"):
-                if node.op_type in QUANTIZING:
+                if node.op_type in QUANTIZING or self._clips_integers(node):
                     result = follow_quantizer(node.op_type, inputs, attributes(node), shape)
                 else:
                     integers = next(map(self._integers.get, node.input[1:]), None)
@@ -207,13 +209,23 @@ class GraphTrace:
         self.tail.append(node)
         self.tensors |= dict.fromkeys(node.output, result or node.op_type)
 
+    def _clips_integers(self, node: NodeProto) -> bool:
+        """True for a `Clip` that gives quantised values fewer bits than their type has."""
+        has_both_ends = node.op_type == "Clip" and len(node.input) == 3 and all(node.input)
+        return has_both_ends and self._batches[0][node.output[0]].dtype.kind in "iu"
+
     def _follow_constant(self, node: NodeProto) -> None:
         """Keep track of quantised weights on their way to a dense layer."""
         values = self._batches[0]
         output = node.output[0]
+        if self._clips_integers(node):
+            ends = np.array([values[name] for name in node.input[1:]], np.int64)
+            self._integers[output] = IntegerWeights(values[output].astype(np.int64), narrowest(ends, 0).bits)
+            return
         if node.op_type in QUANTIZING - {"QuantizeLinear"}:
-            inputs = [values[name] for name in node.input]
-            self._integers[output] = IntegerWeights(*integers_of(node.op_type, inputs, attributes(node)))
+            whole, bits = integers_of(node.op_type, [values[name] for name in node.input], attributes(node))
+            clipped = self._integers.get(node.input[0]) if node.op_type == "DequantizeLinear" else None
+            self._integers[output] = IntegerWeights(whole, clipped.bits if clipped else bits)
             return
         integers = next((self._integers[name] for name in node.input if name in self._integers), None)
         if integers is None or integers.values.size != np.size(values[output]):

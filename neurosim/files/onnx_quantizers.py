@@ -50,6 +50,9 @@ def is_quantizing(operator: str, domain: str) -> bool:
 
 def coding_of(operator: str, parameters: Sequence[Any], options: Mapping[str, Any], rank: int) -> Coding:
     """From the inputs after the first, which has `rank` axes. `DequantizeLinear` has no coding."""
+    if operator == "Clip":  # of integers: it is how standard ONNX says that they have fewer bits than their type
+        quantizer = Quantizer(QuantizerRounding.HALF_EVEN, *map(int, parameters))
+        return Coding(quantizer, scale=np.ones(()), zero=np.zeros(()), unit=np.ones(()), base=np.zeros(()))
     if operator == "QuantizeLinear":
         scale, zero = scale_and_zero(parameters, options, rank)
         quantizer = _of_type(_quantized_type(parameters, options))

@@ -68,9 +68,11 @@ def _coded(tensor: TracedTensor, coding: Coding) -> TracedTensor:
         *lower, last = tensor.layers
         staircase = Staircase(last.weights * gain, last.biases * gain + shift, Transfer.TABLE, quantizer)
         return _codes_of(tensor, [*lower, staircase], quantizer.step)
-    scaling = _input_scaling(quantizer, gain, shift, tensor.unit_length)
-    quantization = replace(tensor.quantization, input_scaling=scaling, input_quantizer=quantizer)
-    return _codes_of(replace(tensor, quantization=quantization), [], quantizer.step)
+    if quantizer.rounding in _RAISED_BY:
+        shift = shift + _RAISED_BY[quantizer.rounding] * quantizer.step
+        quantizer = replace(quantizer, rounding=QuantizerRounding.FLOOR)
+    quantization = replace(tensor.quantization, input_scaling=Scaling.of_line(gain, shift, tensor.unit_length))
+    return _with_input_quantizer(replace(tensor, quantization=quantization), quantizer)
 
 
 def _recoded(tensor: TracedTensor, coding: Coding) -> TracedTensor | None:
@@ -93,10 +95,11 @@ def _recoded(tensor: TracedTensor, coding: Coding) -> TracedTensor | None:
     outputs = below.outputs if isinstance(below, Staircase) else earlier.all_codes * earlier.step
     values = tensor.activation(outputs * slope[0] + level[0]) * tensor.gain[0] + tensor.shift[0]
     codes = coding.quantizer.codes(values / coding.scale[0] + coding.zero[0]).astype(np.int64)
-    if not isinstance(below, Staircase):
-        return _codes_of(tensor, [], earlier.step) if np.array_equal(codes, earlier.all_codes) else None
     narrowed = replace(earlier, low=int(codes.min()), high=int(codes.max()))
-    if np.array_equal(codes, earlier.all_codes.clip(narrowed.low, narrowed.high)):
+    only_clips = np.array_equal(codes, earlier.all_codes.clip(narrowed.low, narrowed.high))
+    if not isinstance(below, Staircase):
+        return _with_input_quantizer(tensor, narrowed) if only_clips else None
+    if only_clips:
         return _codes_of(tensor, [*layers, replace(below, quantizer=narrowed, levels=None)], earlier.step)
     return _codes_of(tensor, [*layers, replace(below, levels=codes)], step=1)
 
@@ -137,18 +140,17 @@ def _within(coding: Coding, ends: Array) -> Quantizer | None:
     return replace(coding.quantizer, low=low, high=high, fraction=1 - exponent if is_shift else 0)
 
 
-def _input_scaling(quantizer: Quantizer, gain: Array, shift: Array, unit_length: bool) -> Scaling:
-    """How the host computes the codes of `features * gain + shift`."""
+def _with_input_quantizer(tensor: TracedTensor, quantizer: Quantizer) -> TracedTensor:
+    """The codes that the host makes of the features, once it has scaled them."""
     rounding = quantizer.rounding.native
-    if quantizer.rounding in _RAISED_BY:
-        rounding = Rounding.FLOOR
-        shift = shift + _RAISED_BY[quantizer.rounding] * quantizer.step
     if rounding is None:
         raise InputError(f"rounds the inputs '{quantizer.rounding}', which neurosim lacks; use ROUND, FLOOR or CEIL")
-    scaling = Scaling.of_line(gain, shift, unit_length)
+    scaling = tensor.quantization.input_scaling or Scaling.identity(tensor.width)
     bounds = None
     if not quantizer.fills_format:
         ends = np.array([[quantizer.low], [quantizer.high]])
         margins = np.where((ends < 0) & (rounding is Rounding.ZERO), -0.25, 0.25)  # well inside each end's step
         bounds = np.sort(scaling.undo((ends + margins) * quantizer.step), axis=0)
-    return replace(scaling, bounds=bounds, trained_format=Fixed(quantizer.format, rounding))
+    scaling = replace(scaling, bounds=bounds, trained_format=Fixed(quantizer.format, rounding))
+    quantization = replace(tensor.quantization, input_scaling=scaling, input_quantizer=quantizer)
+    return _codes_of(replace(tensor, quantization=quantization), [], quantizer.step)

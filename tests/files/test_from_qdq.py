@@ -106,6 +106,21 @@ def test_other_widths_are_kept(settings, signal, bits, tmp_path):
     assert share_within(model.predict(SAMPLES), outputs_of(path), 1e-3) >= 0.999
 
 
+def test_a_clip_of_the_integers_gives_them_fewer_bits():
+    """This is how Brevitas writes narrow words in standard ONNX."""
+
+    def clipped(name):
+        return f"""{name}q = QuantizeLinear({name}, scale, zero) {name}c = Clip({name}q, low, high)
+            {name}d = DequantizeLinear({name}c, scale, zero)"""
+
+    body = f"{clipped('x')} {clipped('W')} s = Gemm(xd, Wd, b) {clipped('s')} {clipped('V')} y = MatMul(sd, Vd)"
+    ends = {"zero": np.int8(0), "low": np.int8(-3), "high": np.int8(3)}
+    network = graph(body, scale=0.3, **ends, **{name: CONSTANTS[name] for name in "WbV"})
+    model = ns.from_onnx(network, task="regression")
+    assert {model.formats_[name].bits for name in ("inputs", "weights1", "activations1", "weights2")} == {3}
+    assert share_within(model.predict(SAMPLES), outputs_of(network.SerializeToString()), 1e-5) >= 0.999
+
+
 def test_other_ways_to_quantise_are_refused_by_name(tmp_path):
     with pytest.raises(InputError, match="operator QLinearMatMul"):
         ns.from_onnx(quantized(tmp_path, BODIES["MatMul and Add"], quant_format=QuantFormat.QOperator))

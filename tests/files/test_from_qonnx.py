@@ -211,10 +211,16 @@ def test_a_format_is_for_the_float_signals_alone(rng):
     assert_same_scores(imported(network, format="float"), network)
 
 
-def test_it_is_saved_profiled_and_run_on_pes(rng, tmp_path):
+def mixed_network(rng):
+    """A layer with gains and a table, one of threshold PEs with one-bit weights, and a plain one."""
     network = first_layer(rng).normalize(rng).quant(0.4, 3, narrow=True)
     network.dense(rng.normal(size=(5, 8)), 0.1, 1).normalize(rng).sign()
-    ns.save(imported(last_layer(network, rng)), tmp_path / "model.npz")
+    return last_layer(network, rng)
+
+
+def test_it_is_saved_profiled_and_run_on_pes(rng, tmp_path):
+    network = mixed_network(rng)
+    ns.save(imported(network), tmp_path / "model.npz")
     model = ns.load(tmp_path / "model.npz")
     assert_same_scores(model, network)
     found = ns.profile(model, SAMPLES)
