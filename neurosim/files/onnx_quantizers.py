@@ -32,13 +32,13 @@ _INTEGER_TYPE = re.compile(r"(?P<unsigned>u?)int(?P<bits>\d+)")
 
 
 class Coding(NamedTuple):
-    """An operator takes `code = quantizer.codes(x / scale + zero)`, and outputs `code * unit + base`."""
+    """An operator takes `code = quantizer.codes(x / scale + zero)`, and outputs `(code - origin) * unit`."""
 
     quantizer: Quantizer
     scale: Array
     zero: Array
+    origin: Array
     unit: Array
-    base: Array
 
     def codes(self, values: Array) -> Array:
         return self.quantizer.codes(values / self.scale + self.zero)
@@ -52,26 +52,26 @@ def coding_of(operator: str, parameters: Sequence[Any], options: Mapping[str, An
     """From the inputs after the first, which has `rank` axes. `DequantizeLinear` has no coding."""
     if operator == "Clip":  # of integers: it is how standard ONNX says that they have fewer bits than their type
         quantizer = Quantizer(QuantizerRounding.HALF_EVEN, *map(int, parameters))
-        return Coding(quantizer, scale=np.ones(()), zero=np.zeros(()), unit=np.ones(()), base=np.zeros(()))
+        return Coding(quantizer, scale=np.ones(()), zero=np.zeros(()), origin=np.zeros(()), unit=np.ones(()))
     if operator == "QuantizeLinear":
         scale, zero = scale_and_zero(parameters, options, rank)
         quantizer = _of_type(_quantized_type(parameters, options))
-        return Coding(quantizer, scale, zero, unit=np.ones(()), base=np.zeros(()))
+        return Coding(quantizer, scale, zero, origin=np.zeros(()), unit=np.ones(()))
     scale = _checked_scale(parameters[0])
     if operator == "BipolarQuant":
-        return Coding(_SIGN, np.ones_like(scale), np.zeros_like(scale), unit=2 * scale, base=-scale)
+        return Coding(_SIGN, np.ones_like(scale), np.zeros_like(scale), origin=np.array(0.5), unit=2 * scale)
     zero = np.asarray(parameters[1], scale.dtype)
     if not np.isfinite(zero).all():
         raise InputError("has a zero point that is not finite; export it again")
     bits = _bit_width(parameters[2])
     signed = bool(options.get("signed", 1))
     if signed and bits == 1:  # QONNX reads this as bipolar
-        return Coding(_SIGN, scale, zero, unit=2 * scale, base=-(1 + zero) * scale)
+        return Coding(_SIGN, scale, zero, origin=(1 + zero) / 2, unit=2 * scale)
     mode = options.get("rounding_mode", b"ROUND").decode().upper()
     if mode not in _QONNX_ROUNDINGS:
         raise unknown("rounding mode", mode, _QONNX_ROUNDINGS)
     quantizer = _of_width(_QONNX_ROUNDINGS[mode], signed, bits, narrow=bool(options.get("narrow", 1)))
-    return Coding(quantizer, scale, zero, unit=scale, base=-zero * scale)
+    return Coding(quantizer, scale, zero, origin=zero, unit=scale)
 
 
 def scale_and_zero(parameters: Sequence[Any], options: Mapping[str, Any], rank: int) -> tuple[Array, Array]:
@@ -98,7 +98,7 @@ def evaluate(operator: str, inputs: Sequence[Any], options: Mapping[str, Any]) -
     if operator == "QuantizeLinear":  # it adds the zero point after rounding
         codes = coding.quantizer.codes(np.rint(values / coding.scale) + coding.zero)
         return codes.astype(_quantized_type(parameters, options))
-    return np.asarray(coding.codes(values) * coding.unit + coding.base, values.dtype)
+    return np.asarray((coding.codes(values) - coding.origin) * coding.unit, values.dtype)
 
 
 def integers_of(operator: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> tuple[Array, int]:

@@ -47,9 +47,9 @@ def follow_quantizer(
         scale, zero = map(by_feature, scale_and_zero(parameters, options, len(shape)))
         return tensor.scaled(scale, -zero * scale)
     given = coding_of(operator, parameters, options, len(shape))
-    coding = Coding(given.quantizer, *map(by_feature, (given.scale, given.zero, given.unit, given.base)))
+    coding = Coding(given.quantizer, *map(by_feature, (given.scale, given.zero, given.origin, given.unit)))
     codes = _recoded(tensor, coding) or _coded(tensor, coding)
-    return codes.scaled(coding.unit, coding.base)
+    return codes.scaled(coding.unit, -coding.origin * coding.unit)
 
 
 def _coded(tensor: TracedTensor, coding: Coding) -> TracedTensor:

@@ -255,6 +255,8 @@ def test_other_operators_are_refused_by_name(operator, rng):
     [
         ((0, 0, 4), {}, "a scale of 0"),
         ((np.nan, 0, 4), {}, "a scale of nan"),
+        ((1e20, 0, 4), {}, "check the scales"),
+        ((1e-20, 0, 4), {}, "check the scales"),
         ((1, np.nan, 4), {}, "a zero point"),
         ((1, 0, 2.5), {}, r"a bit width of \[2.5\]"),
         ((1, 0, 64), {}, "bits in a word"),

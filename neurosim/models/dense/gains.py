@@ -9,6 +9,7 @@ from neurosim.arrays import Array, magnitude
 from neurosim.errors import InputError
 from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounding, rounding_offset
+from neurosim.models.dense.layers import require_exact
 from neurosim.models.dense.staircase import Quantizer
 
 _MOST_STEPS = 1024  # of a longer staircase, so many are placed, and the others fall evenly between them
@@ -58,6 +59,7 @@ def rounded_terms(line: Line, most_bits: int, bias_fraction: int) -> NetTerms:
         biases = np.ldexp(line.offsets, fraction)
         if are_whole(gains) and (fraction >= bias_fraction or are_whole(biases)):
             break
+    _require_room(magnitude(gains) + magnitude(biases))
     return NetTerms(np.rint(gains).astype(np.int64), np.rint(biases).astype(np.int64), fraction)
 
 
@@ -119,6 +121,7 @@ class _Steps:
 
     def best_gains(self, ideal: Array, shift: int, rounding: Rounding) -> tuple[Array, Array, Array]:
         """`ideal` rounded down or up, whichever leaves more room for the bias; and the least and the most bias."""
+        _require_room(math.ldexp(magnitude(self._codes) + 1, shift) + magnitude(ideal) * magnitude(self._thresholds))
         rounder = Fixed(self._format, rounding).rounder(shift)
         edges = (self._codes << shift) - rounding_offset(self._codes - 1, rounder, 0)  # the least net of each code
         gains = np.stack([np.floor(ideal), np.ceil(ideal)]).astype(np.int64)
@@ -129,6 +132,10 @@ class _Steps:
         goes_up = (room[0] < 0) & (room[1] > room[0])
         chosen = (goes_up.astype(int), np.arange(len(ideal)))
         return gains[chosen], least[chosen], most[chosen]
+
+
+def _require_room(peak: float) -> None:
+    require_exact(2 * int(peak), "a sum times its gain", "check the scales in the file")
 
 
 def _coarsest_between(least: Array, most: Array) -> Array:

@@ -20,7 +20,7 @@ def test_sums_are_exact_at_any_width_and_shape(input_bits, weight_bits):
 
 
 @pytest.mark.parametrize("sources", [1, 2, 3, 4])
-@pytest.mark.parametrize("value", [2**15 - 1, 2**15, -(2**15), 2**26 + 1])
+@pytest.mark.parametrize("value", [2**12 - 1, 2**12 + 1, 2**15 - 1, 2**15, -(2**15), 2**26 + 1])
 def test_sums_at_the_edge_of_each_type(sources, value):
     given = np.full((9, sources), value), np.full((sources, 2), value), np.array([0, -1])
     assert exact_sums(*given).tolist() == in_python(*given)
