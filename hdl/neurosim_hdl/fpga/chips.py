@@ -104,7 +104,7 @@ _ICE40_TOOLS = Toolchain(
     without_dsps="",
 )
 _ECP5_TOOLS = Toolchain(
-    synthesis="synth_ecp5",
+    synthesis="synth_ecp5 -nowidelut",  # with wide LUTs a design is larger, and hardly faster
     router=tools.NEXTPNR_ECP5,
     constraint_arguments=("--lpf", "{}"),
     output_option="--textcfg",

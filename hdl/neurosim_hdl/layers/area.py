@@ -17,7 +17,7 @@ _CONTROL_LUTS = 150
 class Multipliers(NamedTuple):
     """Multipliers of one size, which synthesis puts in DSPs or in LUTs."""
 
-    count: int
+    number: int
     left_bits: int
     right_bits: int
 
