@@ -76,7 +76,8 @@ def test_the_sweep_reports_a_change_that_does_nothing(tmp_path):
 def test_verify_reaches_a_weights_saturation_and_counts_a_ticks_cycles(tmp_path):
     bundle = ns.export(learning(), tmp_path)
     text = bundle.verilog[0].read_text()
-    for line, signal in (r"\| c0_x_o_learn0_node0", r"c0_x_o\.weight"), ("cycles - 1", r"shared\.cycles"):
+    saturates_wrongly = r"\(\| c0_x_o_learn0_clipped\[8:7\]\) \|"  # where it had `&`
+    for line, signal in (saturates_wrongly, r"c0_x_o\.weight"), ("cycles - 1", r"shared\.cycles"):
         change = next(c for c in changes(text) if re.search(line, c.line))
         bundle.verilog[0].write_text(change.verilog)
         with pytest.raises(ns.CheckError, match=rf"network tick \d+\): {signal}"):
