@@ -41,7 +41,6 @@ def import_(
     """Turn an ONNX or NIR file into a fixed-point model."""
     from neurosim.files.datasets import read_for_import, read_labelled
     from neurosim.files.features import ColumnRequest
-    from neurosim.fixed.counters import describe
     from neurosim.lab.precision.quality import EvaluationSet, checked_data
 
     samples = None
@@ -78,7 +77,7 @@ def import_(
         lines = [f"{type(model).__name__} {'-'.join(map(str, model.chain_.sizes))}"]
         if data is None:
             result["formats"] = {signal: str(format) for signal, format in model.formats_.items()}
-            lines += describe(model.formats_, model.counters_)
+            lines += [f"  {signal:14}{format}" for signal, format in result["formats"].items()]
         else:
             model.layout_ = layout
     if samples is not None:
