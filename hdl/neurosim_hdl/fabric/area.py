@@ -8,17 +8,20 @@ from neurosim_hdl.fabric.rows import Rows
 from neurosim_hdl.fabric.slots import Slots
 from neurosim_hdl.frames import Field
 
-_CONTROL = 450
-_GENERATOR = 1500
+_CONTROL = 150
+_CONTROL_REGISTERS = 230
+_GENERATOR = 800
+_GENERATOR_REGISTERS = 700
 _LOGARITHM = 600
 
 
-def logic_cells(layout: Layout, registers_are_free: bool) -> int:
-    """On an iCE40 a register takes a cell of its own, where larger chips count only LUTs."""
-    cells = _CONTROL + _GENERATOR * layout.uses_generator
-    cells += sum(_delivery(wiring) if isinstance(wiring, Rows) else _gather(wiring) for wiring in layout.wirings)
-    cells += sum(_population(layout, layer) for layer in layout.layers)
-    return 3 * cells // 4 if registers_are_free else cells
+def fabric_luts(layout: Layout, *, registers_are_free: bool) -> int:
+    """On an iCE40, a register that no LUT feeds takes a logic cell too."""
+    luts = _CONTROL + _GENERATOR * layout.uses_generator
+    if not registers_are_free:
+        luts += _CONTROL_REGISTERS + _GENERATOR_REGISTERS * layout.uses_generator
+    luts += sum(_delivery(wiring) if isinstance(wiring, Rows) else _gather(wiring) for wiring in layout.wirings)
+    return luts + sum(_population(layout, layer) for layer in layout.layers)
 
 
 def _bits(extremes: tuple[int, int]) -> int:
@@ -34,10 +37,10 @@ def _delivery(rows: Rows) -> int:
 
 
 def _gather(slots: Slots) -> int:
-    lane = 3 * _bits(slots.sum_extremes)
+    lane = 2 * _bits(slots.sum_extremes)
     if slots.link.learning is not None:
-        lane += 12 * _bits(slots.weight_extremes)
-    return 150 + slots.target.width * lane
+        lane += 6 * _bits(slots.weight_extremes)
+    return 100 + slots.target.width * lane
 
 
 def _population(layout: Layout, layer: FabricPopulation) -> int:

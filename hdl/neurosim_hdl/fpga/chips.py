@@ -69,8 +69,13 @@ class Family:
     bitstream: str  # a file suffix
     toolchain: Toolchain | None
     ram_shapes: tuple[tuple[int, int], ...] = _RAM_18K  # the words and the bits that a block RAM may have
+    ram_cost: int = 128  # of a block RAM, when Yosys weighs it against logic
     lut_rams: bool = True  # whether LUTs can be small memories
+    registers_are_free: bool = True  # or else one that no LUT feeds takes a logic cell
+    adder_overhead: int = 3  # the LUTs that a registered adder takes, beyond one for each bit of its inputs
     dsp_bits: int = 18  # of each factor
+    least_dsp_product: int = 0  # in bits; a narrower one is made of LUTs
+    halves_dsps: bool = False  # whether a DSP can be two multipliers of half the width
     writes_bits: bool = False  # whether a block RAM can write single bits of a word
     needs_bufg: bool = False  # whether a divided clock must be put on a global net by hand
 
@@ -121,7 +126,20 @@ _GOWIN_TOOLS = Toolchain(
     pack_arguments=("-o", "bitstream", "routed"),
     cells={"luts": {"LUT4": 1}, "brams": {"BSRAM": 1}, "dsps": {"MULT9X9": 0.5, "MULT18X18": 1, "MULT36X36": 4}},
 )
-ICE40 = Family("iCE40", "pcf", "bin", _ICE40_TOOLS, _RAM_4K, lut_rams=False, dsp_bits=16, writes_bits=True)
+ICE40 = Family(
+    "iCE40",
+    "pcf",
+    "bin",
+    _ICE40_TOOLS,
+    _RAM_4K,
+    ram_cost=64,
+    lut_rams=False,
+    registers_are_free=False,
+    adder_overhead=2,
+    dsp_bits=16,
+    least_dsp_product=11,
+    writes_bits=True,
+)
 ECP5 = Family("ECP5", "lpf", "bit", _ECP5_TOOLS)
-GOWIN = Family("Gowin", "cst", "fs", _GOWIN_TOOLS, needs_bufg=True)
+GOWIN = Family("Gowin", "cst", "fs", _GOWIN_TOOLS, adder_overhead=1, halves_dsps=True, needs_bufg=True)
 ARTIX7 = Family("Artix-7", "xdc", "bit", toolchain=None, needs_bufg=True)

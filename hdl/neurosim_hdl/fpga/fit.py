@@ -16,9 +16,8 @@ from neurosim_hdl.source import Source
 Options = dict[str, Any]
 
 # Fractions of a chip's LUTs.
-_COMFORTABLE = 0.8  # the estimate is rough, and a fuller chip may not route
-_HOPELESS = 1.5
-_HOPELESS_IF_WIRED = 1.1  # its estimate is closer, being mostly generators and comparators
+_COMFORTABLE = 0.8  # the estimate may be a fifth too low, and a fuller chip may not route
+_HOPELESS = 1.25  # it may be a fifth too high, and then a little more
 
 
 class Fit(NamedTuple):
@@ -31,17 +30,18 @@ def fitting_options(source: Source, given: Options, board: Board, *, force: bool
 
     If none fits comfortably, the smallest core is left for `build` to try, unless it is hopeless and not forced.
     """
+    capacity = board.chip.capacity
     attempts = []
     fixed = [name for name, value in given.items() if value is not None]
     for options in _ever_smaller(source, source.options(given), board, fixed):
-        usage = estimate(source.design(options), board.chip)
+        design = source.design(options)
+        usage = estimate(design, board.chip)
         if _comfortable(usage, board):
             return options
+        if usage.dsps > capacity.dsps:  # then `build` makes the multipliers of LUTs
+            usage = replace(estimate(design, board.chip, dsps=False), dsps=0)
         attempts.append(Fit(options, usage))
-    capacity = board.chip.capacity
-    any_dsps = max(attempt.usage.dsps for attempt in attempts)  # multipliers that find no DSP are made of LUTs
-    hopeless = _HOPELESS_IF_WIRED if attempts[0].options.get("form") == Form.WIRED else _HOPELESS
-    utmost = Usage(int(capacity.luts * hopeless), capacity.brams, any_dsps, capacity.sprams)
+    utmost = replace(capacity, luts=int(capacity.luts * _HOPELESS))
     best = min(attempts, key=lambda attempt: (bool(attempt.usage.excess(utmost)), attempt.usage.luts))
     if best.usage.excess(utmost) and not force:
         fix = advice(source, best.options, board)

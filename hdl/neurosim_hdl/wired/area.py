@@ -6,19 +6,22 @@ from neurosim_hdl.wired.layout import REPEAT_BITS, WiredLayout
 
 _CONTROL_LUTS = 120
 _SEEDER_LUTS = 1300
-_GENERATOR_LUTS = 2 * DRAW_BITS
+_SEEDER_REGISTERS = 600
+_GENERATOR_LUTS = DRAW_BITS + 4
 
 
 def wired_luts(layout: WiredLayout, *, registers_are_free: bool) -> int:
     """On the iCE40, a register that no LUT feeds takes a logic cell too."""
-    luts = _CONTROL_LUTS + layout.delayed_bits + (_SEEDER_LUTS if layout.stochastic else 0)
+    luts = _CONTROL_LUTS + layout.delayed_bits
+    if layout.stochastic:
+        luts += _SEEDER_LUTS + (0 if registers_are_free else _SEEDER_REGISTERS)
     luts += sum(2 * REPEAT_BITS * layer.size for layer in layout.counted)
     for layer in layout.layers:
         luts += sum(map(_sum_luts, layer.elements))
         table = layer.chances
         if table is None:
             continue
-        luts += layer.size * (_GENERATOR_LUTS + (0 if registers_are_free else DRAW_BITS) + 2 * table.bits)
+        luts += layer.size * (_GENERATOR_LUTS + (0 if registers_are_free else DRAW_BITS) + table.bits)
         choices_per_lut = 1.5 if len(table.values) > 1 else 8  # constants need no inputs
         luts += int(sum(len(columns) for columns in table.columns) * table.bits / choices_per_lut)
     return luts
