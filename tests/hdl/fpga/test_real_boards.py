@@ -9,8 +9,12 @@ import pytest
 from sklearn.datasets import load_digits
 
 import neurosim as ns
+from benchmarks.fabric import spiking
+from examples import ising
 from neurosim_hdl.fpga.boards import BOARDS
 from neurosim_hdl.fpga.estimate import estimate
+from neurosim_hdl.fpga.flow import Implementation
+from neurosim_hdl.fpga.report import sources_of
 from tests.hdl.fpga.board_files import write_board
 from tests.hdl.fpga.small_models import memory, threshold_network
 
@@ -33,8 +37,32 @@ def test_it_fits_an_icebreaker_and_meets_timing(name, tmp_path):
     assert report.luts <= 5280 and report.brams <= 30 and report.dsps <= 8
     assert report.fmax_mhz >= 12
     guess = estimate(bundle.design, BOARDS["icebreaker"].chip)
-    assert 0.9 < guess.luts / report.luts < 1.4
+    assert guess.luts == pytest.approx(report.luts, rel=0.2)
     assert (guess.brams, guess.dsps) == (report.brams, report.dsps)
+
+
+@pytest.mark.parametrize(
+    ("thing", "board", "options"),
+    [
+        (lambda: threshold_network(10, 6, 3), "icebreaker", {"form": "pipelined"}),
+        (lambda: threshold_network(10, 6, 3), "ulx3s", {"form": "shared"}),
+        (lambda: threshold_network(40, 30, 5), "tang-nano-9k", {"form": "folded"}),
+        (lambda: spiking(48), "icebreaker", {}),
+        (lambda: ising.network(4, 2), "tang-nano-9k", {"form": "wired"}),
+    ],
+    ids=["pipelined", "shared", "folded", "fabric", "wired"],
+)
+def test_the_estimate_is_within_a_fifth_of_the_packed_size(thing, board, options, tmp_path):
+    bundle = ns.export(thing(), tmp_path / "bundle", board=board, **options)
+    chip = bundle.target.board.chip
+    *verilog, constraints = sources_of(bundle)
+    implementation = Implementation(chip, tmp_path, constraints)
+    implementation.synthesise(verilog, "board", constants=bundle.design.pipelined)
+    packed = implementation.usage()
+    guess = estimate(bundle.design, chip)
+    print(guess, packed)
+    assert guess.luts == pytest.approx(packed.luts, rel=0.2)
+    assert guess.brams == pytest.approx(packed.brams, rel=0.2)
 
 
 def routed_goal_mhz(bundle):
