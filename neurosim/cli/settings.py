@@ -1,5 +1,6 @@
 """The `--set KEY=VALUE` option."""
 
+import re
 import tomllib
 from contextlib import suppress
 from typing import Any
@@ -26,12 +27,13 @@ def parse_settings(pairs: list[str]) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
-    """A value as TOML has it, with allowances for `True`, `.5` and `32,16`. Anything else is text."""
+    """A value as TOML has it, with allowances for `True`, `-.5` and `32,16`. Anything else is text."""
     if text.lower() == "none":
         return None
-    spellings = [text, text.lower(), f"0{text}"]
+    with_leading_zeros = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text)
+    spellings = [text, with_leading_zeros.lower()]
     if "," in text or text.startswith("("):
-        spellings.append(f"[{text.strip('()')}]")
+        spellings.append(f"[{with_leading_zeros.strip('()')}]")
     for spelling in spellings:
         with suppress(ValueError, RecursionError):
             return tomllib.loads(f"value = {spelling}")["value"]
