@@ -30,6 +30,10 @@ Header = Annotated[bool | None, typer.Option(help="Whether the first row names t
 Columns = Annotated[str | None, typer.Option(help="Use only these columns: names or numbers, as in a,b or 5-8.")]
 Ignore = Annotated[str | None, typer.Option(help="Leave out these columns: names or numbers, as in a,b or 5-8.")]
 DropMissing = Annotated[bool, typer.Option("--drop-missing", help="Leave out the rows that lack a value.")]
+Instance = Annotated[int | None, typer.Option(help="Which problem of an OR-Library file, from 1.")]
+Maximize = Annotated[
+    bool | None, typer.Option("--maximize/--minimize", help="Which end of a QUBO to find. [default: minimize]")
+]
 Plot = Annotated[Path | None, typer.Option(help="Draw the result in this picture.", callback=_check_picture_suffix)]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import neurosim as ns
-from neurosim.cli.common import AsJson, Header, report, spare_inputs
+from neurosim.cli.common import AsJson, Header, Instance, Maximize, report, spare_inputs
 from neurosim.errors import at
 
 
@@ -49,10 +49,8 @@ def export(
     kind: Annotated[
         str | None, typer.Option(help="What a problem's file holds, if it does not say: maxcut, qubo or orlib.")
     ] = None,
-    instance: Annotated[int | None, typer.Option(help="Which problem of an OR-Library file, from 1.")] = None,
-    maximize: Annotated[
-        bool | None, typer.Option("--maximize/--minimize", help="Which end of a QUBO to find. [default: minimize]")
-    ] = None,
+    instance: Instance = None,
+    maximize: Maximize = None,
     force: Annotated[
         bool, typer.Option("--force", help="Export even a core that is estimated not to fit the board.")
     ] = False,

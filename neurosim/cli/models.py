@@ -93,7 +93,7 @@ def recall(
         from neurosim_hdl.choose import source_of
 
         with at(model):
-            source_of(fitted)  # a model with no core is the fault of this file, and not of the data
+            source_of(fitted)  # so that the error for a model with no core names this file, and not the data
     samples = read_samples(fitted, data, header)
     spare_inputs(output)
     with at(data):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import neurosim as ns
-from neurosim.cli.common import AsJson, Plot, Seed, report, spare_inputs
+from neurosim.cli.common import AsJson, Instance, Maximize, Plot, Seed, report, spare_inputs
 from neurosim.errors import InputError, at
 
 
@@ -15,10 +15,8 @@ def solve(
     kind: Annotated[
         str | None, typer.Option(help="What the file holds, if it does not say: tsp, maxcut, qubo or orlib.")
     ] = None,
-    maximize: Annotated[
-        bool | None, typer.Option("--maximize/--minimize", help="Which end of a QUBO to find. [default: minimize]")
-    ] = None,
-    instance: Annotated[int | None, typer.Option(help="Which problem of an OR-Library file, from 1.")] = None,
+    maximize: Maximize = None,
+    instance: Instance = None,
     seed: Seed = 0,
     sweeps: Annotated[int | None, typer.Option(help="More take longer, and do better.")] = None,
     replicas: Annotated[int | None, typer.Option(help="Independent runs; the best one answers.")] = None,

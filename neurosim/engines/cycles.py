@@ -70,7 +70,7 @@ def locate_cycle(plan: Plan, start: Start, lap: int, on_cycle: State, steady: St
 
 
 def _period_of_outputs(on_cycle: Execution, lap: int) -> int:
-    """Run a lap. The whole state repeats after that; the outputs may do so sooner."""
+    """The least period of the outputs, found by running one lap of the whole state."""
     batches = [np.zeros((0, 3), np.int64)]
     on_cycle.run_to(on_cycle.tick + lap, lambda *columns: batches.append(np.column_stack(columns)))
     events = np.concatenate(batches)
@@ -83,7 +83,7 @@ def _period_of_outputs(on_cycle: Execution, lap: int) -> int:
 
 
 def _outputs_agree_from(states: _LapApart) -> int:
-    """Two states agree only once their delay lines do. This is the earlier tick from which their outputs did."""
+    """The tick from which the outputs of two equal states agreed. It comes before their delay lines did."""
     earlier, later = (state.aged(state.recent)[::-1] for state in states)  # the newest events first
     shared = min(len(earlier), len(later))
     differs = (earlier[:shared] != later[:shared]).any(axis=1)

@@ -10,10 +10,10 @@ from neurosim.lowering.clocks import NEVER
 from neurosim.network.clocks import Sweeps
 from neurosim.network.timescales import longest_lag, slowest_sweep
 
-# How long `until="settled"` waits by default: in lags; and, where it may converge, in sweeps and in time constants.
-_PATIENCE = 1000
-_CONVERGENCE_SWEEPS = 10_000
-_TIME_CONSTANTS = 40
+# How long `until="settled"` waits by default.
+_PATIENCE = 1000  # times the longest time constant and delay together
+_CONVERGENCE_SWEEPS = 10_000  # at least, if the network may converge
+_TIME_CONSTANTS = 40  # likewise, of the slowest that its trial showed
 
 
 def last_tick(
@@ -42,7 +42,6 @@ def _patience(finder: AttractorFinder) -> int:
     plan = finder.plan
     ticks: float = _PATIENCE * math.ceil(longest_lag(plan.network) * plan.network.sweep + plan.max_delay)
     if finder.can_converge:
-        ticks = max(
-            ticks, _CONVERGENCE_SWEEPS * slowest_sweep(plan.network), _TIME_CONSTANTS * plan.chosen.relaxation_ticks
-        )
+        ticks = max(ticks, _CONVERGENCE_SWEEPS * slowest_sweep(plan.network))
+        ticks = max(ticks, _TIME_CONSTANTS * plan.chosen.relaxation_ticks)
     return math.ceil(ticks)

@@ -10,6 +10,7 @@ import numpy as np
 from neurosim import limits
 from neurosim.arrays import Array
 from neurosim.engines.state import State
+from neurosim.errors import InputError
 from neurosim.fixed.draws import LARGEST_DRAW
 from neurosim.fixed.rounding import Mode
 from neurosim.lowering.plan import Plan
@@ -30,6 +31,14 @@ class Engine(Mode):
     COMPILED = "compiled"
     SIMPY = "simpy"
     FLOAT = "float"
+
+
+def is_simpy(engine: str) -> bool:
+    """True for "simpy" and False for "compiled", in a model or a solver. Those have no float twin."""
+    chosen = Engine(engine)
+    if chosen is Engine.FLOAT:
+        raise InputError(f"engine is '{chosen}'; give 'compiled' or 'simpy'")
+    return chosen is Engine.SIMPY
 
 
 def check_simpy_limits(network: Network) -> None:

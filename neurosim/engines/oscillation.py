@@ -54,10 +54,8 @@ def smooth_period(plan: Plan, start: Start, state: State, ticks: int) -> float |
     for count in range(1, min(_MOST_RISES, (len(rises) - 1) // _LEAST_REPEATS) + 1):
         turns = rises[::count]
         durations = np.diff(turns)
-        if (
-            _repeats(waveforms, rises, count, _SHAPE_ERROR + missed)
-            and np.ptp(durations) <= _TIME_ERROR * durations.mean()
-        ):
+        is_steady = np.ptp(durations) <= _TIME_ERROR * durations.mean()
+        if is_steady and _repeats(waveforms, rises, count, _SHAPE_ERROR + missed):
             return float(durations.mean())
     return None
 
@@ -79,7 +77,7 @@ def _waveforms(plan: Plan, start: Start, state: State, ticks: int, watched: Arra
 
 
 def _rises(waveform: _Waveform) -> Array:
-    """The times at which it rises through the middle of its swing. Ripple near the middle does not count."""
+    """The times at which an output rises through the middle of its swing. Ripple near the middle does not count."""
     ticks, values = waveform
     middle = (values.min() + values.max()) / 2
     clear = np.flatnonzero(np.abs(values - middle) > np.ptp(values) / 8)

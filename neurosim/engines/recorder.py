@@ -15,7 +15,7 @@ from neurosim.network.populations import Group
 
 Record: TypeAlias = bool | str | Group | Connection | Iterable[str | Group | Connection] | None
 
-_MOST_LOOSE_BATCHES = 1024  # so many are then joined, since each takes more memory than a few events
+_MOST_LOOSE_BATCHES = 1024  # after so many they are joined, since a small batch is mostly overhead
 _PE_BITS = 24
 
 
@@ -57,7 +57,10 @@ def _joined(batches: list[Events]) -> Events:
 
 
 class Recorder:
-    """`record` is True for all events, False for none, or names of groups, variables and learning connections."""
+    """Keeps what a run is asked to.
+
+    `record` is True for all events, False for none, or names of groups, variables and learning connections.
+    """
 
     def __init__(self, plan: Plan, record: Record, every: int, stream: Callable[[Events], None] | None = None) -> None:
         self.plan = plan
@@ -172,7 +175,7 @@ class Recorder:
         self._loose_batches = 0
         events = selected(events, slice(events.ticks.searchsorted(start + (row_count - 1) * self.every, "right")))
         if self.kept != {group.name}:
-            events = selected(events, (events.pes >= group.first) & (events.pes < group.pes.stop))
+            events = selected(events, group.holds(events.pes))
         if self.plan.has_python:
             values = plain_array([*initial, *events.values])
         else:

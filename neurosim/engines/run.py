@@ -20,7 +20,7 @@ from neurosim.engines.verdicts import AttractorFinder, Outcome, Verdict
 from neurosim.errors import FormatOverflowError, InputError
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.draws import seed_key
-from neurosim.lowering.plan import Plan, PythonPlan, Word
+from neurosim.lowering.plan import GroupPlan, Plan, PythonPlan, Word
 from neurosim.network.connections import Connection
 from neurosim.network.network import Network
 from neurosim.network.pe import PE
@@ -35,7 +35,7 @@ _LAPS_MEASURED = 5
 
 
 class _ByGroup(dict[str, Array]):
-    """A group stands for its name, as it does everywhere else."""
+    """Arrays by the name of a group, which can also be looked up by the group itself."""
 
     def __missing__(self, group: Any) -> Array:
         if not isinstance(group, Group):
@@ -238,13 +238,16 @@ class Run:
         name = signal if isinstance(signal, str) else getattr(signal, "name", signal)
         if name in self.recorder.samples:
             return self._sampled_trace(name)
-        if name not in self.recorder.kept:
-            raise InputError(f"{name!r} was not recorded; run with record=[{name!r}]")
-        group = self.plan.groups[name]
+        group = self._recorded_group(name)
         if isinstance(group, PythonPlan):
-            return self.recorder.outputs_over_time(group, self.python_before[name], self.start, self.stop)
+            return self.recorder.outputs_over_time(group, self.python_before[group.name], self.start, self.stop)
         initial = self.before.outputs[group.pes]
         return self.recorder.outputs_over_time(group, initial, self.start, self.stop, group.output.real)
+
+    def _recorded_group(self, name: Any) -> GroupPlan:
+        if name not in self.recorder.kept:
+            raise InputError(f"{name!r} was not recorded; run with record=[{name!r}]")
+        return self.plan.groups[name]
 
     def _sampled_trace(self, name: str) -> Array:
         rows = self.recorder.samples[name]
@@ -272,12 +275,8 @@ class Run:
         """
         import pandas as pd
 
-        name = self.network[group].name
-        if name not in self.recorder.kept:
-            raise InputError(f"{name!r} was not recorded; run with record=[{name!r}]")
-        ticks, indices = spike_times(
-            self.plan.groups[name], self.raw_events, self.before, self.stop, seed_key(self.seed)
-        )
+        planned = self._recorded_group(self.network[group].name)
+        ticks, indices = spike_times(planned, self.raw_events, self.before, self.stop, seed_key(self.seed))
         return pd.DataFrame({"tick": ticks, "index": indices})
 
     def explain(self, population: str | Group, index: int | str, tick: int) -> "Explanation":

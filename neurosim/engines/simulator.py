@@ -293,7 +293,7 @@ class Simulator:
         return duplicate
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """An execution holds views and generators, which do not survive pickling. It is started afresh."""
+        """All but the execution, whose views and generators would not survive pickling. It is started afresh."""
         self.require_plain("copied or pickled")
         return self.engine, self.tolerance, self.plan, self.seed, self.origin, self._state
 

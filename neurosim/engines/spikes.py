@@ -38,7 +38,7 @@ def spike_times(group: GroupPlan, events: Events, before: State, stop: int, key:
 
 
 def _pulses(group: GroupPlan, events: Events, before: State, stop: int) -> _Pulses:
-    own = (events.pes >= group.first) & (events.pes < group.first + group.size)
+    own = group.holds(events.pes)
     # A level at the start was made by an earlier strike, and counts from the next. But an input can spike at tick 0.
     is_input = not isinstance(group, PopulationPlan)
     first_tick = 0 if is_input and before.tick == 0 else before.tick + 1
@@ -91,7 +91,8 @@ def _random_strikes(group: PopulationPlan, pulses: _Pulses, before: State, key: 
     order = [0] * group.size
     ticks = []
     which = []
-    for number, (index, start, stop) in enumerate(np.column_stack(pulses[:3]).tolist()):
+    spans = np.column_stack([pulses.indices, pulses.starts, pulses.stops]).tolist()
+    for number, (index, start, stop) in enumerate(spans):
         if kind in TIMED:
             pe = group.first + index
             timer = timers[index % len(timers)]

@@ -85,6 +85,8 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class AttractorFinder:
+    """Finds the verdict of a run, by running copies of it."""
+
     plan: Plan
     start: Start
     origin: State  # where the run began, or was last changed from outside
@@ -180,7 +182,7 @@ class AttractorFinder:
             return True
 
     def _recurred(self, state: State) -> Outcome | None:
-        """The cycle, if the run has been through `state` before. It is then no longer than the run so far."""
+        """The cycle, if the run has been through `state` before. Such a cycle cannot be longer than the run so far."""
         elapsed = state.tick - self._earliest
         if not self._can_cycle or elapsed < self.plan.hyperperiod:
             return None

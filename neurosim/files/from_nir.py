@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from neurosim import limits
 from neurosim.arrays import number, whole_numbers
 from neurosim.errors import InputError, at
-from neurosim.files.nir_file import INPUT, JUNCTION, OUTPUT, NirNode, only, read_nodes
+from neurosim.files.nir_file import INPUT, JUNCTION, OUTPUT, NirNode, only_node, read_nodes
 from neurosim.files.nir_linear import LINEAR_NODES, LinearSignal, shape_taken
 from neurosim.files.nir_neurons import NEURON_NODES, neuron_layer, readout_layer
 from neurosim.files.reading import parsing, reading
@@ -98,8 +98,8 @@ class _Folding:
         self._nodes = nodes
         self._dt = dt
         kinds = {name: node.kind for name, node in nodes.items()}
-        self._input = only(INPUT, kinds)
-        self._output = only(OUTPUT, kinds)
+        self._input = only_node(INPUT, kinds)
+        self._output = only_node(OUTPUT, kinds)
         for name, node in nodes.items():
             with at(f"node {name!r}"):
                 _check_node(node)
@@ -147,7 +147,7 @@ class _Folding:
                 raise InputError(f"node {source!r} is a {kind}, which does not spike; connect it to the output alone")
 
     def _input_shape(self) -> tuple[int, ...]:
-        """Old files declare wrong shapes, so a node that hears the input has the last word."""
+        """The shape of the input. Old files declare a wrong one, so a node that hears the input overrules it."""
         with at(f"node {self._input!r}"):
             declared = tuple(whole_numbers(self._nodes[self._input].array("shape", 1), "its shape", 0).ravel().tolist())
         for name, node in self._nodes.items():
@@ -159,7 +159,7 @@ class _Folding:
         return declared
 
     def _neuron_shape(self, name: str) -> tuple[int, ...]:
-        """That of what it hears from earlier nodes, since its own parameters may be scalars."""
+        """The shape of a neuron node. It is taken from what the node hears, since its parameters may be scalars."""
         node = self._nodes[name]
         for sender in node.senders:
             if name not in self._sources[sender]:

@@ -56,7 +56,7 @@ def read_nodes(path: Path) -> dict[str, NirNode]:
     return nodes
 
 
-def only(kind: str, kinds: dict[str, str]) -> str:
+def only_node(kind: str, kinds: dict[str, str]) -> str:
     """The name of a graph's one input, or of its one output."""
     names = [name for name in kinds if kinds[name] == kind]
     if len(names) != 1:
@@ -101,7 +101,7 @@ def _open_graph(graph: dict[str, Any], prefix: str, nodes: dict[str, NirNode]) -
         if name in members and members[name]["type"] == _GRAPH:
             inner = {key: member["type"] for key, member in members[name]["nodes"].items()}
             with at(f"graph {name!r}"):
-                return f"{prefix}{name}.{only(port, inner)}"
+                return f"{prefix}{name}.{only_node(port, inner)}"
         if prefix + name not in nodes:
             raise unknown("node", name, members)
         return prefix + name

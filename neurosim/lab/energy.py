@@ -93,7 +93,7 @@ class _History:
         self._events_by_row = events_by_row(self._events.ticks, run.start, run.recorder.every, self._row_count)
 
     def own_energies(self) -> Array:
-        """The sum of the terms that each hold one PE's output."""
+        """The terms of the energy that depend on a single PE: its bias, its theta and its integral."""
         run = self._run
         fields = np.zeros(run.plan.size)
         for description in run.network.populations:
@@ -114,7 +114,7 @@ class _History:
         values = np.zeros(len(events.pes))
         for start in range(0, len(values), _EVENTS_AT_A_TIME):
             part = slice(start, start + _EVENTS_AT_A_TIME)
-            is_own = (events.pes[part] >= group.first) & (events.pes[part] < group.pes.stop)
+            is_own = group.holds(events.pes[part])
             values[part][is_own] = integral(events.values[part][is_own] * unit)
         initial = np.zeros(len(self._initial))
         initial[group.pes] = integral(self._initial[group.pes] * unit)
@@ -137,7 +137,7 @@ class _History:
         if link.source is link.target:
             return self._running(first, self._weighted(_plus_transpose(weights), link.source, link.target))
         changes = self._weighted(weights, link.source, link.target)
-        if ((self._events.pes >= link.source.first) & (self._events.pes < link.source.pes.stop)).any():
+        if link.source.holds(self._events.pes).any():
             backwards = weights.T.tocsr() if sparse.issparse(weights) else weights.T
             changes += self._weighted(backwards, link.target, link.source)
         return self._running(first, changes)
@@ -162,7 +162,7 @@ class _History:
 
 
 def _plus_transpose(weights: Any) -> Any:
-    """In the narrowest type that holds it."""
+    """`weights + weights.T`, in 16 bits if that holds it."""
     is_short = weights.dtype.kind == "i" and magnitude(stored(weights)) < 2**14
     widened = weights.astype(np.int16 if is_short else float)
     return widened + widened.T

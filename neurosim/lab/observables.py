@@ -60,6 +60,7 @@ def settling(run: Run) -> dict[str, str | float | None]:
 
 
 def _own_period(run: Run) -> float | None:
+    """The period of one turn of an oscillation, which may be a fraction of that of its last bits."""
     measured = run.smooth_period
     if measured is None or run.period is None:
         return measured or run.period
@@ -132,7 +133,7 @@ def _groups(run: Run, population: str | Group | None) -> list[GroupPlan]:
 
 
 def _changes(run: Run, groups: list[GroupPlan], low: int) -> Any:
-    """A sparse row for each row of a trace: the first outputs, and then what each has changed by.
+    """A sparse matrix whose running sums are the trace: the first outputs, and then the change in each later row.
 
     The two levels count as `low` and 1, and other outputs are real.
     """

@@ -104,7 +104,7 @@ class _NegatedProblem(Quadratic):
 
 
 def to_minimize(problem: Quadratic, maximize: bool | None) -> Quadratic:
-    """The problem whose lowest state is the wanted end of `problem`, and whose answers are in the terms of that."""
+    """`problem`, negated if its highest value is wanted. Its answers still give the values of `problem`."""
     _check_direction(problem, maximize)
     if not maximize or isinstance(problem, MaxCut):
         return problem

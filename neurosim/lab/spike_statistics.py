@@ -7,6 +7,7 @@ import numpy as np
 from neurosim.arrays import Array, whole_number
 from neurosim.engines.run import Run
 from neurosim.errors import InputError
+from neurosim.lab.observables import checked_run
 from neurosim.network.populations import Group
 
 _FEWEST_INTERVALS = 3  # for a PE's CV to count
@@ -24,10 +25,11 @@ class SpikeTrains(NamedTuple):
     @classmethod
     def of(cls, run: Run, group: str | Group, start: int | None = None, stop: int | None = None) -> "SpikeTrains":
         """The window defaults to the whole run."""
+        checked_run(run)
         start = run.start if start is None else whole_number(start, "start")
         stop = run.stop if stop is None else whole_number(stop, "stop")
         if not run.start <= start < stop <= run.stop:
-            raise InputError(f"ticks {start} to {stop} are no part of the run; give some of {run.start} to {run.stop}")
+            raise InputError(f"ticks {start} to {stop} are not within the run, of ticks {run.start} to {run.stop}")
         spikes = run.spikes(group)
         inside = spikes[(spikes["tick"] > start) & (spikes["tick"] <= stop)].sort_values("index", kind="stable")
         return cls(inside["tick"].to_numpy(), inside["index"].to_numpy(), run.network[group].size, start, stop)
@@ -70,7 +72,7 @@ def spike_statistics(
     Returns
     -------
     dict
-        A value that has too few spikes to rest on is NaN.
+        A value is NaN if there are too few spikes to compute it.
 
         - "spikes": their number.
         - "rate": spikes a tick, as a mean over the PEs; "rate_sd" is its standard deviation among them.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +19,7 @@ from neurosim.lab.analogue.damage import default_distances, distances_after, spr
 from neurosim.lab.analogue.equations import analogue_populations
 from neurosim.lab.analogue.states import AnalogueEnsemble
 from neurosim.lab.curves import Curve, shares
-from neurosim.lab.starts import Ensemble, choose
+from neurosim.lab.starts import Ensemble, choose, ticks_in, with_fresh_clocks
 from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
@@ -96,8 +95,8 @@ def damage_spreading(
         raise InputError(f"flips is {flips}; the network has only {size} PEs")
     if nudge is not None and not (is_analogue and number(nudge, "nudge") > 0):
         raise InputError(f"nudge is {nudge}; give more than 0, and only for a network with analogue PEs")
-    ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
-    damage_tick = Sweeps(number(warm_up, "warm_up", 0)).ticks(network.sweep)
+    ticks = ticks_in(sweeps, network)
+    damage_tick = ticks_in(warm_up, network, "warm_up")
     ticks_per_sweep = Sweeps(1).ticks(network.sweep)
     trials = whole_number(trials, "trials", 1)
     limits.SAMPLES.check(trials * (ticks // ticks_per_sweep + 1))
@@ -113,7 +112,7 @@ def damage_spreading(
     twins = _Twins(ensemble, twin_stream)
     distances = np.full((trials, len(stops)), flips / ensemble.size)
     for some_trials in twins.trials_in_parts(trials, 1, "spreading damage"):
-        originals = some_trials[:1] if ensemble.plan.deterministic else some_trials  # one may serve every twin
+        originals = some_trials[:1] if ensemble.plan.deterministic else some_trials  # with no noise, all runs are alike
         starts = np.tile(ensemble.own_start, (len(originals), 1))
         flipped = choose(flips, ensemble.size, ensemble.key, some_trials).reshape(len(originals), -1, ensemble.size)
         found = twins.distances(originals, starts, flipped, stops)
@@ -166,7 +165,7 @@ def derrida(
         distances = np.append(1 / ensemble.size, _DEFAULT_DISTANCES)
     flip_counts = np.unique(np.rint(shares(distances, "distances") * ensemble.size).astype(int))
     limits.SAMPLES.check(trials * len(flip_counts))
-    stops = np.array([0, Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)])
+    stops = np.array([0, ticks_in(sweeps, network)])
     after = np.empty((trials, len(flip_counts)))
     for some_trials in twins.trials_in_parts(trials, len(flip_counts), "comparing pairs"):
         starts = ensemble.random_starts(int(some_trials[0]), len(some_trials))
@@ -176,7 +175,7 @@ def derrida(
 
 
 def _analogue_derrida(network: Network, distances: ArrayLike | None, sweeps: float, trials: int, seed: int) -> Curve:
-    ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
+    ticks = ticks_in(sweeps, network)
     given = np.atleast_1d(numbers(0 if distances is None else distances, "distances"))
     if given.ndim > 1 or given.size == 0 or given.min() < 0:
         raise InputError("distances must be a list of numbers, none of them negative")
@@ -246,7 +245,7 @@ class _Twins:
         except FormatOverflowError:
             return distances
         if self._twin_stream:
-            state = replace(state, due=np.zeros_like(state.due))  # or it would keep the strikes already drawn
+            state = with_fresh_clocks(state)
         for row, flips in enumerate(flipped):
             twin = ensemble.start(ensemble.bits(state) ^ flips, ensemble.seed(trial, self._twin_stream), state)
             with suppress(FormatOverflowError):
@@ -264,6 +263,6 @@ class _Twins:
 
 
 def _share_that_differs(left: Array, right: Array) -> Array:
-    """Along the last axis."""
+    """The share of the entries that differ, along the last axis."""
     differs = (left != right).view(np.uint8)
     return np.asarray(differs.sum(axis=-1, dtype=np.int32) / differs.shape[-1])

@@ -12,7 +12,7 @@ from neurosim.arrays import Array, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.batch.threshold_network import ThresholdNetwork, Update, why_not_thresholds
 from neurosim.engines.simulator import Simulator
-from neurosim.errors import InputError, LimitError
+from neurosim.errors import InputError
 from neurosim.lab.analogue.equations import RateEquations, analogue_populations, why_no_equations
 from neurosim.lab.analogue.states import AnalogueEnsemble
 from neurosim.lab.analogue.theorems import AnalogueConditions, why_no_bounds
@@ -168,17 +168,18 @@ def _analogue_stability(plan: Plan, tries: int, seed: int) -> Stability:
 def _with_stored_weights(plan: Plan) -> Network:
     """The network, with each weight that has a named format as it is stored."""
     network = copy(plan.network)
-    network.connections = [
-        connection
-        if connection.format is None
-        else replace(connection, weights=with_values(connection.weights, link.word.real(link.weights)), format=None)
-        for connection, link in zip(plan.network.connections, plan.links, strict=True)
-    ]
+    network.connections = []
+    for connection, link in zip(plan.network.connections, plan.links, strict=True):
+        if connection.format is None:
+            network.connections.append(connection)
+        else:
+            weights = with_values(connection.weights, link.word.real(link.weights))
+            network.connections.append(replace(connection, weights=weights, format=None))
     return network
 
 
 def _named_signal(network: Network) -> str | None:
-    """A population or a connection that rounds a moving signal in a format of the user's."""
+    """The name of a population or connection whose states, outputs or currents have a format that the user named."""
     unformatted = without_formats(network)
     for group, bare in zip(network.populations, unformatted.populations, strict=True):
         if group.neuron is not bare.neuron or group.accumulator is not None:
@@ -198,7 +199,7 @@ def _analogue_oscillator(plan: Plan, tries: int, seed: int) -> Array | None:
         return (simulator.run(ticks, until="settled", record=False).period or 1) > 1
 
     for trial in range(tries):
-        with suppress(InputError, LimitError):  # no state has these outputs, or an open format overflows
+        with suppress(InputError):  # no state has these outputs, or an open format overflows
             simulator = ensemble.start(ensemble.random_start(trial), 0)
             outputs = ensemble.outputs(simulator.state)
             if cycles(simulator) and cycles(Simulator(with_initial(network, outputs))):

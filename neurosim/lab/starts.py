@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurosim import limits
-from neurosim.arrays import Array, numbers, per_pe, whole_number
+from neurosim.arrays import Array, number, numbers, per_pe, whole_number
 from neurosim.engines.batch.threshold_network import levels
 from neurosim.engines.simulator import Simulator
 from neurosim.engines.state import PE, PREVIOUS, TICK, VALUE, State
@@ -18,9 +18,10 @@ from neurosim.errors import InputError, at
 from neurosim.fixed.draws import FAULT, INITIAL, draw32, seed_key, threefry, words
 from neurosim.fixed.tables import Table, sample
 from neurosim.jit.intrinsics import u32
-from neurosim.lowering.lower import lower, python_only
+from neurosim.lowering.lower import lower, require_network
 from neurosim.lowering.plan import PopulationPlan
 from neurosim.network.activations import activation
+from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.network.neurons import Leaky
 from neurosim.network.populations import Population
@@ -69,10 +70,10 @@ def with_initial(
     >>> ns.simulate(ns.with_initial(net, [-0.9]), 200, engine="simpy").final["cell"].round(2).tolist()
     [-0.96]
     """
-    python_only(network)  # refuses what is no network
+    require_network(network)
     if outputs is None and states is None:
         raise InputError("say where to start: give outputs, states or both")
-    stateful = [group for group in network.populations if hasattr(group.neuron, "tau")]
+    stateful = [group for group in network.populations if group.integrates]
     given_outputs = by_population(network, outputs, network.populations, "outputs")
     given_states = by_population(network, states, stateful, "states")
     started = copy(network)
@@ -97,6 +98,11 @@ def by_population(network: Network, given: PerPopulation | None, groups: list[Po
     ends = np.cumsum([group.size for group in groups])
     parts = np.split(per_pe(numbers(given, what), int(ends[-1]), what), ends[:-1])
     return {group.name: part for group, part in zip(groups, parts, strict=True)}
+
+
+def ticks_in(sweeps: float, network: Network, what: str = "sweeps") -> int:
+    """The ticks in a user's number of sweeps. `what` names that argument in an error."""
+    return Sweeps(number(sweeps, what, 0)).ticks(network.sweep)
 
 
 def _started(group: Population, outputs: ArrayLike | None, states: ArrayLike | None) -> Population:
@@ -190,6 +196,11 @@ def with_outputs(state: State, pes: Array, values: Array) -> State:
     return replace(state, changed_at=state.tick, outputs=outputs, recent=np.vstack([state.recent[~is_latest], events]))
 
 
+def with_fresh_clocks(state: State) -> State:
+    """`state` without the strikes that were already drawn, so that a run from it with another seed draws its own."""
+    return replace(state, due=np.zeros_like(state.due))
+
+
 def choose(counts: ArrayLike, total: int, key: int, streams: ArrayLike) -> Array:
     """Choose some of `total` things at random. A larger count includes the choice of a smaller one.
 
@@ -198,8 +209,8 @@ def choose(counts: ArrayLike, total: int, key: int, streams: ArrayLike) -> Array
     counts = np.array(counts, np.int64, ndmin=1)
     streams = np.array(streams, np.int64, ndmin=1)
     draws = _draw_grid(len(streams), total, lambda row, thing: draw32(key, FAULT, 0, thing, streams[row]))
-    lots = draws.astype(np.int64) << 31 | np.arange(total)  # so that none tie
-    ordered = np.pad(np.sort(lots), ((0, 0), (0, 1)), constant_values=2**63 - 1)  # so that all can be chosen
+    lots = draws.astype(np.int64) << 31 | np.arange(total)  # each thing's number breaks ties between draws
+    ordered = np.pad(np.sort(lots), ((0, 0), (0, 1)), constant_values=2**63 - 1)  # the last lot is for count = total
     first_left_out = ordered[:, counts]
     return np.asarray(lots[:, None, :] < first_left_out[:, :, None])
 
@@ -293,7 +304,7 @@ class Ensemble:
         return np.asarray(np.where(bits, high, low))
 
     def start(self, bits: Array, seed: int, state: State | None = None) -> Simulator:
-        """The one simulator, with `bits` as its outputs at tick 0, or in `state`."""
+        """Restart the shared simulator from tick 0, or from `state`, with `bits` as its outputs."""
         outputs = np.where(bits, self._stored_high, self._stored_low)
         self.simulator.restart(with_outputs(state or self._initial, self.pes, outputs), seed=seed)
         return self.simulator

@@ -52,7 +52,7 @@ def memory_span(tau: Any) -> float:
 
 
 def stall_bits(tau: Any) -> int:
-    """A variable stalls once its step rounds to zero, tau/2 steps short of its target: so it gets these more bits."""
+    """The extra bits that a variable needs. It stalls once its move rounds to zero, tau/2 steps short of its target."""
     return math.ceil(math.log2(memory_span(tau))) + 2
 
 

@@ -19,7 +19,6 @@ from neurosim.lowering.currents import port_of
 from neurosim.lowering.formats.chooser import FormatChooser, refuse_runaway
 from neurosim.lowering.formats.chosen import WIDEST_SIGNAL, Chosen, KeptFormats, OpenFormats
 from neurosim.lowering.formats.forecast import forecast
-from neurosim.lowering.formats.naming import with_formats
 from neurosim.lowering.outputs import (
     known_values,
     lower_input,
@@ -56,13 +55,18 @@ class _Words(NamedTuple):
     populations: dict[str, Sized]
 
 
-def python_only(network: Network) -> list[str]:
-    """Why the compiled engine cannot run a network, if it cannot. What no engine can run is refused."""
+def require_network(network: Network) -> None:
+    """Refuse what is not a network, or is one with nothing to run."""
     if not isinstance(network, Network):
         fix = "ns.load(path) reads one" if isinstance(network, str | PurePath) else "a model has one in .network(x)"
         raise InputError(f"expected a Network, not {type(network).__name__}; {fix}")
     if not network.populations:
         raise InputError("the network has nothing to run; add a population")
+
+
+def python_only(network: Network) -> list[str]:
+    """Why the compiled engine cannot run a network, if it cannot. What no engine can run is refused."""
+    require_network(network)
     reasons = [f"population {group.name!r} is made of Python PEs" for group in network.populations if group.is_python]
     for connection in network.connections:
         if connection.rule and trace(connection.rule.increment) is None:
@@ -83,11 +87,6 @@ def lower(description: Network, keep: Chosen | None = None) -> Plan:
     context = words.context
     chosen = context.open_formats.chosen
     return Plan(copy(description), groups, links, context.ledger, hyperperiod, steady_from(network), reasons, chosen)
-
-
-def frozen(network: Network) -> Network:
-    """A copy that names the formats that lowering chooses for it. They saturate, as hardware must."""
-    return with_formats(network, lower(network).chosen)
 
 
 def with_exact_steps(network: Network) -> Network:
@@ -131,7 +130,7 @@ def _size_words(network: Network, incoming: Mapping[str, Sequence[Weights]], kee
     try:
         chooser, words = _widest(with_signals_of, [bits for bits in _WIDTHS if bits <= WIDEST_SIGNAL])
     except LimitError:
-        refuse_runaway(expected)  # that is the cause, if there is one, and the sum that did not fit is its effect
+        refuse_runaway(expected)  # a signal that explodes is a better explanation than the sum that did not fit
         raise
     chooser.require_accuracy(network)
     return words
@@ -147,6 +146,7 @@ def _sized(group: Population, incoming: Sequence[Weights], context: Context) -> 
 
 
 def _widest(attempt: Callable[[int], Result], widths: Sequence[int]) -> Result:
+    """The result of the first of `widths` whose attempt raises no `LimitError`."""
     for bits in widths[:-1]:
         with suppress(LimitError):
             return attempt(bits)
@@ -199,7 +199,7 @@ def _links(
 
 
 def _clipped(link: Link, learning: Learning) -> Synapses:
-    """A weight inside its rule's clip stays inside, whichever way it was rounded."""
+    """The link's synapses, with any weight that rounding took out of its rule's clip put back in."""
     rule = link.connection.rule
     if rule is None or rule.bounds is None:
         return link.synapses

@@ -107,10 +107,8 @@ def output_word(network: Network, group: Group, known: Measured | None, open_for
         return Word.of(python_format(group))  # type: ignore[arg-type]
     neuron = group.neuron
     if isinstance(neuron, WinnerTakeAll):
-        heard = [
-            network[connection.source].size for connection in network.connections if connection.target == group.name
-        ]
-        return Word(Fraction(1), max(heard, default=1))
+        sources = [network[connection.source] for connection in network.connections if connection.target == group.name]
+        return Word(Fraction(1), max((source.size for source in sources), default=1))
     if isinstance(neuron.activation, Table):
         return Word.of(neuron.activation.result)
     if neuron.format is not None:
@@ -131,7 +129,7 @@ def encode(values: Array, word: Word, what: str) -> Array:
 
 
 def encode_driven(values: Array, word: Word) -> Array:
-    """Values that arrive in mid-run. Without a format, they must fit the encoding that the table led to."""
+    """`encode` for values that arrive in mid-run. With no format, they must fit the encoding of the input's table."""
     if word.format is None and not word.is_float:
         fits = magnitude(values) <= word.peak * word.unit * (1 + 1e-12)
         if not (fits and np.allclose(word.real(encode(values, word, "values")), values, rtol=1e-12, atol=0)):
@@ -166,7 +164,7 @@ def _table_changes(table: Array, hold: int) -> _Changes:
 
 
 def _spike_edges(group: Spikes) -> _Changes:
-    """Spikes on successive ticks make one pulse."""
+    """The rises and falls of the spikes. Those on successive ticks make one pulse."""
     ticks = np.concatenate(group.times)
     pes = np.repeat(np.arange(group.size), [len(times) for times in group.times])
     initial = np.bincount(pes[ticks == 0], minlength=group.size)

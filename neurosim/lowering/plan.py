@@ -86,12 +86,20 @@ class Word(NamedTuple):
             return "float64"
         if self.format is not None:
             return f"{self.format}, {self.format.rounding}, {self.format.overflow}"
-        odd = self.unit.denominator // (self.unit.denominator & -self.unit.denominator)
-        twos = (self.unit.denominator // odd).bit_length() - 1
-        step = self.unit if twos < 16 else f"2^-{twos}" + (f"/{odd}" if odd > 1 else "")
+        step = _step_text(self.unit)
         if self.peak == UNKNOWN_PEAK:
             return f"steps of {step}"
         return f"{self.peak.bit_length() + 1} {'bits' if self.peak else 'bit'} in steps of {step}"
+
+
+def _step_text(unit: Fraction) -> str:
+    """A fraction, with a large power of two in its denominator written as one."""
+    power_of_two = unit.denominator & -unit.denominator
+    exponent = power_of_two.bit_length() - 1
+    odd_part = unit.denominator // power_of_two
+    if exponent < 16:
+        return str(unit)
+    return f"2^-{exponent}/{odd_part}" if odd_part > 1 else f"2^-{exponent}"
 
 
 FLOAT = Word(Fraction(1), 2**53, is_float=True)
@@ -135,9 +143,9 @@ class Learning(NamedTuple):
     lagged: int = 0
     columns: int = 0  # of the grid that distances are measured on
     bilinear: int = 0  # 1 if Δw is a + b·x + c·w + d·x·w, with a to d the same for all of a PE's synapses
-    period: int = 1  # these three are for STDP: the ticks between strikes, and the gain on each trace
-    potentiation: int = 0
-    depression: int = 0
+    period: int = 1  # for STDP: the ticks between strikes
+    potentiation: int = 0  # for STDP: the gain on the trace `pre`
+    depression: int = 0  # for STDP: the gain on the trace `post`
 
 
 class LoweredRule(NamedTuple):
@@ -162,6 +170,10 @@ class GroupPlan:
     def pes(self) -> slice:
         return slice(self.first, self.first + self.size)
 
+    def holds(self, pes: Array) -> Array:
+        """True for each of `pes`, numbered through the whole network, that is in this group."""
+        return (pes >= self.first) & (pes < self.first + self.size)
+
 
 @dataclass(eq=False)
 class InputPlan(GroupPlan):
@@ -172,6 +184,14 @@ class InputPlan(GroupPlan):
     indices: Array
     values: Array
     last: int  # the tick of its last row
+
+    @property
+    def last_outputs(self) -> Array:
+        """The outputs that it keeps once its table has ended."""
+        outputs = self.initial.copy()
+        changed, latest = np.unique(self.indices[::-1], return_index=True)
+        outputs[changed] = self.values[::-1][latest]
+        return outputs
 
 
 @dataclass(eq=False)
@@ -256,9 +276,8 @@ class Link:
         """Where each of `synapses` is among the stored weights."""
         if self.weights.ndim == 2:
             return np.asarray(self.synapses.sources * self.target.size + self.synapses.targets)
-        return np.asarray(
-            with_values(self.connection.weights, np.arange(self.weights.size, dtype=np.int32)).tocsc().data
-        )
+        numbered = with_values(self.connection.weights, np.arange(self.weights.size, dtype=np.int32))
+        return np.asarray(numbered.tocsc().data)
 
     @property
     def learned(self) -> slice:
@@ -267,7 +286,9 @@ class Link:
 
     def matrix(self, raw: Array, dense: bool = False) -> Any:
         """The real weights, for stored ones beside `synapses`. It is sparse if the connection is, unless `dense`."""
-        (sources, targets, _, _), shape = self.synapses, self.connection.weights.shape
+        sources = self.synapses.sources
+        targets = self.synapses.targets
+        shape = self.connection.weights.shape
         if sparse.issparse(self.connection.weights) and not dense:
             return sparse.csr_array((self.word.real(raw), (sources, targets)), shape)
         matrix = np.zeros(shape, raw.dtype)
@@ -277,6 +298,8 @@ class Link:
 
 @dataclass(eq=False)
 class Plan:
+    """A whole network, lowered."""
+
     network: Network
     groups: dict[str, GroupPlan]
     links: list[Link]
@@ -402,7 +425,8 @@ class Plan:
     def _stretches(self) -> list[tuple[Fraction, slice, list[tuple[str, slice]]]]:
         """Neighbouring groups whose outputs have one unit, and the place of each among them."""
         stretches = []
-        for unit, (*groups,) in groupby(self.groups.values(), lambda group: group.output.unit):
+        for unit, neighbours in groupby(self.groups.values(), lambda group: group.output.unit):
+            groups = list(neighbours)
             first = groups[0].first
             parts = [(group.name, slice(group.first - first, group.pes.stop - first)) for group in groups]
             stretches.append((unit, slice(first, groups[-1].pes.stop), parts))

@@ -16,7 +16,7 @@ from neurosim.lowering.formats.chosen import OpenFormats
 from neurosim.lowering.leak import NO_INPUT, Decay, lower_leak, memory_span, stall_bits
 from neurosim.lowering.outputs import encode
 from neurosim.lowering.plan import Variable, Word
-from neurosim.lowering.store import Ledger
+from neurosim.lowering.store import Ledger, require_fit
 from neurosim.lowering.sums import Sum, size_sum
 from neurosim.lowering.weights import Measured, Weights
 from neurosim.network.connections import NET, STATE, TEACH
@@ -63,12 +63,14 @@ class Sizing:
         self.ports = {port: total.word for port, total in self.sums.items()}
 
     def open_format(self, variable: str, tau: Any, bound: float = math.inf) -> Fixed:
-        """A format for a variable that was given none. Lowering knows a bound on the state; another may need one."""
+        """A format for a variable that was given none. Give a `bound` on any variable but the state."""
         signal = f"{self.population.name}.{variable}"
         if self._short_formats:
             return self._short_formats[signal]
         formats = self.context.open_formats
-        return formats.format(signal, formats.chosen.signal_bits + stall_bits(tau), bound)
+        bits = formats.chosen.signal_bits + stall_bits(tau)
+        require_fit(2 ** (bits - 2), f"with so long a tau, {signal!r}")
+        return formats.format(signal, bits, bound)
 
     def heard_on(self, port: str) -> list[Weights]:
         """The connections that add to one sum."""

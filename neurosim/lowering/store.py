@@ -15,6 +15,8 @@ from neurosim.fixed.format import Fixed
 from neurosim.fixed.rounding import Rounding
 from neurosim.fixed.store import WIDEST, Store
 
+FIRST_COUNTER = 2  # the two loss counts before it are for losses that do no harm
+
 
 def weighted_sum(
     coefficients: Sequence[Fraction], peaks: Sequence[int], format: Fixed, counter: int, what: str
@@ -74,13 +76,13 @@ class Ledger:
     def rearranged(self, loss_counts: Array, signals: Iterable[str]) -> Array:
         """The counts of another ledger, which has `signals` in that order, laid out for this one."""
         counts = np.zeros(self.size, np.int64)
-        counts[:2] = loss_counts[:2]
-        for signal, pair in zip(signals, np.reshape(loss_counts, (-1, 2))[1:], strict=True):
+        counts[:FIRST_COUNTER] = loss_counts[:FIRST_COUNTER]
+        for signal, pair in zip(signals, np.reshape(loss_counts[FIRST_COUNTER:], (-1, 2)), strict=True):
             if signal in self.counters:
                 counts[self.counters[signal] :][:2] = pair
         return counts
 
     @property
     def size(self) -> int:
-        """The number of loss counts. The first two are for losses that do no harm."""
-        return 2 + 2 * len(self.counters)
+        """The number of loss counts."""
+        return FIRST_COUNTER + 2 * len(self.counters)

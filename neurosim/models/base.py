@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosim.arrays import Array, first_place
-from neurosim.engines.engine import Engine
+from neurosim.engines.engine import is_simpy
 from neurosim.errors import InputError, NeurosimError, at
 from neurosim.fixed.counters import Counts, describe
 from neurosim.fixed.draws import seed_key
@@ -69,10 +69,7 @@ class Model(BaseEstimator, ABC):
         return "n_features_in_" in vars(self)
 
     def _on_simpy(self) -> bool:
-        engine = Engine(self.engine)
-        if engine not in (Engine.COMPILED, Engine.SIMPY):
-            raise InputError(f"engine is '{engine}'; give 'compiled' or 'simpy'")
-        return engine is Engine.SIMPY
+        return is_simpy(self.engine)
 
     def _new_seed(self) -> int:
         """The seed that `random_state` stands for. Call it once a fit, and keep the result as `seed_`."""

@@ -283,6 +283,16 @@ class Network:
         return group
 
 
+def population_places(network: Network) -> dict[str, slice]:
+    """Where each population's PEs lie among those of all populations. Inputs are not counted."""
+    places = {}
+    first = 0
+    for group in network.populations:
+        places[group.name] = slice(first, first + group.size)
+        first += group.size
+    return places
+
+
 def _checked_delay(delay: Any, weights: Any, sender: Group, receiver: Population, rule: Rule | None) -> Any:
     is_matrix = isinstance(delay, list | tuple) or (not isinstance(delay, Mapping) and np.ndim(delay))
     if is_matrix:

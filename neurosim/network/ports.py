@@ -58,7 +58,7 @@ def _check_stdp(sender: Group, receiver: Population) -> None:
             f"STDP needs spikes from {sender.name!r}; use spiking neurons, spike times or a Poisson source"
         )
     clock = receiver.clock
-    strikes_together = clock.gaps(receiver.size)[1] == 1
+    strikes_together = clock.gaps(receiver.size).longest == 1
     if isinstance(clock, Periodic):
         period, phase, jitter = clock.timers(receiver.size).T
         strikes_together = np.ptp(period) == 0 and np.ptp(phase % period) == 0 and not jitter.any()
@@ -75,7 +75,7 @@ def _gaps(group: Group) -> tuple[float, float]:
 
 
 def _check_spikes_are_heard(sender: Group, receiver: Population) -> None:
-    """A spike lasts until its sender's next strike, so the receiver must strike within that time."""
+    """Refuse a receiver that could miss a spike, which lasts only until its sender's next strike."""
     shortest_spike, _ = _gaps(sender)
     _, longest_sleep = _gaps(receiver)
     if longest_sleep > shortest_spike:
@@ -86,7 +86,7 @@ def _check_spikes_are_heard(sender: Group, receiver: Population) -> None:
 
 
 def _check_spikes_count_once(sender: Group, receiver: Population) -> None:
-    """The receiver adds the level that it has latched at each strike, so a spike must last for exactly one."""
+    """Refuse a receiver that could add a spike twice. It adds the level that it has latched at each strike."""
     if isinstance(sender, Population) and sender.neuron.levels != (0, 1):
         raise InputError(f"{sender.name!r} would be heard between its spikes too; give it levels (0, 1)")
     if len({*_gaps(sender), *_gaps(receiver)}) > 1:

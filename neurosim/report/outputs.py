@@ -18,7 +18,7 @@ def initial_outputs(run: Run, group: GroupPlan) -> Array:
 def group_events(run: Run, group: GroupPlan) -> Events:
     """The group's events, with its PEs numbered from 0."""
     events = run.raw_events
-    own = (events.pes >= group.first) & (events.pes < group.first + group.size)
+    own = group.holds(events.pes)
     return Events(events.ticks[own], events.pes[own] - group.first, events.values[own])
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurosim.arrays import Array
+from neurosim.engines.event_sums import differences
 from neurosim.engines.run import Run
 from neurosim.errors import InputError
 from neurosim.lab.spike_statistics import SpikeTrains
@@ -152,9 +153,10 @@ def _rasterize(run: Run, group: GroupPlan, edges: Array) -> _Raster:
     steps = np.zeros((len(shown) + 1, len(widths)))
     shortfalls = np.zeros_like(steps)
     steps[:, 0] = np.bincount(row_of_pe, outputs, minlength=len(steps))
+    all_changes = differences(events.pes, values, outputs)
     for start in range(0, len(values), _EVENTS_AT_ONCE):
         part = slice(start, start + _EVENTS_AT_ONCE)
-        changes = _apply_events(outputs, events.pes[part], values[part])
+        changes = all_changes[part]
         columns, ticks_before = np.divmod(events.ticks[part] - run.start, widths[0])
         cells = row_of_pe[events.pes[part]] * len(widths) + columns
         np.add.at(steps.reshape(-1), cells, changes)
@@ -162,19 +164,3 @@ def _rasterize(run: Run, group: GroupPlan, edges: Array) -> _Raster:
     unit = 1.0 if isinstance(group, PythonPlan) else float(group.output.unit)
     means = (steps.cumsum(axis=1) - shortfalls / widths) * unit
     return _Raster(image=means[:-1], mean=means.sum(axis=0) / group.size)
-
-
-def _apply_events(outputs: Array, pes: Array, values: Array) -> Array:
-    """Bring `outputs` up to date with these events, and return by how much each event changed its PE's output."""
-    narrow_pes = pes.astype(np.min_scalar_type(len(outputs)))  # NumPy sorts 16-bit keys in linear time
-    order = np.argsort(narrow_pes, kind="stable")
-    pes = pes[order]
-    values = values[order]
-    is_first = np.diff(pes, prepend=-1) != 0
-    is_last = np.roll(is_first, -1)
-    previous = np.roll(values, 1)
-    previous[is_first] = outputs[pes[is_first]]
-    outputs[pes[is_last]] = values[is_last]
-    changes = np.empty_like(values)
-    changes[order] = values - previous
-    return changes

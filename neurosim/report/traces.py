@@ -56,7 +56,8 @@ def plot_energy(
         style: dict[str, Any] = {"where": "post", "linewidth": 1.2}
         if has_several:
             style["linestyle"] = _LINE_STYLES[order % len(_LINE_STYLES)]
-        run_colour = str(min(order // len(_LINE_STYLES) / 3, 0.75)) if has_several else colours[0]
+        grey = str(min(order // len(_LINE_STYLES) / 3, 0.75))  # lighter each time that the styles start again
+        run_colour = grey if has_several else colours[0]
         upper.step(sweeps, energy(run), color=run_colour, label=literal(name), **style)
         for column, colour in zip(columns, colours, strict=True):
             lower.step(sweeps, column, color=colour, **style)

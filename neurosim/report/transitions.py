@@ -18,19 +18,19 @@ from neurosim.lab.landscapes.exact import Landscape
 from neurosim.report.attractors import MOST_ATTRACTORS, figure_with_chart
 
 _MOST_NAMED_STATES = 32  # up to this many, states show their bits
-_MOST_ARROWS = 100  # up to this many transitions, of all or else of those within attractors, are arrows
+_MOST_ARROWS = 100  # more transitions than this are plain lines, but for those within attractors
 _GAP = 0.45  # around each basin, where the largest has a radius of 1
 
 
 class _StateGraph(NamedTuple):
     """A state is numbered by its outputs, with PE 0 as the lowest bit."""
 
-    sources: Array  # these two have an entry for each transition
-    targets: Array
+    sources: Array  # the state before each transition
+    targets: Array  # the state after it
     attractors: list[Array]  # the states of each
-    basins: Array  # these three have an entry for each state: the number of its nearest attractor,
-    depths: Array  # the steps that it takes to get there,
-    successors: Array  # and the next state on that way
+    basins: Array  # for each state, the number of its nearest attractor
+    depths: Array  # for each state, the steps that it takes to get there
+    successors: Array  # for each state, the next one on that way
 
 
 def plot_transitions(landscape: Landscape) -> Figure:
@@ -140,7 +140,7 @@ def _pack_discs(radii: Array) -> Array:
 
 
 def _draw_transitions(axes: Axes, graph: _StateGraph, points: Array, colours: Array) -> None:
-    """Those within an attractor are black, the shortest ways in are coloured, and any others are faint."""
+    """Transitions within an attractor are black, the shortest ways in are coloured, and any others are faint."""
     count = len(graph.sources)
     is_detour = graph.successors[graph.sources] != graph.targets
     in_attractor = graph.depths[graph.sources] == 0

@@ -10,7 +10,8 @@ from scipy import sparse
 import neurosim as ns
 from neurosim.errors import FormatOverflowError
 from neurosim.files.network_file import network_from
-from neurosim.lowering.lower import frozen, lower
+from neurosim.lowering.formats.naming import with_formats
+from neurosim.lowering.lower import lower
 
 ROUNDINGS = ["floor", "zero", "half-up", "half-away", "half-even"]
 NEURONS = ["threshold"] * 3 + ["mcculloch-pitts", "leaky", "integrate-and-fire", "stochastic"]
@@ -21,6 +22,11 @@ EXPRESSIONS = ["0.1 * sign(y - o) * x", "x * o / 3 if w < 1 else -0.25 * abs(x)"
 
 def build(data):
     return network_from(data, Path())
+
+
+def frozen(network):
+    """A copy that names the formats that lowering chooses for it, so that they saturate."""
+    return with_formats(network, lower(network).chosen)
 
 
 def without_overflow(network, ticks, seed=0):

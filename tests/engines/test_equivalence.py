@@ -16,9 +16,8 @@ from neurosim.engines.compiled.network import CompiledNetwork
 from neurosim.engines.simpy.execution import SimpyExecution
 from neurosim.fixed.draws import seed_key
 from neurosim.lowering.clocks import NEVER, TIMED
-from neurosim.lowering.lower import frozen
 from tests.engines.oracle import Oracle
-from tests.engines.random_networks import Maker, SpikingMaker, build, is_refused_for_exploding, without_overflow
+from tests.engines.random_networks import Maker, SpikingMaker, build, frozen, is_refused_for_exploding, without_overflow
 
 TICKS = 40
 

@@ -104,3 +104,9 @@ def test_the_energy_of_rare_events_in_several_populations_equals_its_formula(for
         (run.trace(ends[0]) @ w * run.trace(ends[1])).sum(axis=1) / (1 + (ends != "xa")) for ends, w in links.items()
     ]
     assert ns.energy(run) == pytest.approx(-sum(terms) - 0.3 * run.trace("a").sum(axis=1))
+
+
+@pytest.mark.parametrize("measure", [ns.spike_statistics, ns.plot_spikes])
+def test_spikes_are_measured_only_on_a_run(measure):
+    with pytest.raises(ns.InputError, match="expected a run, not Network"):
+        measure(ns.Network(), "cells")

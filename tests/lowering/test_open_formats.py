@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import neurosim as ns
-from neurosim.lowering.lower import frozen
+from tests.engines.random_networks import frozen
 from tests.lowering.stable_networks import Stack, softplus
 
 FULL = pytest.mark.full

@@ -28,7 +28,7 @@ class ProbeBatch:
     def __init__(
         self, build: Callable[[Array], Network], probed: str, size: int, sweeps: int, seed: int, engine: str
     ) -> None:
-        # Its first PE shows how a high bit starts, and its last how a low one does.
+        # In this example, the first PE shows how a high bit starts, and the last how a low one does.
         example = np.full(size, -1, np.int8)
         example[0] = 1
         self.plan = lower(build(example))
@@ -45,7 +45,7 @@ class ProbeBatch:
 
     @property
     def probes_at_once(self) -> int:
-        """So many probes take no longer than one does."""
+        """How many probes can be run in the time of one."""
         return 1 if self._relaxation is None else LANES
 
     @property

@@ -15,12 +15,12 @@ from neurosim.lowering.neurons.threshold import goes_high
 from neurosim.network.neurons import Tie
 
 _CACHED_ORDERS = 16
-_SYNAPSES_PER_PE = 16  # a PE costs about as much as so many synapses do
+SYNAPSES_PER_PE = 16  # a PE costs about as much as so many synapses do
 # A kernel does not hear Ctrl-C. These bound its work, in synapses swept: for one call, and for one start.
 _WORK_PER_CALL = 10**9
 _WORK_PER_START = 2 * 10**10
 _MOST_SWEEPS = 1024  # a longer run is left to the general engine
-_TRIAL_SWEEPS = 128  # unless it settles within so many
+_TRIAL_SWEEPS = 128  # but it is first tried for so many, in case it settles
 
 # What gives a sum of zero the meaning of each tie: `theta` and `hold_on_tie`.
 _AT_ZERO = {Tie.LOW: (0, 0), Tie.HIGH: (-1, 0), Tie.HOLD: (0, 1)}
@@ -120,7 +120,7 @@ class ThresholdBatch:
     @property
     def _work_per_sweep(self) -> int:
         return sum(
-            layer.fields.dense.size + layer.fields.sparse.weights.size + _SYNAPSES_PER_PE * len(layer.theta)
+            layer.fields.dense.size + layer.fields.sparse.weights.size + SYNAPSES_PER_PE * len(layer.theta)
             for layer in self.layers
         )
 

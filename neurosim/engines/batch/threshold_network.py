@@ -13,6 +13,7 @@ from neurosim.lowering.clocks import SYNCHRONOUS
 from neurosim.lowering.firing import THRESHOLD
 from neurosim.lowering.plan import InputPlan, Link, Plan, PopulationPlan
 from neurosim.network.connections import NET, with_values
+from neurosim.network.network import population_places
 
 _SPARSE_BELOW = 0.1  # the share of weights that are not zero
 
@@ -62,8 +63,9 @@ def why_not_thresholds(plan: Plan) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class ThresholdNetwork:
-    """With inputs on their last rows, PE j goes high when `bits @ weights[:, j] + hold_on_tie[j]·bits[j] > theta[j]`.
+    """A network of threshold PEs, with its inputs on their last rows.
 
+    PE j goes high when `bits @ weights[:, j] + hold_on_tie[j]·bits[j] > theta[j]`.
     A bit is 1 where a PE is high. PEs are numbered through the populations, leaving inputs out.
     """
 
@@ -80,14 +82,14 @@ class ThresholdNetwork:
             return None
         links = [link for link in plan.links if link.connection.port == NET and isinstance(link.source, PopulationPlan)]
         peak = max(2 * population.net.peak + 1 for population in plan.populations)  # a theta is at most 1 past the sums
-        weights = _joined_weights(links, _places(plan), np.int16 if peak < 2**15 else np.int64)
+        weights = _joined_weights(links, population_places(plan.network), np.int16 if peak < 2**15 else np.int64)
         hold_on_tie = np.concatenate([population.hold_on_tie for population in plan.populations]).astype(bool)
         return cls(plan, links, weights, hold_on_tie, peak)
 
     @cached_property
     def theta(self) -> Array:
         """Each PE's threshold, less its bias and less what it hears while every PE is low."""
-        places = _places(self.plan)
+        places = population_places(self.plan.network)
         baseline = _baseline_outputs(self.plan)
         theta = np.concatenate([population.theta - population.bias for population in self.plan.populations])
         for link in self.plan.links:
@@ -115,7 +117,7 @@ class ThresholdNetwork:
 
     @cached_property
     def edges(self) -> SynapseList:
-        places = _places(self.plan)
+        places = population_places(self.plan.network)
         parts = [np.zeros((3, 0), np.int32)]
         for link in self.links:
             synapses = link.synapses
@@ -165,23 +167,12 @@ def levels(plan: Plan) -> Array:
     return np.repeat(np.hstack(pairs), [group.size for group in plan.populations], axis=1)
 
 
-def _places(plan: Plan) -> dict[str, slice]:
-    """Where each population is in a state."""
-    places = {}
-    start = 0
-    for population in plan.populations:
-        places[population.name] = slice(start, start + population.size)
-        start += population.size
-    return places
-
-
 def _baseline_outputs(plan: Plan) -> Array:
     """The last outputs of the inputs, and the low ones of the other PEs."""
     outputs = np.concatenate([group.initial for group in plan.groups.values()], dtype=np.int64)
     for group in plan.groups.values():
         if isinstance(group, InputPlan):
-            pes, latest = np.unique(group.indices[::-1], return_index=True)
-            outputs[group.first + pes] = group.values[::-1][latest]
+            outputs[group.pes] = group.last_outputs
     for population in plan.populations:
         outputs[population.pes] = population.constants.low
     return outputs

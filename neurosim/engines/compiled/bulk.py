@@ -14,7 +14,7 @@ from neurosim.jit import scalar
 from neurosim.jit.intrinsics import prefetch
 from neurosim.jit.lanes import LANES, like, load, look_up, store, zeros
 
-_AHEAD = 256  # synapses; among so many scattered reads, the processor does not foresee these
+_AHEAD = 256  # synapses to prefetch; amid the scattered reads, the processor's own prefetching fails
 
 
 @scalar

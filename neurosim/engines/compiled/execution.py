@@ -28,6 +28,7 @@ from neurosim.engines.state import PE, TICK, VALUE, State
 from neurosim.jit.lanes import LANES, aligned_zeros, with_room
 from neurosim.lowering.clocks import NEVER, TIMED
 from neurosim.lowering.neurons.threshold import goes_high
+from neurosim.lowering.store import FIRST_COUNTER
 
 _SPARE_EVENTS = 1 << 14
 _NOTHING = np.zeros(0, np.int64)
@@ -57,7 +58,7 @@ class CompiledExecution(Execution):
         self._network = network
         self._key = key
         # A source's event with a delay of 1 arrives at once, so no state needs to hold it.
-        self._fleeting = frozenset(source.name for source in self.plan.sources if source.max_delay <= 1)
+        self._undelayed_sources = frozenset(source.name for source in self.plan.sources if source.max_delay <= 1)
         self._load(state)
 
     def _load(self, state: State) -> None:
@@ -136,7 +137,7 @@ class CompiledExecution(Execution):
         start = self.tick
         first_event = self._written
         needs_events = sink is not None or watch is not _NO_WATCH or self.plan.max_delay != 1
-        if self._fleeting:
+        if self._undelayed_sources:
             self._mute_sources(sink is None or not self.hears_sources)
         found, self.tick, self._changed_at, self._kept, self._written = advance(
             network.wiring,
@@ -163,7 +164,7 @@ class CompiledExecution(Execution):
     def _mute_sources(self, muted: bool) -> None:
         for number, group in enumerate(self._network.groups):
             if group.source != ABSENT:
-                self._memory.unheard[number] = muted and self.plan.sources[group.source].name in self._fleeting
+                self._memory.unheard[number] = muted and self.plan.sources[group.source].name in self._undelayed_sources
 
     def _events(self, first: int) -> Array:
         """The events from number `first` on. They are a view, unless they go round the end of the ring."""
@@ -192,8 +193,8 @@ class CompiledExecution(Execution):
             fields.append("due")
         copies = {field: self.live(field).astype(np.int64) for field in fields}
         recent = self._events(self._kept).copy()
-        if self._fleeting:
-            recent = recent[~self.plan.mask(self._fleeting)[recent[:, PE]]]
+        if self._undelayed_sources:
+            recent = recent[~self.plan.mask(self._undelayed_sources)[recent[:, PE]]]
         return self._loaded.at(self.tick, changed_at=self._changed_at, recent=recent, **copies)
 
     def trial(self) -> Trial:
@@ -207,7 +208,8 @@ class CompiledExecution(Execution):
             if any(self._would_change(number, copy, draw) for number in numbers):
                 return Trial(changes=True, counts=True)
             if copy.neurons is not None:
-                counts |= bool((copy.neurons.loss_counts.sum(axis=1) != state.loss_counts)[2:].any())
+                is_counted = copy.neurons.loss_counts.sum(axis=1) != state.loss_counts
+                counts |= bool(is_counted[FIRST_COUNTER:].any())
         return Trial(changes=False, counts=counts)
 
     def _would_change(self, number: int, copy: _InnerMemory, draw: int) -> bool:
@@ -227,7 +229,7 @@ class CompiledExecution(Execution):
         else:
             memory.items[: group.size] = pes
             changed = fire_general(record, memory, copy.neurons, copy.plastic, group.size, NEVER, draw)
-            # The firing lacked the spikes that have arrived by STDP; but if there are any, they are a change.
+            # That firing did not hear the spikes on synapses with STDP. Any such spike is itself a change.
             changed |= copy.spikes is not None and try_stdp(record, memory, copy.neurons, copy.spikes)
         flips = memory.results[: len(pes)] != memory.outputs[pes]
         return changed or bool((flips > memory.stuck[pes]).any())

@@ -123,7 +123,7 @@ def advance(
                 if narrow is not None:
                     count, changed = fire_narrow(group, memory, narrow, tick)
                 if neurons is not None:
-                    # These stand here, and in no step of their own, since a step would compile the firing again.
+                    # Moving these three calls into a step of their own would compile the firing a second time.
                     if spikes is not None:
                         add_arrivals(group, memory, neurons, spikes)
                     changed = fire_general(group, memory, neurons, plastic, count, tick, i64(SEEDED))

@@ -37,8 +37,8 @@ class ClockGroup(NamedTuple):
     period: int = 1  # for PEs with timers of their own, only a guide to how many strike at once
     phase: int = 0  # of a group in lockstep
     in_line: int = 0  # 1 if all its PEs strike together, and lie side by side
-    members: int = ABSENT  # where `Wiring.members` lists the PEs of a group in lockstep that do not
-    plain: int = 0  # 1 for threshold PEs that need nothing from `NeuronArrays`, but only the next two
+    members: int = ABSENT  # for a group in lockstep that is not in line: where `Wiring.members` lists its PEs
+    plain: int = 0  # 1 for threshold PEs that need only `low` and `high`, and nothing from `NeuronArrays`
     low: int = 0
     high: int = 0
     narrow: int = 0  # 1 for spiking PEs that `fire_narrow` serves
@@ -179,7 +179,7 @@ class Memory(NamedTuple):
     sums: Array  # each PE's net input from fixed weights; then other ports, arbiters' scores, latches, `DelayRing`
     outputs: Array
     changes: Array  # of the outputs in this tick, for `Bulk`
-    in_bulk: Array  # true for a group whose next events are to be delivered so
+    in_bulk: Array  # true for a group whose next events are to be delivered in bulk
     unheard: Array  # true for a group whose events nobody will ask for
     waiting: Array  # the groups whose changes have yet to be delivered in bulk
     totals: Array  # scratch, for one tile
@@ -201,7 +201,7 @@ PORT_ROWS = 1
 
 
 class NeuronArrays(NamedTuple):
-    """All that plain threshold PEs can do without. A network of those alone compiles none of its code."""
+    """What every PE needs that is more than a plain threshold. A network with none compiles none of their code."""
 
     populations: Array  # of `PopulationRecord`
     leaks: Array  # of `Leak`

@@ -94,7 +94,7 @@ class CompiledNetwork:
         self._expect_traffic()
 
     def note_traffic(self, events: int, ticks: int) -> None:
-        """Only a network that has proven busy pays for a second copy of its synapses."""
+        """Count the events of a stretch of ticks, and lay out `Bulk` once the network has proven busy."""
         if self._events_until_bulk > 0 and events > _BUSY_SHARE * ticks * self._firings_per_tick:
             self._events_until_bulk -= events
             if self._events_until_bulk <= 0:
@@ -222,13 +222,13 @@ def _spread_links(plan: Plan, sweeps: dict[str, float]) -> set[Link]:
 
 
 def _can_spread(link: Link) -> bool:
-    """The ring holds fixed weights on their way to a net input."""
+    """True for fixed weights into a net input, which are all that the ring can hold."""
     adds = isinstance(link.target, PopulationPlan) and link.target.constants.kind != ARBITER
     return adds and link.learning is None and link.port == NET
 
 
 def _has_delays_to_spread(link: Link, plan: Plan) -> bool:
-    """One delay counts too, on sparse weights from a synchronous population: they can then be delivered in bulk."""
+    """True if it has many delays; or one, on sparse synchronous weights, which the ring lets go in bulk."""
     delay = link.connection.delay
     if np.ndim(delay):
         return True

@@ -163,28 +163,33 @@ class NeuronLayout:
         for population in populations:
             parameters[: len(population.parameters), population.pes] = population.parameters
         fans = self._fans.array()
-        self._for_neurons = (
-            records(PopulationRecord, self.populations),
-            records(Leak, self._leaks),
-            self._tables.array(),
-            self._schedules.array(),
-            parameters,
-        )
-        self._for_plastic = records(RuleRecord, self.rules), self._programs.array(), fans, self._taps
-        self._for_spikes = (
-            records(SourceRecord, self.sources),
-            self._starts.array(),
-            self._shares.array(),
-            records(StdpRecord, self.stdp),
-            self._decays.array(),
-            fans,
-            self._fan_outs.array(),
-            self._synapses.array(),
-            self._targets.array(),
-        )
+        self._for_neurons = {
+            "populations": records(PopulationRecord, self.populations),
+            "leaks": records(Leak, self._leaks),
+            "tables": self._tables.array(),
+            "schedules": self._schedules.array(),
+            "parameters": parameters,
+        }
+        self._for_plastic = {
+            "rules": records(RuleRecord, self.rules),
+            "programs": self._programs.array(),
+            "fans": fans,
+            "taps": self._taps,
+        }
+        self._for_spikes = {
+            "sources": records(SourceRecord, self.sources),
+            "starts": self._starts.array(),
+            "shares": self._shares.array(),
+            "stdp": records(StdpRecord, self.stdp),
+            "decays": self._decays.array(),
+            "fans": fans,
+            "fan_outs": self._fan_outs.array(),
+            "synapses": self._synapses.array(),
+            "targets": self._targets.array(),
+        }
 
     def neuron_arrays(self, variables: Array, loss_counts: Array) -> NeuronArrays:
-        """With a copy of a state's `variables` and `loss_counts`."""
+        """The arrays for one run, with a copy of a state's `variables` and `loss_counts`."""
         dtype = self._dtype
         row_count = max(len(variables), 1)
         own_variables = _matrix(row_count, self.plan.size, dtype)
@@ -193,22 +198,24 @@ class NeuronLayout:
         lane_counts[:, 0] = loss_counts
         port_count = max(population.port_count for population in self.populations)
         return NeuronArrays(
-            *self._for_neurons,
-            own_variables,
-            lane_counts,
+            **self._for_neurons,
+            variables=own_variables,
+            loss_counts=lane_counts,
             inputs=_matrix(PORT_ROWS + port_count, _LONGEST_STRIDE, dtype),
             previous_variables=_matrix(row_count, _LONGEST_STRIDE, dtype),
         )
 
     def plastic_synapses(self, weights: Array, traces: Array) -> PlasticSynapses | None:
-        """With these `weights` and `traces`, which it will change. None if there is no polynomial rule."""
+        """The arrays for one run, which will change `weights` and `traces`. None if there is no polynomial rule."""
         if not self.rules:
             return None
         scratch = np.zeros((2 + SCRATCH_ROWS, self._most_steps), np.int64)
-        return PlasticSynapses(*self._for_plastic, weights, traces, scratch[0], scratch[1], scratch[2:])
+        return PlasticSynapses(
+            **self._for_plastic, weights=weights, traces=traces, steps=scratch[0], draws=scratch[1], scratch=scratch[2:]
+        )
 
     def spike_arrays(self, state: State, weights: Array, traces: Array) -> SpikeArrays | None:
-        """With these `weights` and `traces`, which it will change. None if there is no STDP and no source."""
+        """The arrays for one run, which will change `weights` and `traces`. None if there is no STDP and no source."""
         if not (self.stdp or self.sources):
             return None
         active = np.zeros(self.plan.size, np.int64)
@@ -219,7 +226,15 @@ class NeuronLayout:
             active_counts[number] = len(indices)
         counts = np.zeros(self.plan.size, np.int32)
         dealt = np.zeros(DEALT_AT_ONCE, np.uint32)
-        return SpikeArrays(*self._for_spikes, weights, traces, active, active_counts, counts, dealt)
+        return SpikeArrays(
+            **self._for_spikes,
+            weights=weights,
+            traces=traces,
+            active=active,
+            active_counts=active_counts,
+            counts=counts,
+            dealt=dealt,
+        )
 
 
 def _matrix(row_count: int, columns: int, dtype: Any) -> Array:

@@ -14,7 +14,7 @@ def resembles(
     plastic: PlasticSynapses | None,
     watch: Watch,
 ) -> bool:
-    """Every recurrence passes this test. The caller makes the full one."""
+    """True if the run may be in the watched state. It misses no recurrence, and the caller makes the full test."""
     if not _starts_with(memory.outputs, watch.outputs):
         return False
     if neurons is not None:  # noqa: SIM102 (Numba drops this branch only if the test stands alone)

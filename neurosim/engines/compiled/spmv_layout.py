@@ -56,7 +56,7 @@ def may_be_busy(group: Any) -> bool:
 
 
 def bulk_type(plan: Plan, sums: Any) -> Any:
-    """The type of `Bulk.weights`, which have their gains in them. That of the sums will always do."""
+    """The type of `Bulk.weights`, which have their gains in them. It is narrower than that of the sums if it can be."""
     narrower = np.int32 if sums is np.int64 else np.int16
     for link in plan.links:
         is_candidate = isinstance(link.source, PopulationPlan) or link.source.size >= _SMALLEST_GROUP

@@ -20,6 +20,7 @@ from neurosim.engines.state import State
 from neurosim.lowering.clocks import NEVER
 from neurosim.lowering.plan import GroupPlan, InputPlan, Plan, PoissonPlan, PopulationPlan, PythonPlan
 from neurosim.lowering.poisson import spike_counts
+from neurosim.lowering.store import FIRST_COUNTER
 from neurosim.network.pe import PE
 
 
@@ -155,7 +156,7 @@ class SimpyExecution(Execution):
         self._log.clear()
 
     def state(self) -> State:
-        """Python PEs keep their memory to themselves, and show as 0."""
+        """A copy of all that the built-in PEs remember. A Python PE's output shows as 0."""
         variables = np.zeros_like(self._loaded.variables)
         for group in self.plan.populations:
             neurons = [pe for pe in self.pes[group.pes] if isinstance(pe, NeuronElement)]
@@ -182,4 +183,4 @@ class SimpyExecution(Execution):
                 stand_in = neuron.stand_in(loss_counts)
                 if stand_in.fire(NEVER, draw) != neuron.output or stand_in.changed_at:
                     return Trial(changes=True, counts=True)
-        return Trial(changes=False, counts=any(loss_counts[2:]))
+        return Trial(changes=False, counts=any(loss_counts[FIRST_COUNTER:]))

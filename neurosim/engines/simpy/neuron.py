@@ -106,7 +106,9 @@ class NeuronElement(Element):
             rule, population.constants, self.number - population.first, seen.output, state, teach_input
         )
         weights = inbox.weights.tolist()
-        steps, draws, *scratch = ([0] * len(weights) for _ in range(2 + SCRATCH_ROWS))
+        steps = [0] * len(weights)
+        draws = [0] * len(weights)
+        scratch = [[0] * len(weights) for _ in range(SCRATCH_ROWS)]
         program = self.shared.programs.get(inbox.link)
         if program is None:
             signals = ((x, w, seen.output, teach_input) for x, w in zip(inputs, weights, strict=True))
@@ -152,7 +154,7 @@ class NeuronElement(Element):
 
 
 def _python_increment(link: Link, population: PopulationPlan, raw: tuple[int, ...], whole: int) -> int:
-    """Δw from a user's function of real numbers. Its last bit is set if more would follow."""
+    """Δw from a user's function of real numbers. Its last bit is set if any lower bit was dropped."""
     rule: Any = link.connection.rule
     words = link.source.output, link.word, population.output, population.teach_input or population.net
     x, w, o, y = (float(value * word.unit) for value, word in zip(raw, words, strict=True))

@@ -16,6 +16,8 @@ from neurosim.lowering.real.network import RealNetwork
 
 
 class TwinExecution(Execution):
+    """A plan in motion, in float64."""
+
     def __init__(self, plan: Plan, key: int, state: State) -> None:
         self.plan = plan
         self.tick = state.tick
@@ -43,13 +45,15 @@ class TwinExecution(Execution):
 
     def advance(self, stop: int, sink: Sink | None = None) -> None:
         batches = []
-        while (tick := self._next_tick()) <= stop:
+        tick = self._next_tick()
+        while tick <= stop:
             events = self._run_tick(tick)
             if len(events):
                 self._recent.append(events)
                 if sink is not None:
                     batches.append(events)
             self._forget_delivered()
+            tick = self._next_tick()
         self.tick = max(self.tick, stop)
         self._forget_delivered()
         if sink is not None and batches:
@@ -60,7 +64,8 @@ class TwinExecution(Execution):
         """The next tick at which a PE strikes or an input changes."""
         ticks = [clock.next_strike(self.tick) for clock in self._clocks.values()]
         for group in self._inputs:
-            ticks += group.times[group.times.searchsorted(self.tick, "right") :][:1].tolist()
+            later_changes = group.times[group.times.searchsorted(self.tick, "right") :]
+            ticks += later_changes[:1].tolist()
         return self.tick + 1 if self.plan.sources else min(ticks)
 
     def _run_tick(self, tick: int) -> Array:

@@ -18,7 +18,7 @@ _SMOOTH = 0.25  # a cycle is smooth if no step is more than this share of its sw
 class Ending:
     """An attractor, and how many starts have ended in it."""
 
-    lap: Array  # the outputs, a row for each time that they change before they recur exactly
+    lap: Array  # a row for each change of the outputs, until they recur exactly
     states: Array  # the rows of one turn, which for a smooth oscillation may be far fewer
     period: int
     allowed: Array  # how far each output may be from a row of the lap
@@ -65,10 +65,15 @@ def _is_near(rows: Array, outputs: Array, allowed: Array) -> Array:
 
 
 def _is_same_cycle(first: Ending, second: Ending) -> bool:
-    """Each must pass by a point of the other, and their periods must agree, to within a tick if they are smooth."""
-    if abs(first.period - second.period) > int(first.allowed.any() and len(first.lap) > 1 / _SMOOTH):
+    """True if each passes by a point of the other, and their periods agree: to within a tick, if they are smooth."""
+    is_smooth = first.allowed.any() and len(first.lap) > 1 / _SMOOTH
+    if abs(first.period - second.period) > (1 if is_smooth else 0):
         return False
-    return all(_is_near(one.lap, other.lap[0], one.allowed).any() for one, other in ((first, second), (second, first)))
+    return _passes_by(first, second.lap[0]) and _passes_by(second, first.lap[0])
+
+
+def _passes_by(cycle: Ending, outputs: Array) -> bool:
+    return bool(_is_near(cycle.lap, outputs, cycle.allowed).any())
 
 
 def _cycle(ensemble: AnalogueEnsemble, run: Run, lap_ticks: int, allowed: Array) -> Ending:

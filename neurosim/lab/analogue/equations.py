@@ -9,20 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from neurosim.arrays import Array
-from neurosim.lab.analogue.shapes import Function, curve
+from neurosim.lab.analogue.shapes import curve
 from neurosim.lowering.formats.naming import without_formats
-from neurosim.lowering.lower import python_only, with_exact_steps
+from neurosim.lowering.formats.tables import Function
+from neurosim.lowering.lower import require_network, with_exact_steps
 from neurosim.lowering.plan import InputPlan, Link
 from neurosim.lowering.real.plan import real_plan
 from neurosim.network.connections import NET, STATE, TEACH
-from neurosim.network.network import Network
+from neurosim.network.network import Network, population_places
 from neurosim.network.neurons import Leaky, McCullochPitts
 from neurosim.network.populations import PoissonSource, Population
 
 
 def analogue_populations(network: Network) -> list[Population]:
     """The populations whose outputs are an activation of a real number, and not one of two levels."""
-    python_only(network)  # refuses what is no network
+    require_network(network)
     populations = with_exact_steps(network).populations
     return [group for group in populations if isinstance(group.neuron, Leaky | McCullochPitts)]
 
@@ -51,7 +52,7 @@ def why_no_equations(network: Network) -> str | None:
 
 
 class SynapticGains(NamedTuple):
-    """Each nonzero synapse between two PEs, by what it adds to a variable for each unit of its source's output."""
+    """The nonzero synapses between PEs. A gain is what one adds to a variable for each unit of its source's output."""
 
     variables: Array
     sources: Array
@@ -60,8 +61,9 @@ class SynapticGains(NamedTuple):
 
 
 class RateEquations:
-    """With inputs on their last rows, a strike is `v ← decay @ v + Σ gain·o(t - delay) + constant`.
+    """A network's equations, with inputs on their last rows.
 
+    A strike is `v ← decay @ v + Σ gain·o(t - delay) + constant`.
     The first `size` variables are the arguments of the PEs' activations, which give the outputs `o`. A McCulloch-Pitts
     PE counts as a leaky one with a tau of 1. The other variables are synaptic currents. Formats play no part.
     """
@@ -69,11 +71,8 @@ class RateEquations:
     def __init__(self, network: Network) -> None:
         self.plan = real_plan(without_formats(network))
         self.populations = network.populations
-        self.size = 0
-        self.places: dict[str, slice] = {}
-        for group in self.populations:
-            self.places[group.name] = slice(self.size, self.size + group.size)
-            self.size += group.size
+        self.size = sum(group.size for group in self.populations)
+        self.places = population_places(network)
         self.taus = self.per_pe(lambda group: getattr(group.neuron, "tau", 1))
         self._net_gains = np.where(np.isinf(self.taus), 1, 1 / self.taus)
 
@@ -95,7 +94,7 @@ class RateEquations:
         return np.concatenate([np.broadcast_to(values(group), group.size) for group in self.populations], dtype=float)
 
     def through_activations(self, function: Callable[[Function, Array], Array], variables: Array) -> Array:
-        """`function` of each population's activation and its arguments."""
+        """Call `function(activation, arguments)` for each population, and join the results."""
         parts = [function(group.neuron.activation, variables[self.places[group.name]]) for group in self.populations]
         return np.concatenate(parts)
 
@@ -103,7 +102,7 @@ class RateEquations:
         return self.through_activations(curve, variables)
 
     def change(self, variables: Array) -> Array:
-        """What a strike of every PE adds to the variables, if they have long had these values."""
+        """What a strike of every PE adds to the variables, if every delay line holds the outputs of these values."""
         return np.asarray(self.constant + self.weights @ self.outputs(variables) - self.loss @ variables)
 
     @cached_property
@@ -119,7 +118,7 @@ class RateEquations:
 
     @cached_property
     def couplings(self) -> SynapticGains:
-        """Connections with the same ends and the same delay are added up."""
+        """The synapses between PEs. Those with the same ends and the same delay are added up."""
         by_delay: dict[int, list[SynapticGains]] = defaultdict(list)
         for link in self.links:
             if link.source.name in self.places:
@@ -135,7 +134,7 @@ class RateEquations:
         return _joined(merged)
 
     def matrix(self, couplings: SynapticGains) -> Any:
-        """Their gains, with a row for each variable and a column for each PE."""
+        """The gains of `couplings`, with a row for each variable and a column for each PE."""
         places = (couplings.variables, couplings.sources)
         return sparse.csr_array((couplings.gains, places), (self.variable_count, self.size))
 
@@ -151,7 +150,7 @@ class RateEquations:
         for link in self.links:
             if isinstance(link.source, InputPlan):
                 part = self._couplings_of(link, 0)
-                np.add.at(constant, part.variables, part.gains * _last_row(link.source)[part.sources])
+                np.add.at(constant, part.variables, part.gains * link.source.last_outputs[part.sources])
         return constant
 
     def _couplings_of(self, link: Link, first_source: int) -> SynapticGains:
@@ -167,10 +166,3 @@ class RateEquations:
 
 def _joined(parts: list[SynapticGains]) -> SynapticGains:
     return SynapticGains(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _last_row(group: InputPlan) -> Array:
-    outputs = group.initial.astype(float)
-    indices, latest = np.unique(group.indices[::-1], return_index=True)
-    outputs[indices] = group.values[::-1][latest]
-    return outputs

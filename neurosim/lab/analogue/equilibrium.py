@@ -12,8 +12,8 @@ from neurosim.lab.analogue.shapes import slopes
 
 _NEWTON_STEPS = 100
 _HALVINGS = 40
-_ERROR = 1e-13  # that is left in each equation, as a share of its terms
-_SINGULAR = 1e8  # a leap of so many times the change rests on nothing but the error in the slopes
+_ERROR = 1e-13  # the error that may be left in each equation, as a share of its terms
+_SINGULAR = 1e8  # a Newton step of so many times the change comes only from errors in the slopes
 _RELAXATION_TIME = 60  # in time constants
 _RELAXATION_STEPS = 1000
 _AT_REST = 1e-3  # the share of its terms by which a relaxed network may still move
@@ -30,6 +30,7 @@ def find_equilibrium(equations: RateEquations, start: Array, relax_first: bool) 
 
 
 def _guesses(equations: RateEquations, start: Array, relax_first: bool) -> Iterator[Array]:
+    """Starts for Newton's method, the most wanted first."""
     if not relax_first:
         yield start
     relaxed = _relaxed(equations, start)
@@ -84,7 +85,7 @@ def _newton(equations: RateEquations, variables: Array, scale: float) -> Array |
 
 
 def _error(equations: RateEquations, variables: Array, scale: float) -> float:
-    """The largest change of a variable, as a share of the terms that make it up. `scale` serves where all vanish."""
+    """The largest change of a variable, as a share of the terms that make it up, or of `scale` if those vanish."""
     heard = abs(equations.weights) @ np.abs(equations.outputs(variables))
     terms = np.abs(equations.constant) + heard + abs(equations.loss) @ np.abs(variables)
     speeds = _speeds(equations)
@@ -93,6 +94,7 @@ def _error(equations: RateEquations, variables: Array, scale: float) -> float:
 
 
 def _speeds(equations: RateEquations) -> Array:
+    """The factors that give every variable a time constant of 1."""
     return np.asarray(1 / np.where(equations.leaks > 0, equations.leaks, 1))
 
 

@@ -73,10 +73,10 @@ class Linearization(Tabled):
             margin = self.delay_margin
             if margin is None:
                 parts.append("no common delay upsets it")
+            elif margin > 1:
+                parts.append(f"a common delay of {margin:,} ticks upsets it")
             else:
-                parts.append(
-                    f"a common delay of {margin:,} ticks upsets it" if margin > 1 else "delay is not the cause"
-                )
+                parts.append("delay is not the cause")
         return "; ".join(parts)
 
     @property
@@ -126,7 +126,7 @@ def linearize(network: Network, at: PerPopulation | Run | None = None) -> Linear
     for group in network.populations:
         if not isinstance(group.clock, Synchronous):
             raise InputError(
-                f"population {group.name!r} is not on the synchronous clock, so its ticks have no one map; "
+                f"population {group.name!r} is not on the synchronous clock, so the map differs from tick to tick; "
                 "ns.lyapunov takes any clock"
             )
     _VARIABLES.check(sum(group.size for group in network.populations))

@@ -31,7 +31,7 @@ _DEFAULT_LAGS = 400
 _LEAST_DEFAULT_SWEEPS = 2000
 _SMALL = 0.1  # the largest separation that counts as small
 _FLOAT_STEP = 2.0**-52
-_LEAST_STEPS = 4  # of the coarsest format, in the default separation
+_LEAST_STEPS = 4  # the default separation is at least so many steps of the coarsest format
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,7 +163,9 @@ def lyapunov(
     exponent = float(np.average(stretches, weights=np.diff(ends)))
     low, high = map(float, student(exponent, stretches.std(ddof=1), _STRETCHES))
     if simulator.plan.is_float and all(growth.merges for growth in growths):
-        exponent = low = high = -math.inf
+        exponent = -math.inf
+        low = -math.inf
+        high = -math.inf
     at_rest = simulator.state.changed_at < ends[-2]
     return LyapunovExponent(exponent, (low, high), stretches, pair.separation, merges, bool(at_rest))
 
@@ -185,6 +187,7 @@ class _Coordinates:
         self._plan = plan
         initial = State.initial(plan)
         sizes = plan.chosen.sizes if plan.is_float else twin_plan(plan.network).chosen.sizes
+        # Each stored value gets three rows: its scale, and the least and the most that it can hold.
         fields = {name: np.zeros((3, *getattr(initial, name).shape)) for name in ("outputs", "variables", "weights")}
         for signal, stored in plan.signals.items():
             if signal.removesuffix(".output") in plan.names - plan.population_names:
@@ -202,11 +205,11 @@ class _Coordinates:
         self._counted = np.count_nonzero(self.scales)
 
     def length(self, vector: Array) -> float:
-        """The root mean square, in shares of each signal's size."""
+        """The root mean square of a vector, in shares of each signal's size."""
         return math.sqrt(np.square(vector * self.scales).sum() / self._counted)
 
     def random_direction(self, key: int, number: int) -> Array:
-        """One in which each PE's output has been off by the same amount at all the latest ticks."""
+        """A random difference. Each PE's output is off by the same amount all along its delay line."""
         plan = self._plan
         shares = 2 * random_shares(key, number, len(self.scales)) - 1
         shares[: (plan.max_delay + 1) * plan.size] = np.tile(shares[: plan.size], plan.max_delay + 1)
@@ -216,10 +219,12 @@ class _Coordinates:
         depth = self._plan.max_delay
         pes = state.recent[:, PE].astype(np.intp)
         rows = state.recent[:, TICK].astype(np.intp) - (state.tick - depth)
+        # For each tick and PE, the place in `values` of the output that was sent then, if any.
         latest = np.zeros((depth + 1, len(state.outputs)), np.intp)
         latest[0] = np.arange(len(state.outputs))
         latest[rows, pes] = len(state.outputs) + np.arange(len(pes))
-        history = np.concatenate([state.oldest_outputs(), state.recent[:, VALUE]])[np.maximum.accumulate(latest)]
+        values = np.concatenate([state.oldest_outputs(), state.recent[:, VALUE]])
+        history = values[np.maximum.accumulate(latest)]
         return np.concatenate([history, state.variables, state.weights, state.traces], axis=None)
 
     def moved(self, vector: Array, step: Array) -> Array:
@@ -228,6 +233,7 @@ class _Coordinates:
         return np.where(self._is_free, moved.clip(self._lows, self._highs), vector).astype(vector.dtype)
 
     def state(self, vector: Array, like: State) -> State:
+        """The state that has this vector, and is otherwise `like`."""
         depth = self._plan.max_delay
         ends = np.cumsum([(depth + 1) * like.outputs.size, like.variables.size, like.weights.size])
         history, variables, weights, traces = np.split(vector.copy(), ends)
@@ -259,7 +265,7 @@ class _Pair:
             raise InputError(f"separation is {separation}; give at least {self._step:.2g}, the coarsest step")
         # The logarithm of the growth to aim for between two scalings, well short of both the size and the step.
         self._aim = max(min(-math.log(self.separation), math.log(self.separation / self._step)) / 6, 0.1)
-        self._leg = 1
+        self._leg = 1  # the ticks between two scalings
         self._directions = 0
         self._difference = self._new_direction()
 
@@ -292,10 +298,11 @@ class _Pair:
         wanted = self.separation
         if self._run.plan.is_float:
             wanted *= max(coordinates.length(start), 1)  # floats get coarser as they grow
-        nearby = coordinates.moved(start, self._difference * (wanted / coordinates.length(self._difference)))
-        while (nearby == start).all():  # the difference points out of every format's range
-            self._difference = self._new_direction()
+        while True:
             nearby = coordinates.moved(start, self._difference * (wanted / coordinates.length(self._difference)))
+            if (nearby != start).any():
+                break
+            self._difference = self._new_direction()  # the old one pointed out of every format's range
         self._copy.restart(coordinates.state(nearby, self._run.state))
         end = coordinates.vector(self._run.run(ticks, record=False).after)
         self._difference = coordinates.vector(self._copy.run(ticks, record=False).after) - end

@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from neurosim.arrays import Array, magnitude
 from neurosim.errors import InputError
 from neurosim.fixed.tables import Table, evaluate, sample
+from neurosim.lowering.formats.tables import Function
 from neurosim.network.activations import Activation, ExtendedSquare, Gaussian, Pieces, Sigmoid, Tanh
-
-Function: TypeAlias = Callable[[Any], Any]
 
 _BEND = 0.95  # the share of its whole movement that an activation makes within its bend
 _REACHES = 2.0 ** np.arange(-40, 40, 0.125)
-_DIFFERENCE = 2.0**-17  # of its argument's scale: half the width over which a slope is measured
+_DIFFERENCE = 2.0**-17  # half the width over which a slope is measured, as a share of the argument's scale
 _TABLE_STEPS = 4  # the same for a table, in steps of its argument
 _INTEGRATION_REACHES = 2.0 ** np.arange(-40, 40, 2.0**-9)
 
@@ -29,20 +28,21 @@ class SlopeBound(NamedTuple):
 
 
 def slope_bound(activation: Function) -> SlopeBound | None:
-    """None for an activation that jumps, and for a user's own, of which samples would prove nothing."""
+    """The bound of a built-in activation. One that jumps has none, and nor has a user's: samples prove nothing."""
     if type(activation) is Tanh:
-        return SlopeBound(abs(activation.gain), activation.gain >= 0, True)
+        return SlopeBound(abs(activation.gain), never_falls=activation.gain >= 0, is_bounded=True)
     if type(activation) is Sigmoid:
         slope = activation.gain * activation.scale / 4
-        return SlopeBound(abs(slope), slope >= 0, True)
+        return SlopeBound(abs(slope), never_falls=slope >= 0, is_bounded=True)
     if type(activation) is Gaussian:
-        return SlopeBound(abs(activation.gain) * math.sqrt(2 / math.e), False, True)
+        return SlopeBound(abs(activation.gain) * math.sqrt(2 / math.e), never_falls=False, is_bounded=True)
     if type(activation) is ExtendedSquare:
-        return SlopeBound(3 * math.sqrt(3) / 8, True, True)
+        return SlopeBound(3 * math.sqrt(3) / 8, never_falls=True, is_bounded=True)
     pieces = _continuous_pieces(activation)
     if pieces is None:
         return None
-    return SlopeBound(abs(pieces.slope), pieces.slope >= 0, None not in (pieces.lower, pieces.upper))
+    is_bounded = pieces.lower is not None and pieces.upper is not None
+    return SlopeBound(abs(pieces.slope), never_falls=pieces.slope >= 0, is_bounded=is_bounded)
 
 
 def _continuous_pieces(activation: Function) -> Pieces | None:

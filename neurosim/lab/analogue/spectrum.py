@@ -43,7 +43,7 @@ class _Crossing(NamedTuple):
 
 
 class Spectrum:
-    """Of one tick's map, for small departures from a state at which the activations have these `slopes`."""
+    """The eigenvalues of one tick's map, near a state at which the activations have these `slopes`."""
 
     def __init__(self, equations: RateEquations, slopes: Array) -> None:
         self._equations = equations
@@ -59,7 +59,7 @@ class Spectrum:
 
     @cached_property
     def eigenvalues(self) -> Array:
-        """Largest first."""
+        """All the eigenvalues, with the network's own delays, largest first."""
         if self._common_delay == 1:
             values = self._undelayed
         elif self._has_modes and self._common_delay is not None:
@@ -84,7 +84,10 @@ class Spectrum:
             return None
         delay = 1
         while self._count_outside_with(delay) <= 0:
-            delay = delay + 1 if self._fastest_loops else min(crossing.next_delay(delay) for crossing in outward)
+            if self._fastest_loops:  # every further tick of delay sends eigenvalues out
+                delay += 1
+            else:
+                delay = min(crossing.next_delay(delay) for crossing in outward)
         return delay
 
     @cached_property
@@ -116,7 +119,8 @@ class Spectrum:
             for number, (mode, count) in enumerate(zip(modes, counts.tolist(), strict=True)):
                 last = -mode if mode.imag else -mode.real
                 found = np.roots([1, self._equations.leaks[0] - 1, *[0] * (delay - 2), last])
-                roots += [found, found.conj()] * count if mode.imag else [found] * count
+                with_conjugates = [found, found.conj()] if mode.imag else [found]
+                roots += with_conjugates * count
                 report(number + 1)
         return np.concatenate(roots)
 
@@ -142,7 +146,7 @@ class Spectrum:
         return matrix
 
     def _count_outside_with(self, delay: int) -> int:
-        """Nyquist's count of the eigenvalues outside the circle, if all delays are this and a delay of 1 has none."""
+        """Nyquist's count of the eigenvalues outside the circle at a common delay. A delay of 1 must be stable."""
         pairs = sum(crossing.direction * crossing.passes(delay) for crossing in self._crossings)
         return 2 * pairs + self._fastest_loops * (delay - 1)
 
@@ -179,8 +183,11 @@ def _crossings_between(gains_at: Callable[[float], Array], low: float, high: flo
     def excess(frequency: float, rank: int) -> float:
         return float(np.abs(gains_at(frequency))[rank] - 1 - _ON_CIRCLE)
 
-    before = int(np.count_nonzero(np.abs(gains_at(low)) - 1 - _ON_CIRCLE > 0))
-    after = int(np.count_nonzero(np.abs(gains_at(high)) - 1 - _ON_CIRCLE > 0))
+    def count_above_one(frequency: float) -> int:
+        return int(np.count_nonzero(np.abs(gains_at(frequency)) - 1 - _ON_CIRCLE > 0))
+
+    before = count_above_one(low)
+    after = count_above_one(high)
     ranks = list(range(min(before, after), max(before, after)))
     while ranks:
         frequency = optimize.brentq(excess, low, high, args=(ranks[0],), xtol=1e-20, rtol=1e-11)

@@ -22,7 +22,7 @@ from neurosim.lowering.constants import STATE
 from neurosim.lowering.firing import model_of
 from neurosim.lowering.formats.naming import named_format
 from neurosim.lowering.plan import PopulationPlan
-from neurosim.network.network import Network
+from neurosim.network.network import Network, population_places
 from neurosim.network.neurons import Leaky
 from neurosim.network.populations import Population
 
@@ -42,15 +42,21 @@ class _AnaloguePart(NamedTuple):
 
     description: Population
     place: slice  # among the PEs of all populations
-    size: float  # that its states are expected to reach from its own start; 0 if they stay at 0
-    bend: float
+    size: float  # how large its states are expected to get from its own start; 0 if they stay at 0
+    bend: float  # how far from 0 its activation does nearly all of its moving
+
+    @property
+    def state_is_bounded(self) -> bool:
+        """True if a PE's state is the output of a bounded activation."""
+        return bool(self.bend) and not self.description.integrates
 
 
 class AnalogueEnsemble:
     """A network with analogue PEs, lowered once for many trials. A start has a real state for each PE.
 
-    Its open formats are chosen for a random start, with room to move it by the distance `reach`, or if that is None by
-    its own range; or, with `near_own_start`, for its own start with every PE nudged.
+    Open formats must hold every start, so they are chosen for an extreme one. By default that is a random start, moved
+    outwards by the distance `reach`, or by its own range if `reach` is None. With `near_own_start`, it is the
+    network's own start with every PE nudged.
     """
 
     def __init__(
@@ -68,24 +74,21 @@ class AnalogueEnsemble:
                 raise InputError(f"population {group.name!r} is made of Python PEs, whose states cannot be set")
         self.names = [group.name for group in network.populations]
         self._network = network
-        self._places: dict[str, slice] = {}
-        self.size = 0
-        for group in network.populations:
-            self._places[group.name] = slice(self.size, self.size + group.size)
-            self.size += group.size
+        self._places = population_places(network)
+        self.size = sum(group.size for group in network.populations)
         sizes = twin_plan(network).chosen.sizes
-        self._parts = [
-            _AnaloguePart(
-                group, self._places[group.name], sizes.get(state_signal(group), 0), bend(group.neuron.activation)
-            )
-            for group in analogue_populations(network)
-        ]
+        self._parts = []
+        for group in analogue_populations(network):
+            size = sizes.get(state_signal(group), 0)
+            self._parts.append(_AnaloguePart(group, self._places[group.name], size, bend(group.neuron.activation)))
         self.spreads = np.zeros(self.size)  # how far from 0 random states lie; 0 for a PE that is not analogue
         self.nudges = np.zeros(self.size)
         for part in self._parts:
-            is_bounded_output = part.bend and not part.description.integrates
-            ends = sample(part.description.neuron.activation, np.array([-part.bend, 0, part.bend]))
-            self.spreads[part.place] = np.ptp(ends) / 2 if is_bounded_output else max(part.size, part.bend) or 1
+            if part.state_is_bounded:
+                ends = sample(part.description.neuron.activation, np.array([-part.bend, 0, part.bend]))
+                self.spreads[part.place] = np.ptp(ends) / 2
+            else:
+                self.spreads[part.place] = max(part.size, part.bend) or 1
             format = named_format(network, state_signal(part.description))
             least = 0 if format is None else float(format.step)
             self.nudges[part.place] = nudge or max(1e-3 * (part.size or part.bend or 1), least)
@@ -97,7 +100,7 @@ class AnalogueEnsemble:
         self._initial = self.simulator.state
 
     def _nudged_start(self) -> Array:
-        """The own start, nudged; and one PE of each population as far out as a later nudge may take it."""
+        """The network's own start, nudged, with one PE of each population as far out as a later nudge may take it."""
         start: Array = self.own_start + np.copysign(self.nudges, self.own_start)
         for part in self._parts:
             first = part.place.start
@@ -120,10 +123,13 @@ class AnalogueEnsemble:
         for part in self._parts:
             group = part.description
             format = named_format(self._network, state_signal(group))
-            values = (
-                start[part.place] if format is None else format.quantize(start[part.place].clip(format.min, format.max))
-            )
-            (states if group.integrates else outputs)[group.name] = values
+            values = start[part.place]
+            if format is not None:
+                values = format.quantize(values.clip(format.min, format.max))
+            if group.integrates:
+                states[group.name] = values
+            else:
+                outputs[group.name] = values
         return with_initial(self._network, outputs, states)
 
     def random_start(self, trial: int) -> Array:
@@ -138,10 +144,10 @@ class AnalogueEnsemble:
                 start[self._places[group.name]] = np.where(shares[self._places[group.name]] < 0.5, low, high)
         for part in self._parts:
             signed = 2 * shares[part.place] - 1
-            if part.description.integrates or not part.bend:
-                start[part.place] = signed * self.spreads[part.place]
-            else:
+            if part.state_is_bounded:
                 start[part.place] = sample(part.description.neuron.activation, signed * part.bend)
+            else:
+                start[part.place] = signed * self.spreads[part.place]
         return start
 
     def nudged(self, states: Array, chosen: Array, signs: Array) -> Array:
@@ -150,9 +156,8 @@ class AnalogueEnsemble:
         for group in self.plan.populations:
             place = self._places[group.name]
             if group.constants.low != group.constants.high:
-                moved[place] = (
-                    group.output.real(np.array([group.constants.low, group.constants.high])).sum() - states[place]
-                )
+                levels = group.output.real(np.array([group.constants.low, group.constants.high]))
+                moved[place] = levels.sum() - states[place]
         return np.where(chosen, moved, states)
 
     def seed(self, trial: int, twin: int = 0) -> int:
@@ -172,7 +177,7 @@ class AnalogueEnsemble:
         return states
 
     def start(self, states: Array, seed: int, state: State | None = None) -> Simulator:
-        """The one simulator, with these states at tick 0, or in `state`. A leaky PE's output follows its `u`."""
+        """Restart the shared simulator from tick 0, or from `state`, with these states. Outputs follow from `u`."""
         before = state or self._initial
         outputs = before.outputs.copy()
         variables = before.variables.copy()
@@ -189,7 +194,7 @@ class AnalogueEnsemble:
         return self.simulator
 
     def start_as_described(self, seed: int) -> Simulator:
-        """The one simulator at the network's own start, where a leaky PE's output may be given apart from its `u`."""
+        """Restart the shared simulator from the network's own start. There, an output need not follow from `u`."""
         state = self.start(self.own_start, seed).state
         for description, group in zip(self._network.populations, self.plan.populations, strict=True):
             if description.initial is not None:

@@ -58,7 +58,7 @@ class AnalogueConditions:
         self._steepest = equations.per_pe(lambda group: bounds[group.name].steepest)
         self._never_falls = all(bound.never_falls for bound in bounds.values())
         self._unbounded = np.flatnonzero(equations.per_pe(lambda group: not bounds[group.name].is_bounded))
-        self._is_plain = all(link.port == NET for link in equations.links)
+        self._has_only_net_ports = all(link.port == NET for link in equations.links)
         self._longest_delay = int(self._couplings.delays.max(initial=1))
 
     def theorem(self) -> Theorem | None:
@@ -84,7 +84,7 @@ class AnalogueConditions:
         facts: dict[str, str | float] = {"longest delay": self._longest_delay, "loop gain": self._loop_gain}
         if self._norm is not None:
             facts["spectral norm"] = self._norm
-        if self._is_plain:
+        if self._has_only_net_ports:
             facts["weights"] = "symmetric" if self._is_symmetric else "asymmetric"
             facts["updates"] = "in turn" if self._fires_in_turn else "overlapping"
             if self._is_symmetric:
@@ -102,7 +102,7 @@ class AnalogueConditions:
 
     @cached_property
     def _why_no_energy(self) -> str | None:
-        if not self._is_plain:
+        if not self._has_only_net_ports:
             return "currents and the state port have no energy that must fall"
         if not self._is_symmetric:
             return "the weights are not symmetric, so there is no energy that must fall"
@@ -141,10 +141,10 @@ class AnalogueConditions:
 
     @cached_property
     def _norm(self) -> float | None:
-        """The spectral norm of the scaled weights, where that decides contraction."""
+        """The spectral norm of the scaled weights; None where it would not prove a contraction, or is too dear."""
         is_synchronous = all(isinstance(group.clock, Synchronous) for group in self._equations.populations)
         has_one_delay = (self._couplings.delays == self._longest_delay).all()
-        if not (self._is_plain and is_synchronous and has_one_delay) or self._equations.size > _DENSE_PES:
+        if not (self._has_only_net_ports and is_synchronous and has_one_delay) or self._equations.size > _DENSE_PES:
             return None
         weights = self._scaled_weights.toarray()
         return float(np.sqrt(max(np.linalg.eigvalsh(weights @ weights.T)[-1], 0)))
@@ -162,15 +162,15 @@ class AnalogueConditions:
     @cached_property
     def _overshoot(self) -> float:
         """The strongest inhibition among PEs that may fire together, as a share of what makes a strike overshoot."""
-        limits = 2 * self._equations.taus - 1
+        bearable = 2 * self._equations.taus - 1
         if self._fires_in_turn:
-            return float(max((-self._scaled_weights.diagonal() / limits).max(), 0) + 0)
-        roots = sparse.diags_array(limits**-0.5)
+            return max(0.0, float((-self._scaled_weights.diagonal() / bearable).max()))
+        roots = sparse.diags_array(bearable**-0.5)
         return max(_greatest_eigenvalue(-(roots @ self._scaled_weights @ roots)), 0)
 
 
 def _greatest_eigenvalue(symmetric: Any) -> float:
-    """Or, for a large matrix, a bound on it."""
+    """The greatest eigenvalue, or 0 if that is more. For a large matrix, an upper bound on it."""
     if symmetric.shape[0] > _DENSE_PES:
         return _perron_bound(abs(symmetric))
     return float(np.linalg.eigvalsh(symmetric.toarray()).max(initial=0))

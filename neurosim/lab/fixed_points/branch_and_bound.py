@@ -18,11 +18,16 @@ from neurosim.lab.fixed_points.conditions import Conditions
 from neurosim.progress import progress
 
 _WORK_PER_CALL = 1 << 27  # steps times PEs, after which the kernel returns, so that Ctrl-C is heard
-_DEPTH = 0  # the entries of `_Path.counts`: PEs that are set,
-_FOUND = 1  # and fixed points
-_CONTRADICTION = -1  # these two are given in place of a literal
+# The entries of `_Path.counts`.
+_DEPTH = 0  # PEs that are set
+_FOUND = 1  # fixed points
+
+# What `_forced_literal` returns in place of a literal.
+_CONTRADICTION = -1
 _NONE_FORCED = -2
-_FORCED = 0  # why a literal is on the path
+
+# Why a literal is on the path.
+_FORCED = 0
 _FIRST_GUESS = 1
 _SECOND_GUESS = 2
 
@@ -30,9 +35,9 @@ _SECOND_GUESS = 2
 class _Path(NamedTuple):
     """The way from the root of the tree of guesses to where the search is."""
 
-    slack: Array  # these three have a row or an entry for each depth: what each literal has left,
-    literals: Array  # the one that was set to go deeper,
-    reasons: Array  # and why
+    slack: Array  # for each depth, a row of what each literal has left
+    literals: Array  # for each depth, the literal that was set there
+    reasons: Array  # for each depth, why that literal was set
     open_pes: Array  # for each set of lanes, a mask of the PEs that are not yet set
     counts: Array
 
@@ -59,7 +64,7 @@ def search(conditions: Conditions, most: int) -> Array | None:
 
 
 def _order_of_guesses(conditions: Conditions) -> Array:
-    """The PEs, each in turn the one that is most tightly bound to those before it, so contradictions come early."""
+    """The order in which to set PEs. Each is the most tightly bound to those before, so contradictions come early."""
     costs_of_low = conditions.costs[0::2]
     weights = (costs_of_low[:, 0::2] + costs_of_low[:, 1::2]).toarray()  # their sizes, with a row for each target
     shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
@@ -123,7 +128,7 @@ def _advance(path: _Path, costs: Array, found: Array, steps: int) -> bool:
 
 @scalar
 def _forced_literal(path: _Path, depth: int) -> int:
-    """One whose PE is open and has no slack at its other level. A PE with none at either level is a contradiction."""
+    """The literal of an open PE whose other level has no slack left. No slack at either level is a contradiction."""
     half = len(path.open_pes) * LANES
     literal = _NONE_FORCED
     contradictions = 0

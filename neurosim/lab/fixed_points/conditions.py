@@ -53,7 +53,7 @@ class Conditions:
 
     @property
     def is_mirrored(self) -> bool:
-        """True if the opposite of any fixed point is sure to be one too. The costs always allow that."""
+        """True if the opposite of any fixed point is sure to be one too. The costs are always symmetric."""
         return np.array_equal(self.slack[0::2], self.slack[1::2])
 
     def without(self, literal: int) -> Self:

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 import numpy as np
 
 from neurosim import limits
-from neurosim.arrays import Array, number, whole_number
+from neurosim.arrays import Array, whole_number
 from neurosim.display import Tabled
 from neurosim.engines.batch.endings import LIMIT_CYCLE, UNDECIDED, Endings
 from neurosim.engines.batch.fallback import finish_on_engine
-from neurosim.engines.batch.threshold_batch import ThresholdBatch
+from neurosim.engines.batch.threshold_batch import SYNAPSES_PER_PE, ThresholdBatch
 from neurosim.engines.batch.threshold_network import ThresholdNetwork
 from neurosim.engines.simulator import Simulator
 from neurosim.lab.analogue.attractors import count_endings
 from neurosim.lab.analogue.equations import analogue_populations
 from neurosim.lab.analogue.states import AnalogueEnsemble
 from neurosim.lab.intervals import wilson
-from neurosim.lab.starts import Ensemble
+from neurosim.lab.starts import Ensemble, ticks_in
 from neurosim.lowering.clocks import SYNCHRONOUS
-from neurosim.network.clocks import Sweeps
 from neurosim.network.network import Network
 from neurosim.progress import progress
 
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WORK_AT_A_TIME = 1 << 27  # starts times synapses
-_SYNAPSES_PER_PE = 16  # a PE costs about as much as so many synapses do
 
 
 class _Orbit(NamedTuple):
@@ -169,7 +167,7 @@ def sample_landscape(
     wilson(0, samples, confidence)  # a bad confidence is refused now, not after the work
     ticks = None
     if sweeps is not None:
-        ticks = Sweeps(number(sweeps, "sweeps", 0)).ticks(network.sweep)
+        ticks = ticks_in(sweeps, network)
         limits.TICKS.check(ticks)
     if is_analogue:
         endings = count_endings(AnalogueEnsemble(network, seed), samples, ticks)
@@ -194,7 +192,7 @@ class _Found(NamedTuple):
 
 
 def _two_level_attractors(ensemble: Ensemble, samples: int, ticks: int | None) -> list[_Found]:
-    """Most frequent first."""
+    """The attractors that random starts of two-level PEs end in, most frequent first."""
     met = _count_orbits(ensemble, samples, ticks)
     orbits = sorted(met, key=lambda orbit: (-met[orbit], orbit))
     outputs = ensemble.outputs(_unpacked([orbit.states for orbit in orbits], ensemble.size))
@@ -210,7 +208,7 @@ def _two_level_attractors(ensemble: Ensemble, samples: int, ticks: int | None) -
 def _count_orbits(ensemble: Ensemble, samples: int, ticks: int | None) -> Counter[_Orbit]:
     """How many of the starts end in each orbit."""
     batch = ThresholdBatch.of(ThresholdNetwork.of(ensemble.plan))
-    work_per_start = _SYNAPSES_PER_PE * ensemble.size + ensemble.plan.network.synapse_count
+    work_per_start = SYNAPSES_PER_PE * ensemble.size + ensemble.plan.network.synapse_count
     length = max(_WORK_AT_A_TIME // work_per_start, 1)
     met: Counter[_Orbit] = Counter()
     with progress("sampling", samples) as report:

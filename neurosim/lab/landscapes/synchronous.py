@@ -1,4 +1,4 @@
-"""Every state's fate when all PEs fire together. A state is a code, whose bit k is 1 where PE k is high.
+"""Where every state ends when all PEs fire together. A state is a code, whose bit k is 1 where PE k is high.
 
 Few states have a predecessor, and fewer still have two steps behind them. So every state takes one step, and those
 that meet go on as one, with a multiplicity. Only when they stop merging is each followed to its attractor.

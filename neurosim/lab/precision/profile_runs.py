@@ -64,7 +64,7 @@ def _fixed_weights(run: Run) -> dict[str, Array]:
 
 
 def _traces(run: Run) -> dict[str, Array]:
-    """In the order of a tick: variables, then outputs, then weights."""
+    """Every trace, in the order in which a tick changes them: variables, then outputs, then weights."""
     signals = run.plan.signals
     traces = {name: run.trace(name) for name in run.recorder.samples if signals[name].field == "variables"}
     traces |= {f"{name}.output": run.trace(name) for name in run.network.groups}
@@ -83,7 +83,7 @@ def _first_difference(run: Run, errors: dict[str, Array], differs: dict[str, Arr
 
 
 def _losses_by(run: Run, signal: str, tick: int) -> Counts:
-    """A signal's losses up to a tick. An output answers for all the signals of its population."""
+    """A signal's losses up to a tick. For an output, those of all its population's signals."""
     owner = signal.removesuffix(".output")
     counters = simulate(run.network, tick, run.seed, engine=run.engine, record=False).counters
     return added(*(counts for name, counts in counters.items() if owner in (name, name.rpartition(".")[0])))

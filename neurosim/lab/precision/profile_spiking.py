@@ -16,13 +16,15 @@ from neurosim.models.spiking.formats import SPIKES, constants
 
 
 def profile_spiking(model: SpikingModel, baseline: SpikingModel | None, samples: Array, tolerance: float) -> Profile:
-    """Overflows and answers are of all the samples; ranges and errors, of as many as can be traced."""
+    """Overflows and answers come from all the samples. Ranges and errors come from as many as can be traced."""
     if baseline is None:
         baseline = unrounded(model, samples)
     values = constants(model.graph_)
     ideals = constants(baseline.graph_ if baseline.narrowed_ else baseline.graph)
     if baseline.graph.sizes != model.graph.sizes:
-        raise InputError(f"the baseline has layers of {baseline.graph.sizes}, not {model.graph.sizes}; give its twin")
+        raise InputError(
+            f"the baseline has layers of {baseline.graph.sizes}, not {model.graph.sizes}; give this model's own"
+        )
     traced = samples[: traceable_samples(model, samples)]
     inputs = model.formats_["inputs"]
     _, clipped = inputs.raw_counted(samples)
@@ -37,15 +39,18 @@ def profile_spiking(model: SpikingModel, baseline: SpikingModel | None, samples:
         signals = [signal for signal in model.formats_ if layer_number(signal) == number]
         for signal in signals:
             if signal == states:
-                ours, theirs = (_trace(each, traced, index, state_probes(model, index)) for each in (model, baseline))
-                readings[signal] = reading(model.formats_[signal], ours, theirs, counters[signal])
+                probes = state_probes(model, index)
+                voltages = _trace(model, traced, index, probes)
+                ideal_voltages = _trace(baseline, traced, index, probes)
+                readings[signal] = reading(model.formats_[signal], voltages, ideal_voltages, counters[signal])
             else:
                 readings[signal] = reading(model.formats_[signal], values[signal], ideals.get(signal), counters[signal])
         output = states
         if layer.threshold is not None:
             output = f"spikes{number}"
-            ours, theirs = (_trace(each, traced, index, [Probe.OUTPUT]) for each in (model, baseline))
-            readings[output] = reading(SPIKES, ours, theirs, None)
+            spikes = _trace(model, traced, index, [Probe.OUTPUT])
+            ideal_spikes = _trace(baseline, traced, index, [Probe.OUTPUT])
+            readings[output] = reading(SPIKES, spikes, ideal_spikes, None)
         if first_difference is None and readings[output]["relative_error"] > tolerance:
             counts = added(*(counters[signal] for signal in signals))
             first_difference = Difference(f"layer {number}", output, float(readings[output]["error"]), counts)

@@ -129,7 +129,7 @@ def answers(model: Model, samples: Array) -> Array:
         if isinstance(model, SpikingModel):
             return spiking_answers(model, model.transform(samples))
         if isinstance(model, Boltzmann):
-            return model._filled_in(model.bits(samples).high)
+            return model._completion().filled_in(model.bits(samples).high)
         given = model.predict(samples) if hasattr(model, "predict") else model.recall(samples)
     if isinstance(model, ART1):
         no_category = np.zeros_like(samples[:1])  # for the label -1

@@ -1,4 +1,4 @@
-"""A digest of data and code in memory. It is the same in every process, which that of a pickle is not."""
+"""A digest of data and code in memory. Unlike a pickle's, it is the same in every process."""
 
 import copyreg
 import dis

@@ -152,7 +152,8 @@ def _model_trial(data: dict[str, Any], folder: Path) -> ModelTrial:
     options = {key: data[key] for key in _READER_KEYS if key in data}
     X, y, _ = read_dataset(folder / str(data["data"]), target, supervised, **options)
     arrays = (X, y) if supervised and y is not None else (X,)
-    is_memory = "binarize" in model.get_params()  # scored on what it stored, where a learner is on what it has not seen
+    # A memory is scored on what it has stored, and a learner on what it has not seen.
+    is_memory = "binarize" in model.get_params()
     holdout = data.get("holdout", 0 if is_memory else _DEFAULT_HOLDOUT)
     if holdout:
         split(arrays, holdout, 0)  # a bad share is refused before any trial

@@ -24,25 +24,24 @@ from neurosim.lowering.formats.tables import (
 )
 from neurosim.lowering.formats.trends import SILENT, Expectation
 from neurosim.lowering.ranges import has_open_output, pieces_of
-from neurosim.lowering.store import require_fit
 from neurosim.lowering.weights import FINEST, Weights
 from neurosim.network.network import Network
 from neurosim.network.populations import Group, Population
 
 ACCURACY = 1e-3  # open formats follow the real model to this share of a population's peak
 _LEAST_PRECISION = 12  # bits below a signal's size, at the least
-_GOOD_PRECISION = 16  # a format stretches to a bound that is no further than this leaves it
-_STRETCH = 16  # and no more than this times its usual room
+_GOOD_PRECISION = 16  # a format may stretch to hold a signal's bound, if so many bits remain below its size
+_STRETCH = 16  # it stretches by no more than this factor
 _LEAST_ROOM = 2
-_SMALL_ROOM = 8  # is left to outputs where a slow loop or an activation magnifies their errors
+_SMALL_ROOM = 8  # times its size: the room of an output whose errors a slow loop or an activation magnifies
 _GROWTH_ROOM = 16
 _NOISE_ROOM = 2**-8  # what rounding in a signal's sources may make of it, as a share of its gross size
-_BOUND_SLACK = 1 + 2**-10  # the same for its bound
+_BOUND_SLACK = 1 + 2**-10  # rounding in a signal's sources may take it this far past its bound
 _TABLE_ERROR = 1e-5
 _SENSITIVE = 2**10  # a table is made finer for a sensitivity up to this
 _CYCLE_STEPS = 3  # the swing that rounding may keep up; in a slow loop, a step for each lag of its time constant
-_CYCLE_SHARE = 8e-5  # a signal's size is such that this swing is within the default tolerance
-_LEARNING_BITS = 16  # of room above a learning weight and precision below its increments
+_CYCLE_SHARE = 8e-5  # that swing counts as no more than this share of a signal's size, so a run can converge
+_LEARNING_BITS = 16  # shared between room above a learning weight and precision below its increments
 _MOST_LEARNING_BITS = 36
 _RUNAWAY = 2**32  # growth by more than this is past any word
 
@@ -58,7 +57,6 @@ class FormatChooser(OpenFormats):
         self._learning = {each.connection.name for heard in incoming.values() for each in heard if each.connection.rule}
 
     def format(self, signal: str, bits: int, bound: float = math.inf) -> Fixed:
-        require_fit(2 ** (bits - 2), f"with so long a tau, {signal!r}")  # nothing else asks for over 63 bits
         known_bound = self._expected.bounds.get(signal)
         peak = bound if known_bound is None else self._range(signal, bits, min(bound, known_bound))
         return self._note(signal, Fixed.holding(peak, bits))
@@ -90,7 +88,7 @@ class FormatChooser(OpenFormats):
         return {signal: self._note(signal, format) for signal, format in formats.items()}
 
     def weight_bits(self, population: Population) -> range:
-        """Slow learning needs fine weights more than it needs wide signals, unless those are already narrow."""
+        """The widths that open weights may have. Slow learning gets finer ones, even if signals must then narrow."""
         bits = self._bits
         for weights in self._incoming[population.name]:
             expectation = self._expected.signals.get(weights.connection.name, SILENT)
@@ -125,6 +123,7 @@ class FormatChooser(OpenFormats):
         return ACCURACY * self._finest(signal, expectation) / expectation.time_constant
 
     def _note(self, signal: str, format: Fixed) -> Fixed:
+        """Record a signal's format in `chosen`, with the size that `converged` is measured against."""
         self.chosen.formats[signal] = format
         expectation = self._expected.signals.get(signal)
         if expectation is not None:
@@ -157,7 +156,7 @@ class FormatChooser(OpenFormats):
         return float(bound if bound <= max(usual, self._stretched(signal, expectation, bits)) else usual)
 
     def _growing_range(self, expectation: Expectation, bits: int, bound: float) -> float:
-        """The bound, if that still resolves the start of the growth. Else as much as resolves its increments."""
+        """The range of a signal that keeps growing: its bound, unless that would make its early steps too coarse."""
         if bound <= expectation.early * 2 ** (bits - 1) / _GROWTH_ROOM:
             return bound
         increments = 2 ** min(bits - _LEAST_PRECISION, 2 * bits // 3)
@@ -166,9 +165,8 @@ class FormatChooser(OpenFormats):
     def _stretched(self, signal: str, expectation: Expectation, bits: int) -> float:
         """How far a range may stretch, if that means that it can never overflow."""
         precise = self._finest(signal, expectation) * 2 ** (bits - 1 - _GOOD_PRECISION) / expectation.slowness
-        return float(
-            min(expectation.size * 2 ** (bits // 4) * _STRETCH, precise / max(self._expected.sensitivity / 4, 1))
-        )
+        stretched_room = expectation.size * 2 ** (bits // 4) * _STRETCH
+        return float(min(stretched_room, precise / max(self._expected.sensitivity / 4, 1)))
 
     def _finest(self, signal: str, expectation: Expectation) -> float:
         return min(expectation.size, self._expected.finest.get(signal, math.inf))
@@ -179,6 +177,7 @@ class FormatChooser(OpenFormats):
         output = self._expected.signals[signal]
         output_range = self._range(signal, self._bits, bounds[signal])
         largest_entry = max(output_range, self._stretched(signal, output, self._bits))
+        magnification = max(output.time_constant, min(self._expected.sensitivity, _SENSITIVE))
         return Demand(
             seen=self._expected.arguments[f"{name}.argument"],
             reach=reach,
@@ -186,9 +185,7 @@ class FormatChooser(OpenFormats):
             size=self._finest(signal, output) or min(output_range, 1),
             start=start,
             largest_entry=largest_entry if output.size else _LEAST_ROOM * largest_entry,
-            error=min(
-                _TABLE_ERROR, ACCURACY / 4 / max(output.time_constant, min(self._expected.sensitivity, _SENSITIVE))
-            ),
+            error=min(_TABLE_ERROR, ACCURACY / 4 / magnification),
         )
 
 

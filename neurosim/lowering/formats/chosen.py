@@ -20,13 +20,13 @@ class FittedTable(NamedTuple):
 
 @dataclass
 class Chosen:
-    """`lower` can be given this again, for the same network or a damaged one, and then chooses nothing anew."""
+    """The choices of one lowering. Given to `lower` again, for the same network or a damaged one, they are kept."""
 
     signal_bits: int = WIDEST_SIGNAL
     weight_bits: dict[str, int] = field(default_factory=dict)  # by population, of the open weights into it
     formats: dict[str, Fixed] = field(default_factory=dict)  # by signal
     tables: dict[str, FittedTable] = field(default_factory=dict)  # by population, where either format was open
-    sizes: dict[str, float] = field(default_factory=dict)  # that the tolerance of `converged` is a share of
+    sizes: dict[str, float] = field(default_factory=dict)  # by signal; the tolerance of `converged` is a share of each
     relaxation_ticks: float = 0  # the slowest time constant that the trial measured
 
 

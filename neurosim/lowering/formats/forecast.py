@@ -28,14 +28,14 @@ _CANCELLED = 2.0**-28  # a signal below this share of the terms that make it up 
 
 @dataclass
 class Forecast:
-    """Each dict is by signal. Only `bounds` has entries if the network needs no trial."""
+    """What is expected of each signal, by its name. If the network needs no trial, only `bounds` has entries."""
 
     bounds: dict[str, float]  # that no value can pass; infinite if there is none
     signals: dict[str, Expectation] = field(default_factory=dict)
     arguments: dict[str, Interval] = field(default_factory=dict)
     # What a signal would be if no term of its sum cancelled another.
     gross: dict[str, float] = field(default_factory=dict)
-    # The size of an output, as the populations that hear it weigh its PEs.
+    # The smallest size of an output that still matters to the populations that hear it.
     finest: dict[str, float] = field(default_factory=dict)
     relaxation_ticks: float = 0
     sensitivity: float = 1  # by how much an activation may magnify a relative error in its argument

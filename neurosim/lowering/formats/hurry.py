@@ -1,4 +1,4 @@
-"""A copy of a network that lives its life in a few hundred steps, with signals of about the same size.
+"""A sped-up copy of a network, which runs its course in a few hundred steps, with signals of about the same size.
 
 Every PE fires at every step, and one step stands for many ticks. Time constants and delays shrink in proportion, and
 a long input table is cut down to excerpts.

@@ -17,7 +17,7 @@ from neurosim.network.populations import Group, Input, Population
 
 
 def with_formats(network: Network, chosen: Chosen) -> Network:
-    """A copy that names the formats that were chosen for it, so that they saturate where they would have stopped it."""
+    """A copy that names the formats that were chosen for it, so that an overflow saturates and stops no run."""
     named = copy(network)
     named.groups = {name: _named_group(group, chosen) for name, group in network.groups.items()}
     current_formats: dict[str, Fixed | None] = {}

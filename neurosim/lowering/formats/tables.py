@@ -78,7 +78,7 @@ def flat_beyond(function: Function, reach: float, size: float = math.inf) -> flo
 
 
 def steepest_slope(function: Function, arguments: Interval) -> float:
-    """Measured across the interval, and ever closer to 0, where activations bend."""
+    """The largest slope across the interval. It is sampled most densely near 0, where activations bend."""
     near_zero = arguments.peak * 2.0 ** np.linspace(-24, 0, 97)
     points = np.unique(np.concatenate([np.linspace(*arguments, 129), near_zero, -near_zero]).clip(*arguments))
     slopes = np.abs(np.diff(sample(function, points)) / np.diff(points))
@@ -105,11 +105,8 @@ def table_for_named_output(function: Function, result: Fixed, reach: float, size
     table = Table.of(function, argument, result)
     is_fine = magnitude(np.diff(table.entries)) <= _COARSE_STEPS
     is_bounded = bool(span or flat_beyond(function, FAR))
-    if (
-        is_fine
-        or (is_bounded and wanted_bits <= _PLAIN_BITS)
-        or _has_jump(function, Interval(argument.min, argument.max))
-    ):
+    is_enough = is_fine or (is_bounded and wanted_bits <= _PLAIN_BITS)
+    if is_enough or _has_jump(function, Interval(argument.min, argument.max)):
         return FittedTable(table, is_flat=span is not None)
 
     def clipped(points: Array) -> Array:
@@ -156,9 +153,8 @@ def table_for_open_output(function: Function, demand: Demand, bits: int) -> Fitt
     domain = _affordable(domains, seen, spacing)
     if domain.middle % spacing:  # its entries fall elsewhere, and may miss a kink
         spacing, _ = _spacing(function, domain, seen, domain.half_width, size, demand.error)
-    result = Fixed.holding(
-        max(_peak(function, domain) * 1.001, demand.start), bits
-    )  # peaks may fall between the samples
+    peak = _peak(function, domain) * 1.001  # the true one may fall between the samples
+    result = Fixed.holding(max(peak, demand.start), bits)
     table = _interpolated(function, domain, spacing, min(bits + 4, 32), result)
     is_flat = span is not None and domain == whole
     if is_flat:  # the ends stand for all that lies beyond them
@@ -173,7 +169,7 @@ def _around_zero(reach: float) -> Interval:
 
 
 def _peak(function: Function, domain: Interval) -> float:
-    """Infinite if the function is not finite throughout."""
+    """The largest size of the function on `domain`; infinite if it is not finite throughout."""
     values = sample(function, np.append(np.linspace(*domain, 4097), np.clip(0, *domain)))
     return float(np.nan_to_num(np.abs(values), nan=np.inf, posinf=np.inf).max())
 

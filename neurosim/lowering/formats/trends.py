@@ -19,7 +19,7 @@ _LASTING_STEPS = 16  # lasting motion may be resolved this much more coarsely th
 
 
 class Expectation(NamedTuple):
-    """All are real values. A silent signal has a size of 0."""
+    """What a signal will do, in real values. A silent one has a size of 0."""
 
     size: float  # the peak that it will reach; if it explodes, its early peak
     early: float  # its peak soon after the inputs end
@@ -75,7 +75,7 @@ class Track:
         return self._quarter(free_from) / later
 
     def expectation(self, free_from: int, early_step: int, skipped: float) -> Expectation:
-        """`skipped` is how many times longer the inputs last than the trial showed."""
+        """What the track foretells. `skipped` is how many times longer the inputs last than the trial showed."""
         early_step = min(early_step, len(self.peaks) - 1)
         early = self.peaks[early_step]
         increment = max(self.motions[max(early_step - 1, 0) : early_step + 1]) * self.lag
@@ -84,7 +84,7 @@ class Track:
             return SILENT
         if self.grows(free_from):
             size = early if early and self.explodes(free_from) else peak
-            return Expectation(size, early, increment, True, peak, 1, 1)
+            return Expectation(size, early, increment, grows=True, trial_peak=peak, time_constant=1, slowness=1)
 
         size = peak
         decay_steps = self.decay_steps(free_from) or 0
@@ -97,7 +97,9 @@ class Track:
         slowness = time_constant
         if third > second / 2:
             slowness = max(slowness, peak / (third * self.lag * _LASTING_STEPS))
-        return Expectation(size, early, increment, False, peak, time_constant, slowness)
+        return Expectation(
+            size, early, increment, grows=False, trial_peak=peak, time_constant=time_constant, slowness=slowness
+        )
 
     def _quarter(self, free_from: int) -> int:
         return max(len(self.peaks) - 1 - free_from, 0) // 4
@@ -111,7 +113,7 @@ class Track:
         return list(np.where(means > _STILL * self.peaks[-1], means, 0).tolist())
 
     def _quarter_rises(self, free_from: int) -> list[float]:
-        """How far the peak rose in each of them."""
+        """How far the peak rose in each of the last three quarters."""
         quarter = self._quarter(free_from)
         return list(np.diff([self.peaks[-1 - back * quarter] for back in (3, 2, 1, 0)]).tolist())
 

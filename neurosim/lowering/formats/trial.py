@@ -37,7 +37,7 @@ _QUICK_LAG = 8  # the steps in the longest time constant or delay
 _CAREFUL_LAG = 128  # the same in a second trial, if hurrying may be what made the first one explode
 _SIGNIFICANT_BITS = 32
 _LEARNING_PACE = 0.1  # hurried learning moves weights by this share of their peak in a step
-_MOST_BOOST = 1000  # of learning, once the inputs have ended
+_MOST_BOOST = 1000  # the most firings that a step of learning stands for, once the inputs have ended
 
 
 class TrialResult(NamedTuple):
@@ -133,7 +133,7 @@ class _Trial:
         return any(track.explodes(self.fast.driven_steps) for track in self._tracks.values())
 
     def run(self, most_steps: int) -> None:
-        """Run through the inputs, and then for doubling times, until no more is to be learned."""
+        """Run through the inputs, and then for twice as long each time, until the signals' sizes are clear."""
         driven = self.fast.driven_steps
         free = max(min(4 * max(self.fast.response_steps, 8), most_steps), self.fast.response_steps + 8)
         while self._advance(driven + free) and 2 * free <= most_steps:
@@ -177,9 +177,8 @@ class _Trial:
                 values[:] = self._boosted(self._learners[signal], self._latest[signal], values, motion)
             if signal in self._named:
                 format = self._named[signal]
-                values[:] = (
-                    format.quantize(values) if signal.endswith(".output") else values.clip(format.min, format.max)
-                )
+                is_output = signal.endswith(".output")
+                values[:] = format.quantize(values) if is_output else values.clip(format.min, format.max)
                 motion = min(motion, magnitude(values - self._latest[signal]))
             track.see(values, motion)
             self._latest[signal] = values.copy()

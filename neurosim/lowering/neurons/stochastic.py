@@ -178,7 +178,8 @@ def chance_table(resolution: int, bits: int = DRAW_BITS) -> Array:
     """The upper half of the logistic function, in steps of `2**-resolution`, rounded to `bits` bits."""
     exponents = np.arange(_last_entry(resolution, bits) + 1) / 2**resolution
     chances = np.rint(2**bits / (1 + np.exp(-exponents))).astype(np.int64)
-    return np.asarray(chances << DRAW_BITS + _extra_bits(bits) - bits)
+    stored_bits = DRAW_BITS + _extra_bits(bits)
+    return np.asarray(chances << (stored_bits - bits))
 
 
 def inverse_temperature_schedule(

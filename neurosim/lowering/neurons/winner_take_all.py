@@ -10,7 +10,7 @@ from neurosim.jit import scalar
 from neurosim.lowering.constants import NeuronConstants
 from neurosim.lowering.neurons.model import LoweredNeuron, NeuronModel, RealInput
 from neurosim.lowering.sizing import Sizing
-from neurosim.network.connections import NET
+from neurosim.network.populations import Population
 
 
 @scalar
@@ -23,6 +23,11 @@ def winner(scores: Any) -> int:
     return best
 
 
+def check_arbiter(population: Population, connection_count: int) -> None:
+    if connection_count != 1 or population.size != 1:
+        raise InputError("an arbiter is one PE that hears one layer; give it size 1 and one connection")
+
+
 class WinnerTakeAllModel(NeuronModel):
     """The meaning of `ns.WinnerTakeAll`."""
 
@@ -30,7 +35,6 @@ class WinnerTakeAllModel(NeuronModel):
         return np.array([heard.net.argmax()], float)
 
     def lower(self, sizing: Sizing) -> LoweredNeuron:
-        if len(sizing.heard_on(NET)) != 1 or self.population.size != 1:
-            raise InputError("an arbiter is one PE that hears one layer; give it size 1 and one connection")
+        check_arbiter(self.population, len(sizing.incoming))
         sizing.size_net()
         return LoweredNeuron(NeuronConstants(), parameters=(np.array(0),), initial=self._stored_outputs(sizing, 0))

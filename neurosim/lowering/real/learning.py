@@ -17,9 +17,8 @@ def increments(rule: Rule, tree: Tree | None, signals: Signals[Any]) -> Any:
         return np.array([number(rule.increment(Signals[Any](*row, None, None, None)), "Δw") for row in rows], float)
     if isinstance(tree, Branch):
         is_positive = increments(rule, tree.test, signals) > 0
-        return np.where(
-            is_positive, increments(rule, tree.positive, signals), increments(rule, tree.otherwise, signals)
-        )
+        if_positive = increments(rule, tree.positive, signals)
+        return np.where(is_positive, if_positive, increments(rule, tree.otherwise, signals))
     total: Any = 0.0
     for powers, coefficient in tree.items():
         term = float(coefficient)
@@ -39,9 +38,9 @@ def grid_distance(rule: Rule, pes: Array, winners: Array) -> Array:
     columns = getattr(rule, "columns", None)
     if columns is None:
         return np.asarray(np.abs(winners - pes))
-    return np.asarray(
-        np.maximum(np.abs(winners // columns - pes // columns), np.abs(winners % columns - pes % columns))
-    )
+    rows_apart = np.abs(winners // columns - pes // columns)
+    columns_apart = np.abs(winners % columns - pes % columns)
+    return np.asarray(np.maximum(rows_apart, columns_apart))
 
 
 def after_spikes(

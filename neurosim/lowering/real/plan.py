@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from neurosim.arrays import Array
-from neurosim.errors import InputError, at
+from neurosim.errors import at
 from neurosim.fixed.store import Store
 from neurosim.lowering.clocks import NEVER, lower_clock
 from neurosim.lowering.constants import NeuronConstants
 from neurosim.lowering.currents import currents_of, port_of
 from neurosim.lowering.firing import kind_of, model_of
+from neurosim.lowering.neurons.winner_take_all import check_arbiter
 from neurosim.lowering.outputs import Place, lower_input, lower_source, max_delays, places, steady_from
 from neurosim.lowering.plan import (
     FLOAT,
@@ -67,11 +68,12 @@ def real_plan(network: Network) -> Plan:
 
 
 def _population(group: Population, place: Place, max_delay: int, incoming: list[Connection]) -> PopulationPlan:
-    if isinstance(group.neuron, WinnerTakeAll) and (len(incoming) != 1 or group.size != 1):
-        raise InputError("an arbiter is one PE that hears one layer; give it size 1 and one connection")
+    if isinstance(group.neuron, WinnerTakeAll):
+        check_arbiter(group, len(incoming))
     model = model_of(group)
     currents = currents_of(incoming)
     initial = model.real_variables() | {current.name: np.zeros(group.size) for current in currents}
+    variable_names = [*model.variables, *(current.name for current in currents)]
     levels: Any = getattr(group.neuron, "levels", (0, 0))
     ports = {port_of(connection, currents) for connection in incoming} - {NET}
     bias: Array = np.broadcast_to(group.bias, group.size).astype(float)
@@ -87,7 +89,7 @@ def _population(group: Population, place: Place, max_delay: int, incoming: list[
         ports=dict.fromkeys(ports, FLOAT),
         bias=bias,
         parameters=[np.broadcast_to(group.neuron.thetas, group.size)],
-        variables={name: Variable(FLOAT, initial[name]) for name in (*model.variables, *(c.name for c in currents))},
+        variables={name: Variable(FLOAT, initial[name]) for name in variable_names},
         table=NO_TABLE,
         schedule=NO_SCHEDULE,
     )

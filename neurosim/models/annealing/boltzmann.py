@@ -11,21 +11,20 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neurosim import limits
-from neurosim.arrays import Array, number, numbers, per_pe, whole_number, whole_numbers
+from neurosim.arrays import Array, number, numbers, per_pe, whole_number
 from neurosim.errors import InputError
 from neurosim.fixed.counters import Counts
 from neurosim.fixed.draws import seed_key
 from neurosim.fixed.format import Fixed
+from neurosim.models.annealing.completion import Completion
 from neurosim.models.annealing.energy import BINARY, SPIN, Energy, symmetric_weights
 from neurosim.models.annealing.machine import IsingMachine
 from neurosim.models.annealing.replicas import Annealing, anneal, checked_sweeps, last_states, random_states
 from neurosim.models.annealing.schedules import barriers_of, cooling, temperatures_for
-from neurosim.models.annealing.two_phase import SEEDS_PER_STEP, ParameterLayout, TwoPhaseLearner
+from neurosim.models.annealing.two_phase import ParameterLayout, TwoPhaseLearner
 from neurosim.models.binary import BinaryModel, Bits
-from neurosim.models.passes import sample_order
 from neurosim.network.connections import stored, with_values
 from neurosim.network.network import Network
-from neurosim.progress import progress
 
 _LEARNING_FORMAT = Fixed("s24/16")
 _DEFAULT_UPDATES = 500
@@ -284,7 +283,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             The rows, written as `X` is.
         """
         probes = self.bits(X)
-        outputs = self._settle(self._machine(), probes.high, known)
+        outputs = self._completion().outputs(probes.high, known)
         return probes.like(outputs[:, : self.n_features_in_] > 0)
 
     def transform(self, X: ArrayLike) -> Array:
@@ -300,7 +299,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         ndarray of shape (samples, hidden)
             The hidden PEs, as 0 and 1.
         """
-        outputs = self._settle(self._machine(), self.bits(X).high, known=True)
+        outputs = self._completion().outputs(self.bits(X).high, known=True)
         return np.asarray(outputs[:, self.n_features_in_ :] > 0, np.int64)
 
     def energy(self, X: ArrayLike) -> Array:
@@ -316,8 +315,8 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
         ndarray of shape (samples,)
             The energies.
         """
-        machine = self._machine()
-        return machine.energy(self._settle(machine, self.bits(X).high, known=True))
+        completion = self._completion()
+        return completion.machine.energy(completion.outputs(self.bits(X).high, known=True))
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None) -> float:
         """Fill in the odd columns from the even ones, and the even from the odd.
@@ -335,7 +334,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             The part of the bits that are filled in rightly.
         """
         high = self.bits(X).high
-        return float(np.mean(self._filled_in(high) == high))
+        return float(np.mean(self._completion().filled_in(high) == high))
 
     def network(self, x: ArrayLike, known: ArrayLike | None = None) -> Network:
         """Build the recall of one probe as PEs.
@@ -353,12 +352,7 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             Its population "units" is the visible PEs that are not known, and then the hidden ones. Run for
             `recall_sweeps` sweeps with the seed `seed_`, it gives the bits of `recall`.
         """
-        high = self._one_row(x).high
-        machine = self._machine()
-        temperatures, starts, order = self._recall_setup(machine, high, known)
-        if len(order) == 0:
-            raise InputError("every PE is known, so none would fire; leave one out of known")
-        return machine.network(temperatures, machine.energy.outputs(starts[0]), order)
+        return self._completion().network(self._one_row(x).high, known)
 
     def _heading(self) -> str:
         connections = self._machine().weights.nnz // 2
@@ -393,22 +387,12 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
     def _learn(self, high: Array, epochs: int) -> None:
         limits.SYNAPSES.check(len(self.bias_) ** 2)
         batches = self._batch_count(high)
-        key = seed_key(self.seed_)
         weights = self.weights_.toarray() if sparse.issparse(self.weights_) else self.weights_.copy()
         learner = self._learner(weights)
-        updates = self.updates_
-        differences = []
-        with progress("Learning", epochs * batches) as report:
-            for _ in range(epochs):
-                summed_difference = np.zeros_like(learner.parameters)
-                for rows in np.array_split(sample_order(len(high), True, key, updates), batches):
-                    summed_difference += learner.step(high[rows], key + SEEDS_PER_STEP * updates)
-                    updates += 1
-                    report(updates - self.updates_)
-                differences.append(float(np.abs(summed_difference).mean() / batches))
+        differences = learner.learn(high, epochs, batches, seed_key(self.seed_), self.updates_)
         self.bias_ = learner.layout.write(learner.parameters, weights)
         self.weights_ = weights
-        self.updates_ = updates
+        self.updates_ += epochs * batches
         self.n_iter_ += epochs
         self.history_["difference"] += differences
         self._count_losses("weights", learner.overflows, learner.lost)
@@ -430,40 +414,10 @@ class Boltzmann(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BinaryModel):
             engine=self.engine,
         )
 
-    def _filled_in(self, high: Array) -> Array:
-        """The odd columns as recalled from the even ones, and the even as recalled from the odd."""
+    def _completion(self) -> Completion:
         machine = self._machine()
-        visible = self.n_features_in_
-        is_odd = np.arange(visible) % 2 == 1
-        from_odd = self._settle(machine, high, is_odd)[:, :visible]
-        from_even = self._settle(machine, high, ~is_odd)[:, :visible]
-        return np.asarray(np.where(is_odd, from_even, from_odd) > 0)
-
-    def _recall_setup(self, machine: IsingMachine, high: Array, known: Any) -> tuple[Array, Array, Array]:
-        """The temperatures, the starting states, and the PEs that fire. True for `known` clamps every column."""
-        size = machine.energy.size
         sweeps = checked_sweeps(self.recall_sweeps, "recall_sweeps")
-        if known is None:
-            starts = self._settle(machine, high, known=True) > 0
-            return np.zeros(sweeps), starts, np.arange(size)
-        clamped = _known_columns(known, high.shape[1])
-        starts = np.tile(random_states(size, 1, self.seed_), (len(high), 1))
-        starts[:, clamped] = high[:, clamped]
-        return cooling(barriers_of(machine), sweeps), starts, np.setdiff1d(np.arange(size), clamped)
-
-    def _settle(self, machine: IsingMachine, high: Array, known: Any) -> Array:
-        """The outputs of all PEs after recall from each row."""
-        schedule, starts, order = self._recall_setup(machine, high, known)
-        return last_states(
-            machine,
-            schedule,
-            starts,
-            self.seed_,
-            order=order,
-            shared_draws=True,
-            engine=self.engine,
-            n_jobs=self.n_jobs,
-        )
+        return Completion(machine, sweeps, self.seed_, self.engine, self.n_jobs)
 
     def _machine(self) -> IsingMachine:
         check_is_fitted(self)
@@ -496,13 +450,3 @@ def _quantize_symmetric(weights: Any, format: Fixed) -> Any:
     upper = sparse.triu(weights, format="csr") if sparse.issparse(weights) else np.triu(weights)
     upper = with_values(upper, format.quantize(stored(upper)))
     return upper + upper.T
-
-
-def _known_columns(known: Any, count: int) -> Array:
-    """Column numbers, from numbers or from a mask."""
-    if np.asarray(known).dtype == bool:
-        return np.flatnonzero(per_pe(np.asarray(known), count, "known"))
-    columns = whole_numbers(known, "known", 0).ravel()
-    if columns.max(initial=0) >= count:
-        raise InputError(f"known has column {columns.max()}; the columns are numbered from 0 to {count - 1}")
-    return columns

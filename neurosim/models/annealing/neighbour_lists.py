@@ -59,7 +59,7 @@ def spanning_tree_lengths(distances: Array) -> Array:
 
 
 def _neighbour_ranks(size: int) -> Array:
-    """Mostly the nearest few, some more than once; and ever fewer out to the farthest, which join clusters."""
+    """Which neighbour each slot holds, by rank. Most hold the nearest few; a few far ones let moves join clusters."""
     others = max(size - 1, 1)
     close = np.arange(CLOSE_SLOTS) ** 2 * _NEAREST_FEW // CLOSE_SLOTS**2
     powers = np.linspace(0, 1, _SLOTS - CLOSE_SLOTS, endpoint=False)

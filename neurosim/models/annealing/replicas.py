@@ -10,7 +10,7 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.arrays import Array, whole_number
-from neurosim.engines.engine import Engine
+from neurosim.engines.engine import is_simpy
 from neurosim.engines.simulator import simulate
 from neurosim.fixed.draws import INITIAL, seed_key
 from neurosim.jit.lanes import LANES, padded
@@ -25,8 +25,9 @@ SWEEPS = limits.Limit(10**7, "sweeps", "use fewer sweeps, and more replicas")
 STATES = limits.Limit(5 * 10**8, "PEs in all replicas together", "use fewer replicas")
 _DEFAULT_ROWS = 200  # of a record
 _DEFAULT_ENERGIES = 10**6  # in a record, at most
-_STEPS_PER_FIRING = 16  # beside one for each synapse
-_MOST_ALONE = {2: 3, 4: 4, 8: 6}  # by the bytes in a drive: the replicas that are quicker one by one than in lanes
+_STEPS_PER_FIRING = 16  # the work of firing a PE, where a synapse costs 1
+# For each size of drive, in bytes: up to so many replicas are quicker one by one than in lanes.
+_MOST_ALONE = {2: 3, 4: 4, 8: 6}
 _ABOVE_ANY_ENERGY = np.iinfo(np.int64).max
 _ROWS_PER_STRETCH = 8  # a stretch of sweeps is sized for up to this many rows of work
 
@@ -119,7 +120,7 @@ def anneal(
     rows = sweeps // interval + 1
     replicas = _in_blocks(high, energy_rows=rows, state_rows=0 if every is None else rows)
     plan = _sweep_plan(machine, temperatures, seed, every=interval)
-    if Engine(engine) is Engine.SIMPY:
+    if is_simpy(engine):
         _run_on_simpy(machine, plan, replicas, count, temperatures, seed)
     else:
         _run_compiled(machine, plan, replicas, count, n_jobs)
@@ -153,7 +154,7 @@ def last_states(
     """
     replicas = _in_blocks(high)
     plan = _sweep_plan(machine, temperatures, seed, order=order, shared_draws=shared_draws)
-    if Engine(engine) is Engine.SIMPY and len(plan.order):
+    if is_simpy(engine) and len(plan.order):
         _run_on_simpy(machine, plan, replicas, len(high), temperatures, seed)
     else:
         _run_compiled(machine, plan, replicas, len(high), n_jobs)

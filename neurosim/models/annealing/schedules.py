@@ -34,7 +34,7 @@ def cooling(barriers: Array, sweeps: int, lead: float = USUAL_LEAD) -> Array:
     warm_sweeps = sweeps - cold_sweeps
     times = np.arange(warm_sweeps) / max(warm_sweeps - 1, 1)
     falling = np.exp(np.interp(times, [0, lead, _BULK_ENDS, 1], np.log(corners)))
-    # Logarithms differ in their last bits between platforms, and seeded results must not.
+    # Rounding to float32 hides the last bits of the logarithms, which differ between platforms.
     return np.concatenate([falling.astype(np.float32), np.zeros(cold_sweeps)])
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from neurosim import limits
 from neurosim.arrays import Array, first_place, magnitude, numbers, whole_number
-from neurosim.engines.engine import Engine
+from neurosim.engines.engine import is_simpy
 from neurosim.engines.simulator import simulate
 from neurosim.errors import InputError
 from neurosim.fixed.draws import seed_key
@@ -26,7 +26,7 @@ from neurosim.models.annealing.stochastic import inverse_temperatures, logistic_
 from neurosim.models.annealing.tour_network import TOUR, tour_network
 from neurosim.network.network import Network
 
-CITIES = limits.Limit(10_000, "cities", "solve parts of the map apart")
+CITIES = limits.Limit(10_000, "cities", "solve each part of the map separately")
 _FEWEST_CITIES_TO_MOVE = 4  # fewer have only one tour
 _DEFAULT_REPLICAS = 4
 _DEFAULT_MOVES = 3 * 10**7  # for each replica: about a second
@@ -34,7 +34,7 @@ _FEWEST_DEFAULT_SWEEPS = 20_000
 _MOST_DEFAULT_SWEEPS = 200_000
 _STEPS_PER_MOVE = 64
 _DISTANCE_BITS = 43  # when the distances are not whole, or are longer than this
-_MISSING_ROAD = 100  # times the usual least detour; such a distance stands for no road, and sets no scale
+_MISSING_ROAD = 100  # a detour of so many times the usual one stands for no road, and is left out of the schedule
 _STIFFNESS = 1.3  # a move breaks two or three edges at once
 _MOST_CLUSTER_LEAD = 0.4  # the part of the run that the gaps between clusters can claim
 
@@ -191,7 +191,7 @@ class TSP:
         count = _DEFAULT_REPLICAS if replicas is None else whole_number(replicas, "replicas", 1)
         STATES.check(count * self.size)
         key = seed_key(seed)
-        on_simpy = Engine(engine) is Engine.SIMPY
+        on_simpy = is_simpy(engine)
         schedule = self._schedule(sweeps, temperature)
         every = record_interval(len(schedule), count)
         tours = self._starting_replicas(count, rows=len(schedule) // every + 1)

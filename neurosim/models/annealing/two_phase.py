@@ -19,10 +19,11 @@ from neurosim.jit.lanes import padded
 from neurosim.models.annealing.energy import Energy, symmetric_matrix
 from neurosim.models.annealing.machine import IsingMachine
 from neurosim.models.annealing.replicas import last_states, random_states
-from neurosim.models.passes import uniform
+from neurosim.models.passes import sample_order, uniform
 from neurosim.network.connections import with_values
+from neurosim.progress import progress
 
-SEEDS_PER_STEP = 4  # for the starts, the clamped phase, the free phase and the rounding
+_SEEDS_PER_STEP = 4  # for the starts, the clamped phase, the free phase and the rounding
 _HOTTEST = 3  # each phase cools from here to T = 1 in its first half
 
 
@@ -103,8 +104,22 @@ class TwoPhaseLearner:
     overflows: int = 0
     lost: int = 0
 
+    def learn(self, high: Array, epochs: int, batches: int, key: int, earlier_updates: int) -> list[float]:
+        """Make passes through the rows, each in a fresh order. Return the mean difference of the phases in each."""
+        updates = earlier_updates
+        differences = []
+        with progress("Learning", epochs * batches) as report:
+            for _ in range(epochs):
+                summed_difference = np.zeros_like(self.parameters)
+                for rows in np.array_split(sample_order(len(high), True, key, updates), batches):
+                    summed_difference += self.step(high[rows], key + _SEEDS_PER_STEP * updates)
+                    updates += 1
+                    report(updates - earlier_updates)
+                differences.append(float(np.abs(summed_difference).mean() / batches))
+        return differences
+
     def step(self, high: Array, seed: int) -> Array:
-        """Learn from one batch, with `SEEDS_PER_STEP` seeds from `seed` on. Return how the phases differ."""
+        """Learn from one batch, with `_SEEDS_PER_STEP` seeds from `seed` on. Return how the phases differ."""
         count, visible = high.shape
         size = self.layout.size
         machine = IsingMachine.of(self.layout.energy(self.parameters, self.low), self.format)

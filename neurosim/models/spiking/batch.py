@@ -18,7 +18,7 @@ from neurosim.models.spiking.circuit import Circuit, Probe, Response
 from neurosim.models.spiking.formats import largest_sum, signal_of, source_format
 from neurosim.models.spiking.graph import BIAS, INPUTS
 
-_STEPS_PER_NEURON = 64  # of vectorised work in one time step. It also keeps the trace of a slice small
+_STEPS_PER_NEURON = 64  # the vectorised work of one neuron in one time step, which sets the size of a slice
 
 
 class Batch:
@@ -39,7 +39,9 @@ class Batch:
         """Read a probe of the layer at `index`, on inputs that are given as stored integers."""
         layer = self._layers[index]
         reads_spikes = probe is Probe.OUTPUT and layer.threshold is not None
-        row = kernel.OUTPUT if reads_spikes else {Probe.CURRENT: kernel.CURRENT}.get(probe, STATE)
+        row = kernel.CURRENT if probe is Probe.CURRENT else STATE
+        if reads_spikes:
+            row = kernel.OUTPUT
         unit = 1 if reads_spikes else 2.0 ** -self._fractions[index]
         count, steps, _ = raw_samples.shape
         totals = np.zeros((count, padded(layer.size)), np.int64)
@@ -75,6 +77,7 @@ class Batch:
         return 0 if format is None else format.fraction
 
     def _narrowest_word(self) -> Any:
+        """The integer type that holds every value of a step; None if none does, or if states do not round half up."""
         formats = self._circuit.formats
         word: Any = np.int32 if formats["inputs"].bits < 32 else np.int64
         for index, layer in enumerate(self._layers):
@@ -97,7 +100,7 @@ class Batch:
         records["reset_delay"] = self._circuit.reset_delay
         for index, layer in enumerate(self._layers):
             states = self._circuit.formats[f"states{index + 1}"]
-            step = 1 << self._fractions[index] - states.fraction
+            step = 1 << (self._fractions[index] - states.fraction)
             record = records[index]
             record["spikes"] = layer.threshold is not None
             record["has_current"] = layer.current_decay is not None

@@ -37,7 +37,7 @@ class Response(NamedTuple):
 
 
 class Circuit(NamedTuple):
-    """All that decides a spiking model's bits."""
+    """A spiking model in fixed point: everything that its outputs depend on."""
 
     graph: SpikingGraph  # with its constants on the grids of the formats
     formats: Mapping[str, Fixed]
@@ -126,14 +126,14 @@ class Circuit(NamedTuple):
 
 
 def _exact(format: Fixed) -> Fixed:
-    """For constants that have been rounded already, and must not move again."""
+    """`format` with a rounding that leaves alone the constants that are on its grid already."""
     return Fixed(format, rounding="half-even")
 
 
 def _time_constant(decay: Array) -> Any:
     with np.errstate(divide="ignore"):
         tau = 1 / decay
-    # The largest decay of a format must not come back from its reciprocal any larger.
+    # Lowering takes 1 / tau again. That must not come out above the decay, or it could overflow its format.
     return _shared(np.where(1 / tau > decay, np.nextafter(tau, np.inf), tau))
 
 

@@ -61,7 +61,7 @@ def signal_sizes(graph: SpikingGraph) -> dict[str, int]:
 
 
 def input_format(samples: Array | None) -> Fixed:
-    """One bit for spikes; whole numbers for counts; and else 16 bits. The last two have room to spare."""
+    """The format of the inputs: one bit for spikes, whole numbers for counts, and else 16 bits, with room to spare."""
     if samples is None:
         return SPIKES
     signed = bool(samples.min() < 0)
@@ -118,7 +118,9 @@ def default_formats(graph: SpikingGraph, inputs: Fixed, steps: int) -> dict[str,
         input_fraction = max(source_format(each, inputs).fraction for each in layer.projections)
         finest_decay = min(_PRODUCT_BITS - states.bits - max(input_fraction, 0), FINEST_DECAY)
         if finest_decay < (_COARSEST_DECAY if layer.decays.any() else 0):
-            raise LimitError(f"node {layer.name!r} hears too much beside its threshold for 63 bits; check dt")
+            raise LimitError(
+                f"the inputs of node {layer.name!r} are too large beside its threshold for 63 bits; check dt"
+            )
         if layer.decays.any():
             formats[f"decays{index + 1}"] = decay_format(layer, FINEST_DECAY, finest_decay)
     return {signal: formats[signal] for signal in signal_sizes(graph)}
@@ -152,7 +154,7 @@ def quantized(graph: SpikingGraph, formats: Mapping[str, Fixed], seed: int) -> t
     def rounded_decay(decay: Any, signal: str) -> Any:
         if decay is None or not decay.any():
             return decay
-        # To a PE, no leak means another equation. So a neuron that leaks keeps the least leak there is.
+        # A PE with no leak follows another equation, so a small leak rounds up to one step and never to 0.
         return np.where(decay > 0, rounded(decay, signal).clip(float(formats[signal].step), 1), 0)
 
     layers = []

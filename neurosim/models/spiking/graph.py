@@ -48,7 +48,7 @@ class SpikingLayer:
 
     @property
     def decays(self) -> Array:
-        """Those of the voltages, and then those of any currents."""
+        """The decays of the voltages, and then those of any currents."""
         if self.current_decay is None:
             return self.decay
         return np.concatenate([self.decay, self.current_decay])

@@ -74,7 +74,8 @@ class Tap(NamedTuple):
 @kernel
 def run_samples(samples: Array, layers: Array, parameters: Array, fanout: Fanout, scratch: Scratch, tap: Tap) -> None:
     """Start each of `samples`, of steps × inputs, from rest, and fill in its part of `tap`."""
-    sample_count, steps, bias = samples.shape
+    sample_count, steps, input_count = samples.shape
+    bias = input_count  # its number as a sender
     width = parameters.shape[1]
     for sample in range(sample_count):
         scratch.variables[:] = 0
@@ -93,7 +94,7 @@ def run_samples(samples: Array, layers: Array, parameters: Array, fanout: Fanout
 
 @scalar
 def _send_inputs(inputs: Array, fanout: Fanout, scratch: Scratch, now: int) -> None:
-    """The active inputs are listed first, since a branch on each could not be predicted."""
+    """Send the inputs that are not 0. They are listed first, since a branch on each could not be predicted."""
     count = np.uint64(0)
     for index in range(len(inputs)):
         scratch.senders[count] = index
@@ -113,7 +114,7 @@ def _send(sender: Any, value: Any, fanout: Fanout, ring: Array, now: int) -> Non
 
 @scalar
 def _moved(layer: Any, value: Any, gap: Any, leak: Any) -> Any:
-    """`integrate` in short, before overflow: `value + gap * leak`, rounded half up to the states' step."""
+    """A leaky step, before any overflow: `value + gap * leak`, rounded half up to the states' step."""
     return (value + shifted_products(gap, leak, layer.half, layer.decay_fraction)) & layer.state_mask
 
 

@@ -96,3 +96,16 @@ def test_the_network_is_a_replica():
 def test_bad_problems_are_refused(attempt, message):
     with pytest.raises(ns.InputError, match=message):
         attempt()
+
+
+def test_no_annealer_takes_the_float_engine_for_the_compiled_one():
+    machine = ns.Boltzmann.from_weights([[0, 1], [1, 0]], engine="float")
+    calls = [
+        lambda: ns.QUBO([[1]]).solve(sweeps=1, engine="float"),
+        lambda: ns.TSP(1 - np.eye(4)).solve(sweeps=1, engine="float"),
+        lambda: ns.Boltzmann(engine="float").fit([[0, 1]]),
+        machine.sample,
+    ]
+    for call in calls:
+        with pytest.raises(ns.InputError, match="give 'compiled' or 'simpy'"):
+            call()
