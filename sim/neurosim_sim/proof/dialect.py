@@ -36,6 +36,7 @@ class _Token(NamedTuple):
     kind: str
     text: str
     line: int
+    position: int  # among all that was scanned, spaces and comments too
 
     @property
     def name(self) -> str:
@@ -57,7 +58,8 @@ class VerilogFile:
     Attributes
     ----------
     text : str
-        The file without its comments and attributes, line for line.
+        The file, line for line, without comments, attributes or the initial values of registers. A proof holds for
+        any such values, and Yosys takes a time that grows as the square of their number.
     modules, instantiated : set of str
         The modules that it defines, and those that it uses.
     """
@@ -75,8 +77,8 @@ class VerilogFile:
 
     def _scan(self, text: str) -> Iterator[_Token]:
         line = 1
-        for match in _TOKEN.finditer(text):
-            token = _Token(str(match.lastgroup), match[0], line)
+        for position, match in enumerate(_TOKEN.finditer(text)):
+            token = _Token(str(match.lastgroup), match[0], line, position)
             if token.kind in ("other", "unknown"):
                 self._refuse(f"has {token.text!a}", line)
             if token.kind == "comment" and _SYNTHESIS_DIRECTIVE.search(token.text):
@@ -88,7 +90,7 @@ class VerilogFile:
             else:
                 self._kept.append(token.text)
                 yield token
-        yield _Token("end", "the end of the file", line)
+        yield _Token("end", "the end of the file", line, len(self._kept))
 
     def _refuse(self, fault: str, line: int | None = None) -> NoReturn:
         raise BeyondProof(f"{self.name}:{line or self._next.line} {fault}, which a proof cannot model exactly")
@@ -114,6 +116,7 @@ class VerilogFile:
     def _module(self) -> None:
         self._declared: set[str] = set()
         self._signed: set[str] = set()
+        self._memories: set[str] = set()
         self._initialised: set[str] = set()  # by a declaration or by an `initial` block
         self._wakers: set[str] = set()  # by an `initial` block
         self._combinational: set[str] = set()
@@ -132,7 +135,7 @@ class VerilogFile:
             self._declaration(";")
         elif self._accept("assign"):
             self._assignment("=", _Access())
-        elif self._accept("initial"):
+        elif self._next.text == "initial":
             self._initial()
         elif self._accept("always"):
             self._always()
@@ -141,29 +144,45 @@ class VerilogFile:
 
     def _declaration(self, ending: str) -> None:
         signed = False
+        is_register = False
         while True:
-            while self._accept(*_DECLARING):
+            while self._next.text in _DECLARING:
+                is_register = self._take().text == "reg"
                 signed = False
             signed |= self._accept("signed")
-            self._constant_range()
+            self._accept_range()
             name = self._take("name").name
             self._declared.add(name)
             if signed:
                 self._signed.add(name)
-            self._constant_range()
-            if self._accept("="):
-                self._initialised.add(name)
+            if self._accept_range():
+                self._memories.add(name)
+            if self._next.text == "=":
+                first = self._take()
+                if not is_register:
+                    self._expression(ending, _Access())
+                    return
                 self._take("number")
+                self._drop_from(first)
+                self._initialised.add(name)
             if not self._accept(","):
                 break
         self._expect(ending)
 
-    def _constant_range(self) -> None:
-        if self._accept("["):
-            self._take("number")
-            self._expect(":")
-            self._take("number")
-            self._expect("]")
+    def _accept_range(self) -> bool:
+        if not self._accept("["):
+            return False
+        self._take("number")
+        self._expect(":")
+        self._take("number")
+        self._expect("]")
+        return True
+
+    def _drop_from(self, first: _Token) -> None:
+        """Leave out of `text` all that has been taken since `first`."""
+        for position in range(first.position, self._next.position):
+            if not self._kept[position].isspace():
+                self._kept[position] = ""
 
     def _instance(self) -> None:
         module = self._take("name")
@@ -182,9 +201,12 @@ class VerilogFile:
 
     def _initial(self) -> None:
         access = _Access()
+        first = self._take()
         self._statement("=", access)
         if access.reads:
             self._refuse("follows an `initial` block that reads a signal")
+        if not access.writes & self._memories:
+            self._drop_from(first)
         self._initialised |= access.writes
         self._wakers |= access.writes
 

@@ -83,6 +83,8 @@ class Linear:
     @cached_property
     def term(self) -> Term:
         """Its value for the solver, in two's complement."""
+        if self.constant == -1 and list(self.factors.values()) == [-1]:
+            return ~self.inverse.term  # inverters are far easier for the solver than a subtraction
         width = signed_bits(self.low, self.high)
         addends = [z3.BitVecVal(self.constant, width)] if self.constant or not self.factors else []
         for part, factor in self.factors.items():

@@ -30,6 +30,7 @@ ACCEPTED = [
     "always @* begin if (wake) begin end r = 0; if (a[0]) r = a; end assign y = r;",
     f"{FILLED} assign y = m[a[0]] + m[2];",
     "part p(.i(a), .o(y));",
+    "wire [1:0] b = a + 1; reg c = 1'b0; assign y = b;",
 ]
 OUTSIDE_THE_DIALECT = {
     "`ifdef SYNTHESIS\n assign y = a;\n`endif": "core.v:3 has '`ifdef'",

@@ -24,14 +24,18 @@ pytestmark = pytest.mark.full
 PIPELINE = ("addressing", "reading", "adding")
 DESIGNS = {
     "a row in a cycle": HopfieldDesign(np.zeros((16, 16), int), weight_bits=4, lanes=16),
-    "a BAM with rows in three parts": HopfieldDesign.bam(np.zeros((2, 3), int), weight_bits=3, lanes=2, sweeps=5),
+    "a BAM with rows in two parts": HopfieldDesign.bam(np.zeros((2, 3), int), weight_bits=3, lanes=3, sweeps=5),
 }
 
 
 class Cycles:
-    """The core from any state, with any requests. With `reset`, cycle 0 is a reset."""
+    """The core from any state, with any requests. With `reset`, cycle 0 is a reset.
 
-    def __init__(self, design, circuit, reset):
+    The wires in `loose` may hold anything in each cycle. That asks for more, and spares the solver their logic.
+    """
+
+    def __init__(self, design, circuit, reset, loose):
+        self.loose = [net for name in loose for net in circuit.wire(name)]
         self.design = design
         self.circuit = circuit
         self.reset = reset
@@ -56,7 +60,7 @@ class Cycles:
     def _prepare(self, cycle):
         wire = self.circuit.wire
         self.unrolling.give(wire("rst"), cycle, [ONE if self.reset and cycle == 0 else ZERO])
-        inputs = wire("request_payload") + wire("request_valid") + wire("response_ready")
+        inputs = wire("request_payload") + wire("request_valid") + wire("response_ready") + self.loose
         self.unrolling.give(inputs, cycle, unknown_bits(len(inputs)))
         address = term_of(self.unrolling.read(self.port.inputs["ADDR"], cycle))
         self.unrolling.give(self.port.output, cycle, bits_of_term(self.weights(address)))
@@ -133,16 +137,18 @@ def recall_halts(core, cycle):
 
 def holds(claim, design, circuit):
     history = 2 * design.groups + 4  # long enough for all that is in the pipeline to have been picked in it
-    after_reset = Cycles(design, circuit, reset=True)
+    sums = [f"adder.sum_{lane}" for lane in range(design.lanes)]
+    loose = sums if claim is recall_halts else ["wants"]
+    after_reset = Cycles(design, circuit, reset=True, loose=loose)
     if not is_valid(z3.And([part for cycle in range(1, history + 1) for part in claim(after_reset, cycle)])):
         return False
-    running = Cycles(design, circuit, reset=False)
+    running = Cycles(design, circuit, reset=False, loose=loose)
     known = z3.And([part for cycle in range(history) for part in invariant(running, cycle)])
     return all(is_valid(z3.Implies(known, part)) for part in claim(running, history))
 
 
 def is_valid(formula):
-    solver = z3.SolverFor("QF_UFBV")
+    solver = z3.Then("simplify", "ackermannize_bv", "qfbv").solver()
     solver.add(z3.Not(formula))
     verdict = solver.check()
     assert verdict != z3.unknown
@@ -173,7 +179,7 @@ def test_the_claim_is_proved(name, claim, tmp_path):
     ids=["no carry", "a PE never falls", "always adding", "sweeps are not counted", "plans go back"],
 )
 def test_a_damaged_core_is_not_proved(claim, pattern, damage, tmp_path):
-    name = "a BAM with rows in three parts"
+    name = "a BAM with rows in two parts"
     damaged, count = re.subn(pattern, damage, text_of(name))
     assert count
     assert not holds(claim, DESIGNS[name], *circuits([damaged], DESIGNS[name].top, tmp_path))
