@@ -5,39 +5,39 @@ from typing import Any, NamedTuple, TypeAlias
 
 import z3
 
-from neurosim_sim.proof.linear import Linear, Term, sign_extended
+from neurosim_sim.proof.linear import LinearForm, Term, sign_extended
 
 
 class Bit(NamedTuple):
     """The bit of `number` that is worth `2**place`, in two's complement."""
 
-    number: Linear
+    number: LinearForm
     place: int
 
 
 class _Run(NamedTuple):
     """Neighbouring bits of one number: those from `start` up to `stop`."""
 
-    number: Linear
+    number: LinearForm
     start: int
     stop: int
 
 
 Bits: TypeAlias = Sequence[Bit]
-ZERO = Bit(Linear(0), 0)
-ONE = Bit(Linear(1), 0)
+ZERO = Bit(LinearForm(0), 0)
+ONE = Bit(LinearForm(1), 0)
 
 
-def bits_of(number: Linear, width: int) -> list[Bit]:
+def bits_of(number: LinearForm, width: int) -> list[Bit]:
     if not number.factors:
         return [ONE if number.constant >> place & 1 else ZERO for place in range(width)]
     used = min(number.high.bit_length(), width) if number.low >= 0 else width
     return [Bit(number, place) for place in range(used)] + [ZERO] * (width - used)
 
 
-def number_of(bits: Bits, signed: bool = False) -> Linear:
+def number_of(bits: Bits, signed: bool = False) -> LinearForm:
     constant = sum(1 << place for place, bit in enumerate(bits) if bit is ONE)
-    total = Linear(constant)
+    total = LinearForm(constant)
     place = 0
     for run in _runs(bits):
         length = run.stop - run.start
@@ -58,7 +58,7 @@ def term_of(bits: Bits) -> Term:
 
 
 def bits_of_term(term: Term) -> list[Bit]:
-    return bits_of(Linear.of(term, signed=term.size() > 1), term.size())
+    return bits_of(LinearForm.of(term, signed=term.size() > 1), term.size())
 
 
 def unknown_bits(width: int) -> list[Bit]:

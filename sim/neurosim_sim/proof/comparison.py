@@ -8,7 +8,7 @@ from neurosim_sim.proof.bits import ZERO, Bit, gate, number_of
 from neurosim_sim.proof.circuit import FlatCircuit
 from neurosim_sim.proof.doubt import BeyondProof
 from neurosim_sim.proof.handshake import showing
-from neurosim_sim.proof.linear import Linear
+from neurosim_sim.proof.linear import LinearForm
 from neurosim_sim.proof.solver import CutSolver
 from neurosim_sim.proof.unrolling import Unrolling
 
@@ -28,7 +28,7 @@ def prove_comparison(design: ART1Layout, circuit: FlatCircuit, solver: CutSolver
     common = [gate(operator.and_, *pair) for pair in zip(inputs["x"], inputs["template"], strict=True)]
     overlap = _ones(common)
     falls_short = overlap * design.vigilance.denominator < _ones(inputs["x"]) * design.vigilance.numerator
-    expected = {"overlap": overlap, "size": _ones(inputs["template"]), "resonates": Linear(1) - falls_short}
+    expected = {"overlap": overlap, "size": _ones(inputs["template"]), "resonates": LinearForm(1) - falls_short}
     frame = design.probes["match"]
     payload = circuit.port("output", "match_payload", frame.width)
     for offset, field in frame.placed():
@@ -41,5 +41,5 @@ def prove_comparison(design: ART1Layout, circuit: FlatCircuit, solver: CutSolver
     ]
 
 
-def _ones(bits: list[Bit]) -> Linear:
-    return sum((number_of([bit]) for bit in bits), Linear(0))
+def _ones(bits: list[Bit]) -> LinearForm:
+    return sum((number_of([bit]) for bit in bits), LinearForm(0))

@@ -10,7 +10,7 @@ from neurosim_hdl.design import Design
 from neurosim_sim.proof.bits import ONE, ZERO, Bit, number_of, unknown_bits
 from neurosim_sim.proof.circuit import Cell, FlatCircuit, Net
 from neurosim_sim.proof.doubt import Doubt
-from neurosim_sim.proof.linear import Linear
+from neurosim_sim.proof.linear import LinearForm
 from neurosim_sim.proof.solver import CutSolver
 from neurosim_sim.proof.unrolling import Unrolling
 
@@ -64,7 +64,7 @@ class Handshake:
                     raise Doubt("it is not request_valid, delayed")
             latencies[stream] = last - requests.index(flag)
             with showing(f"a reset clears {stream}_valid"):
-                flags = [Linear(0)] * latencies[stream] + requests
+                flags = [LinearForm(0)] * latencies[stream] + requests
                 for cycle in range(last):
                     self._require(restarted, valid, cycle + 1, flags[cycle])
         return latencies
@@ -80,7 +80,7 @@ class Handshake:
         stalled = self._stalled(list(registers))
         for probe in self._design.probes:
             with showing(f"{probe}_valid is low in a stall"):
-                self._require(stalled, self._valid[probe], 0, Linear(0))
+                self._require(stalled, self._valid[probe], 0, LinearForm(0))
 
         # A response that is a function of those registers alone is the same in a stall as in the advance after it.
         response = self._circuit.port("output", "response_payload", self._design.response.width)
@@ -94,7 +94,7 @@ class Handshake:
                 case = Unrolling(self._circuit, self._solver)
                 case.give(self._reset + self._valid["response"] + taken, 0, [ZERO, valid, ready])
                 with showing("request_ready is high unless a response is waiting"):
-                    self._require(case, self._advance, 0, Linear(int(valid is ZERO or ready is ONE)))
+                    self._require(case, self._advance, 0, LinearForm(int(valid is ZERO or ready is ONE)))
 
     def _holding(self, registers: Sequence[Cell]) -> Unrolling:
         """The core in one cycle with no reset, in which `registers` hold any values."""
@@ -109,5 +109,6 @@ class Handshake:
         state.give(self._advance, 0, [ZERO])
         return state
 
-    def _require(self, unrolling: Unrolling, nets: Sequence[Net], cycle: int, expected: Linear) -> None:
-        self._solver.require_equal(number_of(unrolling.read(nets, cycle)), expected, "the solver finds otherwise")
+    def _require(self, unrolling: Unrolling, nets: Sequence[Net], cycle: int, expected: LinearForm) -> None:
+        solver = CutSolver(self._solver.deadline)  # with no cuts and no inputs, since no request shows such a fault
+        solver.require_equal(number_of(unrolling.read(nets, cycle)), expected, "the solver finds otherwise")

@@ -7,7 +7,7 @@ from neurosim_hdl.layers.layout import LayersLayout
 from neurosim_sim.proof.bits import Bit, bits_of, number_of
 from neurosim_sim.proof.circuit import FlatCircuit
 from neurosim_sim.proof.handshake import Handshake, showing
-from neurosim_sim.proof.linear import Linear
+from neurosim_sim.proof.linear import LinearForm
 from neurosim_sim.proof.model import layer_outputs, layer_sums, winner
 from neurosim_sim.proof.solver import CutSolver
 
@@ -18,7 +18,7 @@ def prove_layers(design: LayersLayout, circuit: FlatCircuit, solver: CutSolver) 
     latencies = handshake.prove_latencies()
     pipeline = handshake.advancing()
 
-    def prove_stream(stream: str, expected: Sequence[Linear]) -> list[Linear]:
+    def prove_stream(stream: str, expected: Sequence[LinearForm]) -> list[LinearForm]:
         """Prove what `stream` gives for the request of cycle 0, and cut the circuit there.
 
         The cut is at the nets that drive the port, so logic that reads any others does not get its values.
@@ -53,5 +53,5 @@ def prove_layers(design: LayersLayout, circuit: FlatCircuit, solver: CutSolver) 
     ]
 
 
-def _packed(field: Field, values: Sequence[Linear]) -> list[Bit]:
+def _packed(field: Field, values: Sequence[LinearForm]) -> list[Bit]:
     return [bit for value in values for bit in bits_of(value, field.bits)]

@@ -39,7 +39,7 @@ class Unknown:
 class Quotient:
     """`dividend >> shift`."""
 
-    dividend: "Linear"
+    dividend: "LinearForm"
     shift: int
 
     @property
@@ -56,7 +56,7 @@ class Quotient:
         return z3.Extract(whole.size() - 1, self.shift, whole)
 
 
-class Linear:
+class LinearForm:
     """`constant + sum(factor * part)`, which lies from `low` to `high`. Forms that are `==` have equal values."""
 
     def __init__(self, constant: int = 0, factors: Mapping[Unknown | Quotient, int] | None = None) -> None:
@@ -64,7 +64,7 @@ class Linear:
         self.factors = {part: factor for part, factor in (factors or {}).items() if factor}
 
     @classmethod
-    def of(cls, term: Term, signed: bool) -> "Linear":
+    def of(cls, term: Term, signed: bool) -> "LinearForm":
         """The integer that the bits of `term` stand for."""
         count = 1 << term.size()
         unknown = Unknown(term, -count // 2, count // 2 - 1) if signed else Unknown(z3.ZeroExt(1, term), 0, count - 1)
@@ -95,7 +95,7 @@ class Linear:
         return sum(addends[1:], addends[0])
 
     @cached_property
-    def inverse(self) -> "Linear":
+    def inverse(self) -> "LinearForm":
         """The integer with every bit inverted."""
         return self * -1 - 1
 
@@ -107,63 +107,63 @@ class Linear:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Linear) and self.constant == other.constant and self.factors == other.factors
+        return isinstance(other, LinearForm) and self.constant == other.constant and self.factors == other.factors
 
-    def __add__(self, other: "Linear | int") -> "Linear":
-        if not isinstance(other, Linear):
-            return Linear(self.constant + other, self.factors)
+    def __add__(self, other: "LinearForm | int") -> "LinearForm":
+        if not isinstance(other, LinearForm):
+            return LinearForm(self.constant + other, self.factors)
         factors = dict(self.factors)
         for part, factor in other.factors.items():
             factors[part] = factors.get(part, 0) + factor
-        return Linear(self.constant + other.constant, factors)
+        return LinearForm(self.constant + other.constant, factors)
 
     __radd__ = __add__
 
-    def __sub__(self, other: "Linear | int") -> "Linear":
+    def __sub__(self, other: "LinearForm | int") -> "LinearForm":
         return self + other * -1
 
-    def __mul__(self, other: "Linear | int") -> "Linear":
-        if not isinstance(other, Linear):
-            return Linear(self.constant * other, {part: factor * other for part, factor in self.factors.items()})
+    def __mul__(self, other: "LinearForm | int") -> "LinearForm":
+        if not isinstance(other, LinearForm):
+            return LinearForm(self.constant * other, {part: factor * other for part, factor in self.factors.items()})
         if not other.factors:
             return self * other.constant
         if not self.factors:
             return other * self.constant
         width = self.term.size() + other.term.size()
-        return Linear.of(sign_extended(self.term, width) * sign_extended(other.term, width), signed=True)
+        return LinearForm.of(sign_extended(self.term, width) * sign_extended(other.term, width), signed=True)
 
-    def __rshift__(self, shift: int) -> "Linear":
+    def __rshift__(self, shift: int) -> "LinearForm":
         """Equal quotients must be written alike, or they would not cancel."""
         if not shift:
             return self
         for part, factor in self.factors.items():
             if isinstance(part, Quotient) and factor == 1:  # ((a >> j) + b) >> k is (a + (b << j)) >> (j + k)
-                rest = self - Linear(0, {part: 1})
+                rest = self - LinearForm(0, {part: 1})
                 return (part.dividend + rest * (1 << part.shift)) >> (part.shift + shift)
         shift = min(shift, signed_bits(self.low, self.high) - 1)  # higher bits only repeat the sign
         if self.low >> shift == self.high >> shift:
-            return Linear(self.low >> shift)
+            return LinearForm(self.low >> shift)
         if not shift:
             return self
         if all(factor % 2 == 0 for factor in self.factors.values()):
-            half = Linear(self.constant >> 1, {part: factor // 2 for part, factor in self.factors.items()})
+            half = LinearForm(self.constant >> 1, {part: factor // 2 for part, factor in self.factors.items()})
             return half >> (shift - 1)
-        return Linear(0, {Quotient(self, shift): 1})
+        return LinearForm(0, {Quotient(self, shift): 1})
 
-    def __and__(self, mask: int) -> "Linear":
+    def __and__(self, mask: int) -> "LinearForm":
         """The low bits. `mask` must be one less than a power of two."""
         return self - (self >> mask.bit_length()) * (mask + 1)
 
-    def __lt__(self, other: "Linear | int") -> "Linear":
+    def __lt__(self, other: "LinearForm | int") -> "LinearForm":
         """1 if it is less, or else 0."""
         difference = self - other
         return (difference >> signed_bits(difference.low, difference.high)) * -1
 
-    def congruent(self, width: int) -> "Linear":
+    def congruent(self, width: int) -> "LinearForm":
         """A form with the same `width` low bits, without the quotients that only change higher ones."""
         modulus = 1 << width
         kept = {part: factor for part, factor in self.factors.items() if factor % modulus or isinstance(part, Unknown)}
-        return Linear(self.constant, kept)
+        return LinearForm(self.constant, kept)
 
 
 def sign_extended(term: Term, width: int) -> Term:

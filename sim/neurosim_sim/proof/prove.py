@@ -19,7 +19,7 @@ from neurosim_sim.proof.replay import replay_inputs, replay_samples, replay_step
 from neurosim_sim.proof.result import Proof
 
 _ASSUMPTIONS = (
-    "The core is reset once. Its inputs are 0 or 1 at each rising edge of clk, and nothing counts while rst is high.",
+    "The core is reset before use. Inputs are 0 or 1 at each rising edge of clk; nothing counts while rst is high.",
     "Yosys reads the Verilog correctly, and Z3 and neurosim's own algebra are sound.",
     "The host's scaling, the wrappers, synthesis and timing are not covered.",
 )
@@ -99,7 +99,7 @@ def _attempt(bundle: Bundle, design: LayersLayout | ART1Layout, subject: str, de
             claims = prove_circuit(design, circuit, deadline)
     except Doubt as doubt:
         found = replay_inputs(bundle, doubt.inputs) if doubt.inputs else None
-        found = found or replay_steps(bundle, design.script())
+        found = found or replay_samples(bundle) or replay_steps(bundle, design.script())
         reason = str(doubt) if found else f"{doubt}; no input was found that shows a fault"
         return Proof(subject, reason=reason, counterexample=found)
 

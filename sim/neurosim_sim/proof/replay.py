@@ -31,16 +31,19 @@ def replay_inputs(bundle: Bundle, inputs: Values) -> Counterexample | None:
 
 
 def replay_samples(bundle: Bundle) -> Counterexample | None:
-    """Try a few random requests."""
+    """Try a few random requests. A pipeline is first filled to its last stage, and reset."""
     design = bundle.design
     rng = np.random.default_rng(0)
     requests = {field.name: field.random(rng, (_SAMPLES, field.count)) for field in design.request.fields}
-    return replay_steps(bundle, design.ask(requests))
+    steps = design.ask(requests)
+    if design.pipelined:
+        steps.insert(0, BenchStep(Action.INTERRUPT, list(steps[0].words) * design.worst_cycles))
+    return replay_steps(bundle, steps, stalls=False)
 
 
-def replay_steps(bundle: Bundle, steps: Sequence[BenchStep]) -> Counterexample | None:
+def replay_steps(bundle: Bundle, steps: Sequence[BenchStep], stalls: bool = True) -> Counterexample | None:
     design = bundle.design
-    playback = play(design, steps, bundle.verilog, top=bundle.top, only=design.outputs)
+    playback = play(design, steps, bundle.verilog, top=bundle.top, stalls=stalls, only=design.outputs)
     mismatch = Verification(bundle.top, compare(design, steps, playback)).first
     if mismatch is None:
         return None

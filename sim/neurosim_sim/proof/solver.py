@@ -9,7 +9,7 @@ import z3
 from neurosim_hdl.frames import Field, Values
 from neurosim_sim.proof.bits import Bit, Bits, bits_of_term, term_of
 from neurosim_sim.proof.doubt import Deadline, Doubt
-from neurosim_sim.proof.linear import Linear, Term, sign_extended
+from neurosim_sim.proof.linear import LinearForm, Term, sign_extended
 
 _SEARCH_SECONDS = 15  # for an input that leads to a difference at a cut
 _LONGEST_MILLISECONDS = 2**32 - 1  # that the solver can be given
@@ -24,20 +24,20 @@ class CutSolver:
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
         self.conditions: list[Bit] = []  # the results of the comparisons that the circuit has made
-        self._inputs: dict[str, list[Linear]] = {}
-        self._cuts: list[list[tuple[Term, Linear]]] = []  # each unknown, and the value that it stands for
+        self._inputs: dict[str, list[LinearForm]] = {}
+        self._cuts: list[list[tuple[Term, LinearForm]]] = []  # each unknown, and the value that it stands for
         self._tables: dict[tuple[tuple[int, ...], int], z3.FuncDeclRef] = {}
 
-    def inputs(self, field: Field) -> list[Linear]:
+    def inputs(self, field: Field) -> list[LinearForm]:
         """Unknowns whose values make up a counterexample."""
-        self._inputs[field.name] = [Linear.of(term, field.signed) for term in _fresh_terms(field)]
+        self._inputs[field.name] = [LinearForm.of(term, field.signed) for term in _fresh_terms(field)]
         return self._inputs[field.name]
 
-    def cut(self, field: Field, values: Sequence[Linear]) -> list[Linear]:
+    def cut(self, field: Field, values: Sequence[LinearForm]) -> list[LinearForm]:
         """New unknowns that stand for `values`, which must fit `field`."""
         terms = _fresh_terms(field)
         self._cuts.append(list(zip(terms, values, strict=True)))
-        return [Linear.of(term, field.signed) for term in terms]
+        return [LinearForm.of(term, field.signed) for term in terms]
 
     def look_up(self, words: tuple[int, ...], width: int, address: Bits) -> Bits:
         """The word at `address`. There must be one for every address. Equal tables are one function."""
@@ -45,7 +45,7 @@ class CutSolver:
             self._tables[words, width] = z3.FreshFunction(z3.BitVecSort(len(address)), z3.BitVecSort(width))
         return bits_of_term(self._tables[words, width](term_of(address)))
 
-    def require_equal(self, actual: Linear, expected: Linear, fault: str) -> None:
+    def require_equal(self, actual: LinearForm, expected: LinearForm, fault: str) -> None:
         """Raise `Doubt`, which says `fault`, unless the two are equal for every input."""
         if actual == expected:
             return

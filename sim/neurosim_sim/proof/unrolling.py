@@ -7,7 +7,7 @@ from functools import partial, reduce
 from neurosim_sim.proof.bits import ONE, ZERO, Bit, Bits, bits_of, chosen, gate, inverted, number_of
 from neurosim_sim.proof.circuit import MEMORY_READ, REGISTER, UNDEFINED, Cell, FlatCircuit, Net
 from neurosim_sim.proof.doubt import BeyondProof, Doubt
-from neurosim_sim.proof.linear import Linear
+from neurosim_sim.proof.linear import LinearForm
 from neurosim_sim.proof.solver import CutSolver
 
 _ARITHMETIC = {"$add": operator.add, "$sub": operator.sub, "$mul": operator.mul}
@@ -92,7 +92,7 @@ class Unrolling:
         if not all(each in memory.words for each in reachable):
             raise BeyondProof("the Verilog may read a word that its memory lacks, which a proof cannot model")
         if not place.factors:
-            return bits_of(Linear(memory.words[place.constant]), memory.width)
+            return bits_of(LinearForm(memory.words[place.constant]), memory.width)
         return self.solver.look_up(tuple(memory.words[each] for each in reachable), memory.width, address)
 
 

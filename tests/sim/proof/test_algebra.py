@@ -15,7 +15,7 @@ from neurosim_hdl.fpga.tools import ICARUS, find_program
 from neurosim_hdl.frames import Field
 from neurosim_sim.proof.bits import bits_of, inverted, number_of
 from neurosim_sim.proof.doubt import Deadline
-from neurosim_sim.proof.linear import Linear
+from neurosim_sim.proof.linear import LinearForm
 from neurosim_sim.proof.model import layer_outputs, layer_sums, winner
 from neurosim_sim.proof.solver import CutSolver
 from neurosim_sim.proof.unrolling import Unrolling
@@ -26,7 +26,7 @@ FULL = pytest.mark.full
 
 def unknowns(count, bits, signed):
     terms = [z3.FreshConst(z3.BitVecSort(bits)) for _ in range(count)]
-    return terms, [Linear.of(term, signed) for term in terms]
+    return terms, [LinearForm.of(term, signed) for term in terms]
 
 
 def evaluated(term, variables, values):

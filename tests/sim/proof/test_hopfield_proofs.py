@@ -170,7 +170,7 @@ def test_the_claim_is_proved(name, claim, tmp_path):
 @pytest.mark.parametrize(
     ("claim", "pattern", "damage"),
     [
-        (flip_adds_one_row, r"(carry\S* <?= )falling", r"\g<1>1'h0"),
+        (flip_adds_one_row, "carry <= falling", "carry <= 1'h0"),
         (flip_adds_one_row, r"(state \}?) \^ ", r"\1 | "),
         (only_flips_change_the_fields, r"if \(committing\)", "if (1'h1)"),
         (recall_halts, r"sweep \+ 1'h1", "sweep + 1'h0"),

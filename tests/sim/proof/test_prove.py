@@ -95,6 +95,15 @@ def test_a_fault_in_the_handshake_is_not_proved(bundle, ports, claim):
 
 
 @FULL
+def test_one_flag_with_no_reset_is_refuted(bundle):
+    (path,) = bundle.verilog
+    path.write_text(re.sub(r"if \(rst\)", "if (1'h0)", path.read_text(), count=1))
+    with pytest.raises(ns.CheckError, match="REFUTED") as caught:
+        ns.prove(bundle)
+    assert "a reset clears" in caught.value.result.reason
+
+
+@FULL
 def test_a_fault_that_the_simulator_does_not_show_is_not_reported(bundle, monkeypatch):
     def mistaken(*_):
         raise Doubt("a mistake", {"x": np.array([[1, 2]])})

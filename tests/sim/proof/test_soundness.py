@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from neurosim.fixed.format import Fixed
-from neurosim_hdl.script import BenchStep
+from neurosim_hdl.script import Action, BenchStep
 from neurosim_sim.proof.doubt import BeyondProof, Doubt
 from tests.sim.operator_sweep import changes, other_conditions, other_constants, other_widths, other_wires, passing
 from tests.sim.proof.cores import art1, two_layers, verdicts, verilog_of
@@ -44,7 +44,6 @@ def check(design, text, changed, steps, scratch):
 
     proved = [change for change, verdict in modelled.items() if verdict is None]
     with_inputs = [change for change, verdict in modelled.items() if isinstance(verdict, Doubt) and verdict.inputs]
-    print(f"{len(changed)} changes, {len(modelled)} modelled, {sum(passed.values())} harmless, {len(proved)} proved")
     assert [change.line for change in proved if not passed[change]] == []
     assert [change.line for change in with_inputs if passed[change]] == []
     assert len(with_inputs) >= len(changed) // 8
@@ -64,7 +63,10 @@ def check(design, text, changed, steps, scratch):
 def test_no_wrong_layer_core_is_proved(options, count, tmp_path):
     design = two_layers(**options)
     text = verilog_of(design)
-    check(design, text, some_changes(text, count), design.script() + design.every_request(), tmp_path)
+    reset_when_full = BenchStep(Action.INTERRUPT, [1] * design.worst_cycles)
+    check(
+        design, text, some_changes(text, count), [reset_when_full, *design.script(), *design.every_request()], tmp_path
+    )
 
 
 @FULL
