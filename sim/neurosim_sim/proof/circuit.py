@@ -62,7 +62,7 @@ def yosys_script(files: Sequence[str], top: str, output: str) -> str:
     """The commands that read `files` and write the RTLIL of `top`."""
     if not _PLAIN_NAME.fullmatch(top):
         raise BeyondProof(f"{top!a} is not a plain name for a module")
-    reading = f"read_verilog -nopp -nomem2reg -noblackbox {' '.join(files)}"
+    reading = f"read_verilog -nomem2reg -noblackbox {' '.join(files)}"
     flattening = f"hierarchy -check -top {top}; {_PROCESSES}; flatten -noscopeinfo"
     return f"{reading}; {flattening}; write_rtlil -readable {output}"
 

@@ -1,6 +1,7 @@
 """Of all the changes to a small core, none is proved that exhaustive simulation refutes."""
 
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -16,16 +17,16 @@ KINDS = (changes, other_constants, other_widths, other_wires, other_conditions)
 WRAPPING = Fixed("s3/1", rounding="zero", overflow="wrap")
 
 
-def some_changes(text, count, within=""):
-    """Up to `count` of each kind, after the first place where `within` stands."""
-    start = text.index(within)
+def some_changes(text, count, within=".*"):
+    """Up to `count` of each kind, in the part of `text` that matches `within`."""
+    start, stop = re.search(within, text, re.DOTALL).span()
     rng = random.Random(0)
     chosen = []
     for kind in KINDS:
-        candidates = kind(text[start:])
+        candidates = kind(text[start:stop])
         assert candidates, kind
         chosen += rng.sample(candidates, min(count, len(candidates)))
-    return [change._replace(verilog=text[:start] + change.verilog) for change in chosen]
+    return [change._replace(verilog=text[:start] + change.verilog + text[stop:]) for change in chosen]
 
 
 def check(design, text, changed, steps, scratch):
@@ -79,4 +80,4 @@ def test_no_wrong_comparison_layer_is_proved(tmp_path):
         loaded = replace(design, templates=template[None])
         steps += [BenchStep.load(loaded.load_words()), *loaded.ask({"x": patterns, "learn": 0 * patterns[:, :1]})]
     text = verilog_of(design)
-    check(design, text, some_changes(text, 20, within="module art1__comparison"), steps, tmp_path)
+    check(design, text, some_changes(text, 20, within="module art1__comparison.*?endmodule"), steps, tmp_path)
