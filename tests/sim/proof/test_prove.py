@@ -58,6 +58,7 @@ def wrap(bundle, **ports):
     (path.parent / "outer part.v").write_text("\n".join(lines))
 
 
+@FULL
 def test_a_proof_says_what_it_proved_and_what_it_assumed(bundle, capsys):
     wrap(bundle)
     status, result = command(capsys, bundle.folder)
