@@ -54,8 +54,8 @@ def check(design, text, changed, steps, scratch):
     ("options", "count"),
     [
         ({}, 2),
-        pytest.param({}, 35, marks=FULL),
-        pytest.param({"first": "relu", "readout": "values", "form": "shared"}, 25, marks=FULL),
+        pytest.param({}, 50, marks=FULL),
+        pytest.param({"first": "relu", "readout": "values", "form": "shared"}, 30, marks=FULL),
         pytest.param({"first": "linear", "net": WRAPPING, "last": "tanh", "readout": "values"}, 20, marks=FULL),
         pytest.param({"first": "step", "readout": "signs", "inputs": "u3/0", "seed": 1}, 20, marks=FULL),
     ],
