@@ -98,7 +98,7 @@ def test_a_fault_in_the_handshake_is_not_proved(bundle, ports, claim):
 @FULL
 def test_one_flag_with_no_reset_is_refuted(bundle):
     (path,) = bundle.verilog
-    path.write_text(re.sub(r"if \(rst\)", "if (1'h0)", path.read_text(), count=1))
+    path.write_text(path.read_text().replace("if (rst) outputs_valid", "if (1'h0) outputs_valid"))
     with pytest.raises(ns.CheckError, match="REFUTED") as caught:
         ns.prove(bundle)
     assert "a reset clears" in caught.value.result.reason
