@@ -72,7 +72,6 @@ class Family:
     ram_cost: int = 128  # of a block RAM, when Yosys weighs it against logic
     lut_rams: bool = True  # whether LUTs can be small memories
     registers_are_free: bool = True  # or else one that no LUT feeds takes a logic cell
-    adder_overhead: int = 3  # the LUTs that a registered adder takes, beyond one for each bit of its inputs
     dsp_bits: int = 18  # of each factor
     least_dsp_product: int = 0  # in bits; a narrower one is made of LUTs
     halves_dsps: bool = False  # whether a DSP can be two multipliers of half the width
@@ -135,11 +134,10 @@ ICE40 = Family(
     ram_cost=64,
     lut_rams=False,
     registers_are_free=False,
-    adder_overhead=2,
     dsp_bits=16,
     least_dsp_product=11,
     writes_bits=True,
 )
 ECP5 = Family("ECP5", "lpf", "bit", _ECP5_TOOLS)
-GOWIN = Family("Gowin", "cst", "fs", _GOWIN_TOOLS, adder_overhead=1, halves_dsps=True, needs_bufg=True)
+GOWIN = Family("Gowin", "cst", "fs", _GOWIN_TOOLS, halves_dsps=True, needs_bufg=True)
 ARTIX7 = Family("Artix-7", "xdc", "bit", toolchain=None, needs_bufg=True)

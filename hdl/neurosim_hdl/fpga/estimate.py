@@ -11,17 +11,16 @@ from amaranth import Shape
 
 from neurosim_hdl.annealer.design import AnnealerDesign
 from neurosim_hdl.art1.design import ART1Design
-from neurosim_hdl.design import Design, Form
+from neurosim_hdl.design import Design
 from neurosim_hdl.fabric.area import fabric_luts
 from neurosim_hdl.fabric.design import FabricDesign
 from neurosim_hdl.fpga.chips import Chip, Family, Usage
 from neurosim_hdl.frames import ceil_div
 from neurosim_hdl.hopfield.design import HopfieldDesign
 from neurosim_hdl.host.protocol import PacketSizes
-from neurosim_hdl.layers.area import Multipliers, folded_luts, multipliers, pipelined_luts, shared_luts
+from neurosim_hdl.layers.area import Multipliers, constant_luts, folded_luts, multipliers
 from neurosim_hdl.layers.design import LayersDesign
 from neurosim_hdl.layers.folded.folding import Folding
-from neurosim_hdl.layers.stage import LayerStage
 from neurosim_hdl.operators import NARROW_BITS
 from neurosim_hdl.stores import spram_blocks
 from neurosim_hdl.wired.area import wired_luts
@@ -35,10 +34,12 @@ _LUT_RAM_BITS = 4
 def estimate(design: Design, chip: Chip, *, dsps: bool = True) -> Usage:
     """The resources that `design` needs, but for a fabric's DSPs. Without `dsps`, LUTs do the multiplying."""
     family = chip.family
+    free = family.registers_are_free
     usage = _uart_wrapper(design, family)
     usage += Usage(sprams=sum(spram_blocks(store) for store in design.stores if store.in_spram))
     if isinstance(design, LayersDesign) and design.pipelined:
-        return sum((_constant_layer(stage, design.form, family) for stage in design.stages), usage)
+        layers = (constant_luts(stage, design.form, registers_are_free=free) for stage in design.stages)
+        return usage + Usage(sum(layers))
     if isinstance(design, FabricDesign):
         return usage + _fabric(design, family)
     for store in design.stores:
@@ -47,7 +48,7 @@ def estimate(design: Design, chip: Chip, *, dsps: bool = True) -> Usage:
     if isinstance(design, LayersDesign):
         return usage + _folded(design.folding, family, dsps=dsps and chip.capacity.dsps > 0)
     if isinstance(design, WiredDesign | AnnealerDesign):
-        return usage + Usage(wired_luts(design.layout, registers_are_free=family.registers_are_free))
+        return usage + Usage(wired_luts(design.layout, registers_are_free=free))
     if isinstance(design, HopfieldDesign):
         return usage + _hopfield(design, family)
     if isinstance(design, ART1Design):
@@ -94,17 +95,6 @@ def _multipliers(needed: Multipliers, family: Family, *, dsps: bool) -> Usage:
     adder_luts = 3 * narrow if wide % family.dsp_bits == 1 else 0
     share = 0.5 if family.halves_dsps and 2 * wide <= family.dsp_bits else 1
     return Usage(needed.number * adder_luts, dsps=math.ceil(needed.number * pieces * share))
-
-
-def _constant_layer(stage: LayerStage, form: Form, family: Family) -> Usage:
-    if form is Form.SHARED:
-        usage = Usage(shared_luts(stage, family.adder_overhead))
-    else:
-        usage = Usage(pipelined_luts(stage, registers_are_free=family.registers_are_free))
-    if stage.table:  # each PE has a copy
-        table = _memory(len(stage.table.values), stage.table.field.width, family, writable=False)
-        usage = sum([table] * stage.sums.count, usage)
-    return usage
 
 
 class _Mapping(NamedTuple):

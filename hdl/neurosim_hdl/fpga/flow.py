@@ -21,7 +21,7 @@ _UTILISATION = re.compile(r"^Info:\s+(\w+):\s+(\d+)/\s*\d+\s+\d+%", re.MULTILINE
 _FOLD_CONSTANTS = (
     "proc; flatten; opt_expr; opt_clean; memory_dff; memory_collect; "
     "memory_map r:WR_PORTS<1 r:RD_CLK_ENABLE<1 %i; opt -nodffe -nosdff; wreduce; "
-    "techmap -max_iter 1 t:$add t:$sub"
+    "techmap -map {products}; opt -fine -nodffe -nosdff; wreduce; techmap -max_iter 1 t:$add t:$sub"
 )
 
 # Yosys 0.71 shuffles a RAM's contents with XORs, through which the undefined bits of a RAM that is partly
@@ -30,7 +30,7 @@ _ICE40_RAMS = (
     "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt -no-auto-huge; "
     "setundef -zero -params t:$__ICE40_RAM4K_"
 )
-_ICE40_CARRIES = Path(__file__).parents[1] / "templates" / "ice40_carries.v"
+_TEMPLATES = Path(__file__).parents[1] / "templates"
 
 
 class Implementation:
@@ -60,9 +60,12 @@ class Implementation:
         uses_dsps = dsps and not constants and self.chip.capacity.dsps > 0
         dsp_option = self.toolchain.with_dsps if uses_dsps else self.toolchain.without_dsps
         synthesis = f"{self.toolchain.synthesis} {self.chip.synthesis_options} {dsp_option} -top {top}"
-        script = [f"hierarchy -top {top}", _FOLD_CONSTANTS] if constants else []
+        script = []
+        if constants:
+            products = self._copy_in(_TEMPLATES / "constant_products.v")
+            script += [f"hierarchy -top {top}", _FOLD_CONSTANTS.format(products=products)]
         if self.chip.family is ICE40:
-            carries = self._copy_in(_ICE40_CARRIES)
+            carries = self._copy_in(_TEMPLATES / "ice40_carries.v")
             script.append(f"{synthesis} -run :map_ram")
             script.append(_ICE40_RAMS)
             script.append(f"{synthesis} -run map_ram:")

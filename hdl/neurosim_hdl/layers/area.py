@@ -6,6 +6,7 @@ import numpy as np
 
 from neurosim.arrays import Array
 from neurosim.models.dense.layers import Transfer
+from neurosim_hdl.design import Form
 from neurosim_hdl.frames import Field
 from neurosim_hdl.layers.folded.folding import Folding
 from neurosim_hdl.layers.stage import LayerStage
@@ -40,26 +41,26 @@ def folded_luts(folding: Folding) -> int:
     return _CONTROL_LUTS + adder_tree + accumulator + choice_of_bank + layers
 
 
-def pipelined_luts(stage: LayerStage, *, registers_are_free: bool) -> int:
-    """A constant weight costs an adder for each of its ones. The iCE40's carry chains are the tightest."""
-    luts_per_bit = 1.9 if registers_are_free else 1.5
-    return round(luts_per_bit * (_ones(stage.layer.weights) * stage.inputs.bits + 2 * stage.sums.width)) + _gains(stage)
+def constant_luts(stage: LayerStage, form: Form, *, registers_are_free: bool) -> int:
+    """A layer with its weights wired in. A constant costs an adder for each digit of its shortest signed-digit form."""
+    adders = _signed_digits(stage.layer.weights)
+    luts = 0.9 * adders * stage.inputs.bits
+    if form is Form.SHARED:
+        luts += 8.5 * stage.sums.width
+        luts *= 0.8 if registers_are_free else 1
+    else:
+        luts += 5 * adders
+        luts *= 1.3 if registers_are_free else 1  # the iCE40's carry chains are the tightest
+    if stage.gains:
+        luts += _signed_digits(stage.gains.values) * stage.sum_bits
+    if stage.table:  # each PE has a copy, in logic
+        luts += stage.sums.count * stage.table.values.size * stage.table.field.bits / 20
+    return round(luts)
 
 
-def shared_luts(stage: LayerStage, adder_overhead: int) -> int:
-    """A constant weight costs about an adder for each digit of its shortest signed-digit form."""
-    sizes = np.abs(stage.layer.weights.astype(np.int64))
-    adders = _ones((3 * sizes) ^ sizes)
-    return adders * (stage.inputs.bits + adder_overhead) + 4 * stage.sums.width + _gains(stage)
-
-
-def _gains(stage: LayerStage) -> int:
-    """The LUTs of a layer's constant gains."""
-    return _ones(stage.gains.values) * stage.sum_bits if stage.gains else 0
-
-
-def _ones(values: Array) -> int:
-    return int(np.bitwise_count(values).sum())
+def _signed_digits(values: Array) -> int:
+    sizes = np.abs(values.astype(np.int64))
+    return int(np.bitwise_count((3 * sizes) ^ sizes).sum())
 
 
 def _activation_luts(stage: LayerStage) -> int:
