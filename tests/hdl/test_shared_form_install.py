@@ -31,7 +31,7 @@ def test_the_extra_asks_for_da4ml_only_where_it_has_a_wheel():
 
 @pytest.mark.parametrize("installed", ["0.4.1", None])
 def test_with_an_old_da4ml_or_none_a_board_gets_another_form(installed, monkeypatch, tmp_path):
-    network = threshold_network(16, 8)
+    network = threshold_network(27, 6)
     assert fitting_options(source_of(network), {}, BOARDS["icebreaker"])["form"] == "shared"
 
     def version(name, real=metadata.version):

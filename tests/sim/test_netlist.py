@@ -8,9 +8,13 @@ from neurosim.cli.app import main
 from neurosim_hdl.fpga.report import sources_of
 from neurosim_hdl.fpga.target import Target
 from neurosim_hdl.host.driver import BoardConnection
+from neurosim_hdl.layers.design import LayersDesign
+from neurosim_hdl.verilog import to_verilog
 from neurosim_hdl.wrappers.files import BOARD_TOP
 from neurosim_sim.netlist import netlist_of, simulated_chip
+from neurosim_sim.playback import play
 from neurosim_sim.simulated_port import SimulatedPort
+from tests.hdl.checking import linear, responses
 from tests.hdl.fpga.small_models import memory, threshold_network
 
 
@@ -49,6 +53,21 @@ def fabric():
 )
 def test_every_kind_of_core(thing, options, tmp_path):
     assert ns.verify(ns.export(thing(), tmp_path, **options), netlist=True).checked > 20
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("inputs", "weights"), [("s4/0", "s6/0"), ("u4/0", "s6/0"), ("u4/0", "u5/0"), ("s1/0", "u5/0")]
+)
+def test_every_product_with_a_constant_survives_synthesis(inputs, weights, tmp_path):
+    word = ns.Fixed(weights)
+    constants = np.arange(word.low, word.high + 1)
+    design = LayersDesign([linear([constants], inputs, weights, "s12/0")], "values")
+    path = tmp_path / "core.v"
+    path.write_text(to_verilog(design.circuit(), design.top, design.stores))
+    with netlist_of([path], design.top, constants=True) as gates:
+        playback = play(design, design.every_request(), gates, only=design.outputs)
+    assert np.array_equal(responses(design, playback)["y"], design.request.every()["x"] * constants)
 
 
 @pytest.mark.full

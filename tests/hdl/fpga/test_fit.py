@@ -24,7 +24,7 @@ def test_lanes_shrink_until_the_rams_suffice():
     ("sizes", "board", "options"),
     [
         ((4, 3), "icebreaker", {"form": "pipelined"}),
-        ((16, 8), "icebreaker", {"form": "shared"}),
+        ((27, 6), "icebreaker", {"form": "shared"}),
         ((64, 16), "icebreaker", {"form": "folded", "lanes": 8, "sprams": 0}),  # it has eight DSPs
         ((64, 16), "ulx3s-85f", {"form": "pipelined"}),
     ],
@@ -34,7 +34,7 @@ def test_layers_get_the_fastest_form_that_fits(sizes, board, options):
 
 
 def test_weights_too_wide_to_share_are_folded():
-    assert chosen(threshold_network(5, 5, weights="s24/0"), "icebreaker")["form"] == "folded"
+    assert chosen(threshold_network(8, 8, weights="s24/0"), "icebreaker")["form"] == "folded"
 
 
 def test_what_is_given_stands():
