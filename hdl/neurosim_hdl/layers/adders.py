@@ -61,10 +61,7 @@ def sharing_obstacle(weights: Array) -> NeurosimError | None:
 
 
 def _solve(weights: Array, inputs: Field) -> Any:
-    """da4ml's adder graph for `inputs @ weights`."""
-    error = sharing_obstacle(weights)
-    if error:
-        raise error
+    """da4ml's adder graph for `inputs @ weights`, which must have no `sharing_obstacle`."""
     from da4ml import cmvm
 
     ranges = [(inputs.low, inputs.high, 1.0)] * len(weights)

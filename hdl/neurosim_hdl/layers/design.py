@@ -8,8 +8,9 @@ import numpy as np
 
 from neurosim.errors import InputError
 from neurosim.models.dense.layers import Dense
-from neurosim_hdl.design import Core, Design
+from neurosim_hdl.design import Core, Design, Form
 from neurosim_hdl.frames import Values
+from neurosim_hdl.layers.adders import sharing_obstacle
 from neurosim_hdl.layers.folded.core import FoldedLayers
 from neurosim_hdl.layers.layout import LayersLayout
 from neurosim_hdl.layers.pipelined import PipelinedLayers
@@ -39,6 +40,10 @@ class LayersDesign(LayersLayout):
     """
 
     def circuit(self) -> Core[LayersLayout]:
+        for layer in self.layers:
+            obstacle = sharing_obstacle(layer.weights) if self.form is Form.SHARED else None
+            if obstacle:
+                raise obstacle
         return PipelinedLayers(self) if self.pipelined else FoldedLayers(self)
 
     def ask(self, requests: Values) -> list[BenchStep]:
