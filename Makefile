@@ -5,6 +5,8 @@ PEERS := .tools/peers
 SIMULATORS ?= $(HOME)/.cache/neurosim
 # The tests have a process on each core already; threads in BLAS would only wait for each other.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
+# The tests start hundreds of Python processes. Without stored bytecode, each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(SIMULATORS)/verilator/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)

@@ -47,12 +47,12 @@ def load_network(path: Path, flags: EdgeListFlags, seed: int, use_delays: bool =
 
 def _is_edge_list(path: Path) -> bool:
     """A saved file is a zip, and may have any name. Anything else goes by its ending."""
-    from neurosim.files.edge_tables import BOOLEAN_RULES
+    if path.suffix.lower() in _SAVED_SUFFIXES:
+        return False
+    from neurosim.files.edge_tables import BOOLEAN_RULES  # pandas is slow to import
     from neurosim.files.reading import content_suffix, reading
 
     suffix = content_suffix(path)
-    if path.suffix.lower() in _SAVED_SUFFIXES:
-        return False
     with reading(path), path.open("rb") as file:
         if suffix != ".xlsx" and file.read(4) == b"PK\x03\x04":
             return False

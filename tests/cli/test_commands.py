@@ -191,3 +191,11 @@ def test_without_icarus_the_demo_says_what_it_did_not_check(as_json, monkeypatch
 def test_help_imports_nothing_heavy():
     script = "import sys; from neurosim.cli.app import main; main(['--help']); sys.exit('numpy' in sys.modules)"
     assert "attractors" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_a_network_file_is_read_without_pandas(tmp_path):
+    path = tmp_path / "pair.toml"
+    path.write_text("version = 1\n[populations.o]\nsize = 2\n")
+    flags = "EdgeListFlags(None, None, None, None, None)"
+    script = f"from neurosim.cli.loading import *; load_network(Path({str(path)!r}), {flags}, 0)"
+    subprocess.run([sys.executable, "-c", f"{script}; import sys; sys.exit('pandas' in sys.modules)"], check=True)

@@ -5,6 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 import neurosim as ns
+from neurosim.lowering.formats.trial import run_trial
+from neurosim.lowering.lower import incoming_weights
 from tests.engines.random_networks import frozen
 from tests.lowering.stable_networks import Stack, softplus
 
@@ -171,6 +173,38 @@ def test_the_delta_rule_follows_the_twin(rate, input_scale, target_scale):
     net.connect(net.input("x", inputs * input_scale), "o", [0, 0, 0], rule=ns.WidrowHoff(rate / input_scale**2))
     net.connect(net.input("y", inputs @ [[2], [-1], [0.3]] * target_scale), "o", [[1]], port="teach")
     assert_follows_the_twin(net, 1500)
+
+
+@FULL
+def test_the_delta_rule_follows_it_in_a_layer_too_large_for_a_long_trial():
+    size = 1000
+    rows = np.random.default_rng(0).normal(size=(60 + size, size)) / np.sqrt(size)
+    inputs, targets, start = np.split(rows, [30, 60])
+    net = ns.Network()
+    net.population("o", size, ns.McCullochPitts("linear"))
+    net.connect(net.input("x", inputs), "o", start, rule=ns.WidrowHoff(0.01))
+    net.connect(net.input("y", targets), "o", ns.one_to_one(size), port="teach")
+    run, twin = (ns.simulate(net, 30, engine=engine) for engine in (None, "float"))
+    assert_follows(run.trace("o"), twin.trace("o"))
+    assert_follows(run.weights[0], twin.weights[0])
+
+
+def test_a_deep_chain_that_comes_to_rest_gets_a_short_trial():
+    calls = []
+
+    def counted_tanh(net):
+        calls.append(np.size(net))
+        return np.tanh(net)
+
+    depth = 40
+    net = loop(0, neuron=ns.McCullochPitts(counted_tanh), depth=1)
+    for number in range(1, depth):
+        net.connect(
+            net.populations[-1], net.population(f"p{number}", 1, ns.McCullochPitts(counted_tanh), bias=3), [[0.01]]
+        )
+    calls.clear()
+    run_trial(net, incoming_weights(net))
+    assert depth < len(calls) < depth * depth / 2  # a change would take `depth` steps to cross it
 
 
 @pytest.mark.parametrize("rule", [ns.Oja(0.01), ns.Oja(0.001), ns.Hebb(0.001, decay=0.01), ns.Grossberg(0.01)], ids=str)

@@ -54,6 +54,7 @@ class FormatChooser(OpenFormats):
         self._expected = expected
         self._incoming = incoming
         self._bits = signal_bits
+        self._heard = {each.connection.source for heard in incoming.values() for each in heard}
         self._learning = {each.connection.name for heard in incoming.values() for each in heard if each.connection.rule}
 
     def format(self, signal: str, bits: int, bound: float = math.inf) -> Fixed:
@@ -120,7 +121,8 @@ class FormatChooser(OpenFormats):
         expectation = self._expected.signals.get(signal, SILENT)
         if not expectation.size or expectation.grows or _has_flat_tails(group):
             return math.inf
-        return ACCURACY * self._finest(signal, expectation) / expectation.time_constant
+        magnification = expectation.time_constant if group.name in self._heard else 1  # it takes a loop
+        return ACCURACY * self._finest(signal, expectation) / magnification
 
     def _note(self, signal: str, format: Fixed) -> Fixed:
         """Record a signal's format in `chosen`, with the size that `converged` is measured against."""

@@ -26,7 +26,7 @@ from neurosim.lowering.real.plan import real_plan
 from neurosim.lowering.weights import Weights
 from neurosim.network.network import Network
 from neurosim.network.plain import settle
-from neurosim.network.populations import Population
+from neurosim.network.populations import Input, Population
 from neurosim.network.timescales import lag
 
 _WORK = 4 * 10**7  # synapses times steps, unless a signal needs more steps to cross the network
@@ -96,6 +96,10 @@ class _Trial:
         self._striking = {group: np.ones(group.size, bool) for group in self._plan.populations}
         self._pe_peaks = np.abs(self._memory.outputs)
         self._steps = 0
+        # If so, no change can be on its way while all the tracks are still.
+        self._sees_everything = all(
+            name in self._activations or isinstance(group, Input) for name, group in fast.network.groups.items()
+        )
 
         self._learners = {link.connection.name: link for link in self._plan.learners}
         self._named: dict[str, Fixed] = {}  # the formats that the description gives, by signal
@@ -148,6 +152,7 @@ class _Trial:
 
     def _advance(self, stop: int) -> bool:
         """Run to the step `stop`. Give False if the network has stopped moving, or diverged, by then."""
+        crossed = self.fast.driven_steps + self.fast.response_steps + 1  # by then any change has reached every PE
         still_steps = 0
         while self._steps < stop:
             self._step()
@@ -156,9 +161,9 @@ class _Trial:
             moves = any(track.motions[-1] for track in self._tracks.values())
             is_still = self._steps > self.fast.driven_steps and not moves
             still_steps = still_steps + 1 if is_still else 0
-            if still_steps > self._plan.max_delay and self._steps > self.fast.driven_steps + self.fast.response_steps:
+            if still_steps > self._plan.max_delay and (self._sees_everything or self._steps >= crossed):
                 for track in self._tracks.values():
-                    track.stay(4 * self._steps)
+                    track.stay(5 * max(self._steps, crossed) - self._steps)
                 return False
         return True
 
