@@ -141,7 +141,7 @@ class Bench:
                 self.check(stream, read(payload) if offered else None)
             if ready is None:
                 continue
-            if offered:
+            if offered and self.checking:  # else a valid flag that is stuck would keep the bench alive for ever
                 self.last_move = max(self.last_move, tick())
             if self.job["stalls"] and offered and taking and len(self.seen[stream]) in LONG_STALLS_AFTER:
                 ready.value = 0  # for long enough to back up every stage of the core
