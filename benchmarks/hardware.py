@@ -129,7 +129,7 @@ def cost(sources: list[Path], constants: bool, route: bool) -> Cost:
     """Of the module `top`. Packing fixes the LUTs; only the clock rate needs `route`."""
     with tempfile.TemporaryDirectory() as scratch:
         run = Implementation(BOARDS["ulx3s-45f"].chip, Path(scratch))
-        run.synthesise(sources, "top", constants=constants)
+        run.synthesise(sources, "top", constants=constants, compact=constants)
         usage = run.usage()
         return Cost(usage.luts, usage.brams, run.route(120) if route else 0)
 
@@ -183,7 +183,7 @@ def constant_layer(rng: np.random.Generator) -> Iterator[Row]:
     pace = cycles_each(shared.circuit(), {"x": rng.integers(-128, 128, (500, 64))})
     name = "Constant layer: 64×8, 8-bit inputs, 6-bit weights"
     note = f"exact; {pace:.2f} cycles at {ours.mhz:.0f} MHz"
-    yield Row(name, "plain x*w", cost_of(plain.circuit(), route=False).luts, ours.luts, 2, "LUTs", note)
+    yield Row(name, "the pipelined form", cost_of(plain.circuit(), route=False).luts, ours.luts, None, "LUTs", note)
     yield Row(name, "da4ml", da4ml_luts(weights), ours.luts, 1 / 1.05, "LUTs", note)
 
 

@@ -90,6 +90,11 @@ class Design(ABC):
         """Whether it takes a word of a request in every cycle."""
         return False
 
+    @property
+    def circuit_per_pe(self) -> bool:
+        """Whether its logic grows with its PEs, so that size matters more than the clock."""
+        return self.pipelined
+
     @abstractmethod
     def describe(self) -> str:
         """A paragraph for the bundle's README: what the fields mean, their formats, and the latency."""

@@ -6,19 +6,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurosim import limits
 from neurosim.errors import InputError, at
-from neurosim.files.edge_columns import EdgeOptions
-from neurosim.files.graphs import EdgeList, read_edges, read_labels
 from neurosim.files.matrices import read_matrix
 from neurosim.files.reading import PathLike, read_text, reading
 from neurosim.network.network import Network
 from neurosim.network.neurons import PER_PE_FIELDS, optional_format
 from neurosim.network.plain import called, require_keys
+
+if TYPE_CHECKING:  # the readers of lists need pandas, which is slow to import
+    from neurosim.files.graphs import EdgeList
 
 VERSION = 1
 _MATRICES = {"values", "weights", "delay"}
@@ -98,6 +99,9 @@ class _NetworkBuilder:
     def read_edges(self, number: int, table: Mapping[str, Any]) -> None:
         if "edges" not in table:
             return
+        from neurosim.files.edge_columns import EdgeOptions
+        from neurosim.files.graphs import read_edges
+
         path, options = self._list_file(table["edges"], "edges", [option.name for option in fields(EdgeOptions)])
         edges = read_edges(path, EdgeOptions(**options), use_delays="delay" not in table)
         if not edges.is_plain:
@@ -155,6 +159,8 @@ class _NetworkBuilder:
         for edges in self._edges.values():
             if edges.path == path and not edges.mixes_names_and_numbers:
                 return edges.names
+        from neurosim.files.graphs import read_labels
+
         return read_labels(path, options.get("header"))
 
     def _list_file(self, given: Any, key: str, option_names: list[str]) -> tuple[Path, dict[str, Any]]:

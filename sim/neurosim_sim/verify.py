@@ -175,7 +175,9 @@ def verify(
         elif netlist:
             chip = simulated_chip(opened)
             where = f"as {describe_netlist(chip)}"
-            with netlist_of(verilog, top, constants=design.pipelined, chip=chip) as gates:
+            with netlist_of(
+                verilog, top, constants=design.pipelined, compact=design.circuit_per_pe, chip=chip
+            ) as gates:
                 # Synthesis renames the memories, so only the streams are watched.
                 playback = play(design, plan.steps, gates, top=top, simulator=simulator, only=design.outputs, vcd=vcd)
         else:

@@ -83,6 +83,14 @@ def test_mixed_layers_match_under_stalls_resets_and_reloads(seed, tmp_path):
     check(design, tmp_path, design.script(seed))
 
 
+@pytest.mark.parametrize(
+    ("options", "fix"), [({"form": "pipelined"}, "use form='folded'"), ({"lanes": 4096}, "give fewer lanes")]
+)
+def test_words_past_amaranths_width_are_refused(options, fix, tmp_path):
+    with pytest.raises(ns.LimitError, match=fix):
+        ns.export(threshold_network(4096, 1, weights="s16/0"), tmp_path, **options)
+
+
 @pytest.mark.parametrize("where", [{}, pytest.param({"netlist": True}, marks=pytest.mark.full)])
 def test_weights_in_spram_are_loaded_before_the_first_request(where, tmp_path):
     bundle = ns.export(threshold_network(5, 3, 2), tmp_path, lanes=2, sprams=1)

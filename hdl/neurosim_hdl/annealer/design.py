@@ -26,6 +26,7 @@ class AnnealerDesign(Design):
     _trajectories: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
 
     top = "annealer"
+    circuit_per_pe = True
     exact_cycles = True
     request = REQUEST
 

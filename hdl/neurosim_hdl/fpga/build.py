@@ -88,7 +88,8 @@ def build(bundle: PathLike, *, seed: int = 1, minutes: float = ROUTING_MINUTES) 
 def _synthesise(implementation: Implementation, bundle: Bundle, verilog: list[Path]) -> Usage:
     board = bundle.target.board
     capacity = board.chip.capacity
-    implementation.synthesise(verilog, BOARD_TOP, constants=bundle.design.pipelined)
+    design = bundle.design
+    implementation.synthesise(verilog, BOARD_TOP, constants=design.pipelined, compact=design.circuit_per_pe)
     usage = implementation.usage()
     excess = usage.excess(capacity)
     if excess and not replace(usage, dsps=0).excess(capacity):

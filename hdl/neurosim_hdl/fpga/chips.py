@@ -53,6 +53,7 @@ class Toolchain:
     cells: Mapping[str, Mapping[str, float]]  # for each field of `Usage`: the router's cells, and their sizes
     with_dsps: str = ""  # options of the synthesis
     without_dsps: str = "-nodsp"
+    without_wide_luts: str = ""
 
     def require(self) -> None:
         """Name a missing tool now, and not after the others have run."""
@@ -108,7 +109,8 @@ _ICE40_TOOLS = Toolchain(
     without_dsps="",
 )
 _ECP5_TOOLS = Toolchain(
-    synthesis="synth_ecp5 -nowidelut",  # with wide LUTs a design is larger, and hardly faster
+    synthesis="synth_ecp5",
+    without_wide_luts="-nowidelut",
     router=tools.NEXTPNR_ECP5,
     constraint_arguments=("--lpf", "{}"),
     output_option="--textcfg",

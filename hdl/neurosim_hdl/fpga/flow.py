@@ -51,15 +51,24 @@ class Implementation:
             self._arguments += [argument.format(name) for argument in self.toolchain.constraint_arguments]
 
     def synthesise(
-        self, sources: Sequence[Path], top: str, *, constants: bool = False, dsps: bool = True, then: str = ""
+        self,
+        sources: Sequence[Path],
+        top: str,
+        *,
+        constants: bool = False,
+        dsps: bool = True,
+        compact: bool = False,
+        then: str = "",
     ) -> None:
         """Write the netlist of `top`.
 
-        `constants` is for a core whose weights are wired in, and uses no DSPs. `then` holds Yosys commands to run last.
+        `constants` is for a core whose weights are wired in, and uses no DSPs. `compact` gives up wide LUTs, which are
+        a little faster and much larger. `then` holds Yosys commands to run last.
         """
         uses_dsps = dsps and not constants and self.chip.capacity.dsps > 0
         dsp_option = self.toolchain.with_dsps if uses_dsps else self.toolchain.without_dsps
-        synthesis = f"{self.toolchain.synthesis} {self.chip.synthesis_options} {dsp_option} -top {top}"
+        lut_option = self.toolchain.without_wide_luts if compact else ""
+        synthesis = f"{self.toolchain.synthesis} {self.chip.synthesis_options} {dsp_option} {lut_option} -top {top}"
         script = []
         if constants:
             products = self._copy_in(_TEMPLATES / "constant_products.v")

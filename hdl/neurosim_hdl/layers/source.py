@@ -19,6 +19,9 @@ from neurosim_hdl.layers.layout import DEFAULT_LANES
 from neurosim_hdl.source import STORED, Source
 
 CONSTANTS = limits.Limit(2**15, "constant weights in a core", "use form='folded'")
+_WIDEST_SIGNAL = 2**16 - 1  # that Amaranth takes
+_LAYER_BITS = limits.Limit(_WIDEST_SIGNAL, "bits of one layer's constant weights, inputs or sums", "use form='folded'")
+_LANE_BITS = limits.Limit(_WIDEST_SIGNAL, "bits in all the lanes together", "give fewer lanes")
 _MOST_PIPELINED = 1024  # weights; past this a multiplier for each fits few boards
 _USUAL_WORD_BITS = 128  # of a folded core's RAMs; narrow numbers fill it with more lanes
 
@@ -55,7 +58,9 @@ class LayersSource(Source):
         limit.check(self._weight_count)
         lanes = options.get("lanes", DEFAULT_LANES)
         scores = options.get("outputs") == Outputs.SCORES
-        return LayersDesign(tuple(self.layers), self.readout, form, lanes, options.get("sprams", 0), scores)
+        design = LayersDesign(tuple(self.layers), self.readout, form, lanes, options.get("sprams", 0), scores)
+        _check_widths(design)
+        return design
 
     def decode(self, responses: Values, X: Any) -> Array:
         """A core that gives scores leaves the last step to the host."""
@@ -80,6 +85,16 @@ class LayersSource(Source):
     @property
     def _weight_count(self) -> int:
         return sum(layer.weights.size for layer in self.layers)
+
+
+def _check_widths(design: LayersDesign) -> None:
+    if not design.pipelined:
+        folding = design.folding
+        _LANE_BITS.check(max(folding.inputs.width, folding.weights.width))
+        return
+    for stage in design.stages:
+        weight_bits = stage.layer.weights.size * stage.weight.bits if design.form is Form.PIPELINED else 0
+        _LAYER_BITS.check(max(weight_bits, stage.inputs.width, stage.sums.width, stage.outputs.width))
 
 
 class ChainSource(LayersSource):

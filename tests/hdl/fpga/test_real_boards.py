@@ -57,7 +57,7 @@ def test_the_estimate_is_within_a_fifth_of_the_packed_size(thing, board, options
     chip = bundle.target.board.chip
     *verilog, constraints = sources_of(bundle)
     implementation = Implementation(chip, tmp_path, constraints)
-    implementation.synthesise(verilog, "board", constants=bundle.design.pipelined)
+    implementation.synthesise(verilog, "board", constants=bundle.design.pipelined, compact=bundle.design.circuit_per_pe)
     packed = implementation.usage()
     guess = estimate(bundle.design, chip)
     print(guess, packed)
