@@ -175,7 +175,7 @@ class Design(ABC):
         requests = self.ask(self.vectors(rng))
         sample = min(requests[:16], key=lambda step: abs(step.cycles - _SAMPLE_CYCLES))
         steps = [*self.first_load(), *requests]
-        for interruption in _interruptions(sample):
+        for interruption in self.interruptions(sample):
             steps += [interruption, sample]
         for other in self.scrambled(rng):
             words = other.load_words()
@@ -186,6 +186,15 @@ class Design(ABC):
         if self.loadable:
             steps += [BenchStep.load(self.load_words()), sample]
         return steps
+
+    def interruptions(self, request: BenchStep) -> list[BenchStep]:
+        """Resets that cut `request` short: while the core works on it, halfway through its words, and just after."""
+        at_work = BenchStep(Action.INTERRUPT, request.words, cycles=min(request.cycles // 3, 500))
+        if request.cycles > _LONG_CYCLES:
+            return [at_work]
+        half_sent = BenchStep(Action.INTERRUPT, request.words[::2])
+        just_sent = BenchStep(Action.INTERRUPT, request.words, cycles=2)
+        return [at_work, half_sent, just_sent]
 
     def first_load(self) -> list[BenchStep]:
         """The load that a core needs before its first request, if a memory is blank at power-on."""
@@ -201,16 +210,6 @@ class Design(ABC):
         if self.input_bits > EXHAUSTIVE_BITS:
             raise InputError(f"the input has {self.input_bits} bits; an exhaustive check takes up to {EXHAUSTIVE_BITS}")
         return self.ask(self.request.every())
-
-
-def _interruptions(request: BenchStep) -> list[BenchStep]:
-    """Resets that cut `request` short: while the core works on it, halfway through its words, and just after them."""
-    at_work = BenchStep(Action.INTERRUPT, request.words, cycles=min(request.cycles // 3, 500))
-    if request.cycles > _LONG_CYCLES:
-        return [at_work]
-    half_sent = BenchStep(Action.INTERRUPT, request.words[::2])
-    just_sent = BenchStep(Action.INTERRUPT, request.words, cycles=2)
-    return [at_work, half_sent, just_sent]
 
 
 DesignType = TypeVar("DesignType", bound=Design)

@@ -12,13 +12,12 @@ import numpy as np
 
 from neurosim import limits
 from neurosim.errors import InputError, at
-from neurosim.files.matrices import read_matrix
 from neurosim.files.reading import PathLike, read_text, reading
 from neurosim.network.network import Network
 from neurosim.network.neurons import PER_PE_FIELDS, optional_format
 from neurosim.network.plain import called, require_keys
 
-if TYPE_CHECKING:  # the readers of lists need pandas, which is slow to import
+if TYPE_CHECKING:  # the readers of tables are imported where they are used, since pandas is slow to load
     from neurosim.files.graphs import EdgeList
 
 VERSION = 1
@@ -144,6 +143,8 @@ class _NetworkBuilder:
             elif key == "labels" and isinstance(value, str | Mapping):
                 options[key] = self._labels(value)
             elif key in _MATRICES | _VECTORS and isinstance(value, str):
+                from neurosim.files.matrices import read_matrix
+
                 with at(key):
                     matrix = read_matrix(self._folder / value, shape)
                 options[key] = matrix.squeeze() if key in _VECTORS and isinstance(matrix, np.ndarray) else matrix

@@ -26,3 +26,10 @@ def test_a_network_from_onnx_runtime_verifies(tmp_path):
 def test_published_networks_verify(name, data, tmp_path):
     model, samples, _ = published(name, data)
     assert ns.verify(ns.export(model, tmp_path), samples[:10], simulator="verilator")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options", [{"form": "pipelined"}, {"form": "shared", "outputs": "scores"}])
+def test_gains_tables_and_one_bit_weights_are_proved(options, tmp_path):
+    model = imported(mixed_network(np.random.default_rng(0)))
+    assert ns.prove(ns.export(model, tmp_path, **options)).proved

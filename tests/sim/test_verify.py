@@ -171,6 +171,13 @@ def test_a_simulation_that_does_not_end_well_fails(copy, line, message, monkeypa
     assert message in failure(bundle)
 
 
+@pytest.mark.parametrize("stage", [2, *(pytest.param(stage, marks=pytest.mark.full) for stage in (1, 3))])
+def test_a_stage_that_a_reset_does_not_empty_fails(copy, stage):
+    """The first stage empties itself, since the bench offers no request during a reset."""
+    edit(bundle := copy("pipelined"), rf"(?s)\A((?:.*?if \(rst\)){{{stage}}}.*?)if \(rst\)", r"\1if (1'h0)")
+    assert failure(bundle)
+
+
 def test_a_bench_that_runs_no_test_fails(exported, monkeypatch):
     run_module = playback.run_module
     monkeypatch.setattr(playback, "run_module", lambda _, *rest, **how: run_module("json", *rest, **how))

@@ -16,7 +16,7 @@ from neurosim_hdl.layers.layout import LayersLayout
 from neurosim_hdl.layers.pipelined import PipelinedLayers
 from neurosim_hdl.layers.stage import forward, last_sums
 from neurosim_hdl.layers.vectors import probing_inputs
-from neurosim_hdl.script import BenchStep
+from neurosim_hdl.script import Action, BenchStep
 
 _SMALL = 4096  # weights of a core that is quick to simulate
 
@@ -57,6 +57,13 @@ class LayersDesign(LayersLayout):
 
     def vectors(self, rng: np.random.Generator) -> Values:
         return {"x": probing_inputs(self.stages, rng, each_pe=self.pipelined)}
+
+    def interruptions(self, request: BenchStep) -> list[BenchStep]:
+        """A pipeline is also reset while every stage holds a request."""
+        steps = super().interruptions(request)
+        if self.pipelined:
+            steps.append(BenchStep(Action.INTERRUPT, list(request.words) * self.worst_cycles))
+        return steps
 
     def changed_by(self, requests: Values) -> bool:
         return False
