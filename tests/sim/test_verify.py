@@ -134,7 +134,7 @@ def test_the_report_has_both_values(copy):
         ("art1", " >= ", " > ", r"match\.resonates"),
         ("art1", r" & (\\?template)", r" | \1", r"match\.overlap"),
         ("pipelined", r"\) \* ", ") + ", r"layer1_sums\.sum\[0\]"),
-        ("folded", r"\) \* ", ") - ", r"layer1_sums\.sum\[\d\]"),
+        ("folded", r"(product0__\d+\)) - ", r"\1 + ", r"layer1_sums\.sum\[\d\]"),
     ],
 )
 def test_a_changed_operator_is_named_by_tick_and_signal(copy, name, operator, other, signal):
