@@ -22,6 +22,12 @@ def network(rule=None, **population):
     return net
 
 
+def wider_backprop():
+    """In sizes that are small or round, a counter that goes the wrong way can still end at the right time."""
+    samples = np.random.default_rng(0).normal(size=(60, 11))
+    return ns.Backprop(hidden=(9,), epochs=10).fit(samples, samples[:, :5].argmax(axis=1))
+
+
 def backprop():
     return ns.Backprop(hidden=(3,), epochs=10).fit(X, X.argmax(axis=1))
 
@@ -57,7 +63,7 @@ def sweep(bundle, scratch, only=""):
         pytest.param(lambda: ns.Hopfield().fit(BITS[:3]), {"lanes": 4}, id="hopfield in groups", marks=FULL),
         pytest.param(lambda: ns.ART1().fit(BITS), {}, id="art1"),
         pytest.param(backprop, {}, id="pipelined", marks=FULL),
-        pytest.param(backprop, {"lanes": 2}, id="folded", marks=FULL),
+        pytest.param(wider_backprop, {"lanes": 2}, id="folded", marks=FULL),
         pytest.param(learning, {}, id="fabric", marks=FULL),
         pytest.param(spiking, {"lanes": 2, "ticks": 16, "counts": True}, id="fabric of spiking PEs", marks=FULL),
     ],

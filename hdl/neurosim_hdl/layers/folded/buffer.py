@@ -93,7 +93,7 @@ class InputBuffer(Component):
         slots = folding.lanes // self.beat.count
         slot, last_slot = count_to(m, slots, taken, "slot", restart=last_beat)
         address, _ = count_to(m, 2 * folding.words[0], taken & last_slot, "request_address")
-        lanes = Cat((taken & (slot == number)).replicate(self.beat.count) for number in range(slots))
+        lanes = Mux(taken, Cat((slot == number).replicate(self.beat.count) for number in range(slots)), 0)
         numbers = packed(folding.buffered, self.beat.split(self.request.payload))
         return _Write(address, lanes, numbers), named(m, taken & last_beat, "arrived")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import Component, In, Out
 
 from neurosim_hdl.circuits import count_to, exceeds, later, named
@@ -42,7 +42,7 @@ class LayerActivation(Component):
         stage = self.stage
         table = stage.table.place(m) if stage.table else None
         cycles = activation_cycles(stage)
-        ending = self.sum_valid & self.sum_ends_layer
+        ending = Mux(self.sum_valid, self.sum_ends_layer, 0)
         m.d.comb += self.output.eq(activate(m, stage, self.sum, table, self.advance, "pe"))
         m.d.comb += self.output_valid.eq(later(m, self.sum_valid, cycles, "pe", self.advance))
         m.d.comb += self.output_ends_layer.eq(later(m, ending, cycles, "ending", self.advance))
