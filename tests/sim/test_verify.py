@@ -194,7 +194,7 @@ def test_settings_for_other_cocotb_benches_change_nothing(exported, copy, monkey
     with ns.connect(bundle, "simulator") as board:
         assert board.recall(PATTERNS[:1]).tolist() == PATTERNS[:1]
     assert subprocess.run([sys.executable, bundle.file("sim/bench.py")], capture_output=True).returncode == 0
-    edit(broken := copy("hopfield"), r"(?s)(.*)endmodule", r"\1initial force response_payload = 'bx;\nendmodule")
+    edit(broken := copy("hopfield"), "endmodule", "initial force response_payload = 'bx;\nendmodule")
     assert "response is undefined" in failure(broken)
 
 
