@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,14 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent")
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """Let Ctrl-C interrupt the test and its children. A shell's background jobs start with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(params=["simpy", "compiled"])

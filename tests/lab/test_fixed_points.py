@@ -118,7 +118,7 @@ def test_the_stated_limits_are_refused(size, limit):
 
 
 @each_method
-def test_a_long_search_reports_progress_and_stops_on_ctrl_c(method, monkeypatch):
+def test_a_long_search_reports_progress_and_stops_on_ctrl_c(method, monkeypatch, ctrl_c):
     reports = []
 
     def report(done):

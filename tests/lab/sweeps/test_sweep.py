@@ -289,8 +289,8 @@ def wait_until(condition):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.full)])
-def test_a_killed_script_leaves_no_worker_and_resumes(tmp_path, how):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_script_leaves_no_worker_and_resumes(tmp_path, how, ctrl_c):
     import psutil
 
     (tmp_path / "study.py").write_text(SCRIPT)
