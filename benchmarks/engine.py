@@ -190,6 +190,25 @@ def busy_and_sparse(rng: np.random.Generator, size: int = 5000, ticks: int = 300
     yield versus(f"Hebb rule, {name}", driven_tanh(weights, feed, wave, rule=ns.Hebb(0.001)), ticks, with_hebb, 0.002)
 
 
+def chessboard(rng: np.random.Generator, side: int = 64, temperature: float = 5, ticks: int = 1000) -> Row:
+    """The PEs that strike together are not neighbours, so the engine must gather them."""
+    sites = np.arange(side * side)
+    colours = [np.flatnonzero((sites // side + sites) % 2 == colour) for colour in (0, 1)]
+    bonds = ns.grid(side, side, torus=True)
+    rows = [sparse.csr_array(bonds, dtype=float)[colour] for colour in colours]
+    start = signs(rng.normal(size=len(sites)))
+
+    def loop() -> np.ndarray:
+        spins = start.copy()
+        for tick in range(ticks):
+            chances = expit(2 / temperature * (rows[tick % 2] @ spins))
+            spins[colours[tick % 2]] = signs(chances - rng.random(len(chances)))
+        return spins
+
+    net = recurrent(bonds, ns.Stochastic(temperature, levels=(-1, 1)), start, ns.Blocks(colours))
+    return versus(f"Ising lattice, {side} × {side}, a colour at a time", net, ticks, loop, None)
+
+
 def measure() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     yield from neurons(rng, 1500, degree=None, ticks=200)
@@ -198,6 +217,7 @@ def measure() -> Iterator[Row]:
     yield from rules(rng, 1000, ticks=30)
     yield many_delays(rng)
     yield from busy_and_sparse(rng)
+    yield chessboard(rng)
 
 
 if __name__ == "__main__":

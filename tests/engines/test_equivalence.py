@@ -278,6 +278,31 @@ def test_networks_wider_than_a_set_of_lanes_equal_the_definition(batch):
     assert min(seen.values()) > 0, seen
 
 
+@pytest.mark.parametrize("clock", ["chessboard", "poisson"])
+@pytest.mark.parametrize("kind", ["leaky", "spiking", "lfsr"])
+def test_scattered_pes_with_their_own_parameters_equal_the_definition(kind, clock):
+    """More than a stride of them strike at once, so they are gathered into lanes, with some left over."""
+    rng = np.random.default_rng(0)
+    size = 600
+    taus = rng.integers(2, 6, size)
+    thetas = rng.integers(1, 5, size) / 4
+    neurons = {
+        "leaky": ns.Leaky(taus, "tanh", theta=thetas),
+        "spiking": ns.IntegrateAndFire(taus, thetas, refractory=rng.integers(3, size=size)),
+        "lfsr": ns.Stochastic(theta=thetas, generator="lfsr"),
+    }
+    clocks = {"chessboard": ns.Periodic(2, np.arange(size) % 2), "poisson": ns.Poisson(2)}
+    net = ns.Network()
+    net.input("x", rng.integers(-4, 9, (12, size)) / 4)
+    net.population("o", size, neurons[kind], clocks[clock])
+    net.connect("x", "o", ns.one_to_one(size), tau=None if kind == "lfsr" else 2)
+    ours, definition = (ns.Simulator(net, engine=engine) for engine in ("compiled", "simpy"))
+    events = ours.run(12).events
+    assert (events["population"] == "o").sum() > size / 2
+    assert rows(events) == rows(definition.run(12).events)
+    assert np.array_equal(ours.state.variables, definition.state.variables)
+
+
 @pytest.mark.parametrize(("longest", "period", "spread"), [(9, 1, True), (9, 25, True), (3000, 1, False)])
 def test_many_delays_equal_numpy(longest, period, spread):
     """Short ones go through the ring of future sums, which slow clocks leave idle; long ones go bundle by bundle."""

@@ -88,6 +88,13 @@ def _gather(values: Array, pes: Array, in_line: bool, gathered: Array) -> None:
 
 
 @scalar
+def _gather_rows(matrix: Array, row_count: int, pes: Array, gathered: Array) -> None:
+    for row in range(row_count):
+        for item in range(len(pes)):
+            gathered[row, item] = matrix[row, pes[item]]
+
+
+@scalar
 def _gather_inputs(population: Any, memory: Memory, inputs: Array, pes: Array, in_line: bool) -> None:
     _gather(memory.sums, pes, in_line, inputs[NET_ROW])
     for port in range(population.port_count):
@@ -98,9 +105,7 @@ def _gather_inputs(population: Any, memory: Memory, inputs: Array, pes: Array, i
 @scalar
 def keep_variables(population: Any, neurons: NeuronArrays, pes: Array) -> None:
     """Copy the variables of `pes` to `neurons.previous_variables`."""
-    for row in range(population.constants.variable_count):
-        for item in range(len(pes)):
-            neurons.previous_variables[row, item] = neurons.variables[row, pes[item]]
+    _gather_rows(neurons.variables, population.constants.variable_count, pes, neurons.previous_variables)
 
 
 @scalar
@@ -117,31 +122,50 @@ def variables_changed(population: Any, neurons: NeuronArrays, pes: Array) -> boo
 def _fire_stride(
     population: Any, memory: Memory, neurons: NeuronArrays, pes: Array, in_line: bool, results: Array, rng: RngCounter
 ) -> None:
-    """Neighbours fire as lanes, while there are enough of them and none is stuck. The rest fire one by one."""
+    """PEs fire as lanes, while there are enough of them and none is stuck. The rest fire one by one."""
     inputs = neurons.inputs
-    in_lanes = whole_lanes(memory, len(pes)) if in_line else 0
-    for item in range(0, in_lanes, LANES):
-        first = rng.pe + item
-        outputs = _fire(
-            population,
-            neurons,
-            columns(neurons.parameters, first),
-            columns(neurons.variables, first),
-            columns(inputs[PORT_ROWS:], item),
-            columns(neurons.loss_counts, 0),
-            RngCounter(rng.key, wide(load(pes, item)), rng.tick, rng.forced),
-            load(inputs[NET_ROW], item),
-            load(memory.outputs, first),
-        )
-        store(results, item, outputs)
+    in_lanes = whole_lanes(memory, len(pes))
+    if in_lanes:
+        _fire_lanes(population, memory, neurons, pes[:in_lanes], in_line, results, rng)
     for item in range(in_lanes, len(pes)):
         own_rng = RngCounter(rng.key, i64(pes[item]), rng.tick, rng.forced)
         results[item] = fire_one(population, memory, neurons, inputs[NET_ROW, item], inputs[PORT_ROWS:, item], own_rng)
 
 
 @scalar
+def _fire_lanes(
+    population: Any, memory: Memory, neurons: NeuronArrays, pes: Array, in_line: bool, results: Array, rng: RngCounter
+) -> None:
+    """Neighbours fire where they are. Scattered PEs are copied side by side, and their variables are put back."""
+    parameters = neurons.parameters if in_line else neurons.gathered_parameters
+    variables = neurons.variables if in_line else neurons.gathered_variables
+    first = rng.pe if in_line else 0
+    if not in_line:
+        _gather_rows(neurons.parameters, population.parameter_count, pes, parameters)
+        _gather_rows(neurons.variables, population.constants.variable_count, pes, variables)
+    _gather(memory.outputs, pes, in_line, results)
+    for item in range(0, len(pes), LANES):
+        outputs = _fire(
+            population,
+            neurons,
+            columns(parameters, first + item),
+            columns(variables, first + item),
+            columns(neurons.inputs[PORT_ROWS:], item),
+            columns(neurons.loss_counts, 0),
+            RngCounter(rng.key, wide(load(pes, item)), rng.tick, rng.forced),
+            load(neurons.inputs[NET_ROW], item),
+            load(results, item),
+        )
+        store(results, item, outputs)
+    if not in_line:
+        for row in range(population.constants.variable_count):
+            for item in range(len(pes)):
+                neurons.variables[row, pes[item]] = variables[row, item]
+
+
+@scalar
 def whole_lanes(memory: Memory, count: int) -> int:
-    """How many of `count` neighbours can fire as lanes."""
+    """How many of `count` PEs can fire as lanes."""
     return 0 if memory.status[0].some_stuck else count - count % LANES
 
 

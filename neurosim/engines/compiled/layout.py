@@ -210,8 +210,10 @@ class NeuronArrays(NamedTuple):
     parameters: Array  # these two have a column for each PE
     variables: Array
     loss_counts: Array  # a column for each lane; a count is the sum of its row
-    inputs: Array  # these two are scratch, with a column for each PE of a stride
+    inputs: Array  # these four are scratch, with a column for each PE of a stride
     previous_variables: Array
+    gathered_parameters: Array
+    gathered_variables: Array
 
 
 class PlasticSynapses(NamedTuple):

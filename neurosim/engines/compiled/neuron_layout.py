@@ -203,6 +203,8 @@ class NeuronLayout:
             loss_counts=lane_counts,
             inputs=_matrix(PORT_ROWS + port_count, _LONGEST_STRIDE, dtype),
             previous_variables=_matrix(row_count, _LONGEST_STRIDE, dtype),
+            gathered_parameters=_matrix(len(self._for_neurons["parameters"]), _LONGEST_STRIDE, dtype),
+            gathered_variables=_matrix(row_count, _LONGEST_STRIDE, dtype),
         )
 
     def plastic_synapses(self, weights: Array, traces: Array) -> PlasticSynapses | None:
