@@ -61,10 +61,14 @@ signal.signal(signal.SIGALRM, signal.default_int_handler)
 for weights in ns.random_patterns(2000, 2000), ns.ring(2000):
     net = recurrent(weights)
     ns.derrida(net)  # it compiles
-    for tool, length in (ns.damage_spreading, "sweeps"), (ns.damage_spreading, "warm_up"), (ns.derrida, "sweeps"):
+    for tool, length in [
+        (ns.damage_spreading, {"sweeps": 10**7}),  # each sweep is sampled, which limits their number
+        (ns.damage_spreading, {"warm_up": 10**12}),  # whole cycles are skipped, so it takes this many to last
+        (ns.derrida, {"sweeps": 10**12}),
+    ]:
         try:
             signal.setitimer(signal.ITIMER_REAL, 0.2)
-            tool(net, trials=8, **{length: 10**7})
+            tool(net, trials=8, **length)
         except KeyboardInterrupt:
             print("stopped")
 """
