@@ -62,8 +62,8 @@ for weights in ns.random_patterns(2000, 2000), ns.ring(2000):
     net = recurrent(weights)
     ns.derrida(net)  # it compiles
     for tool, length in [
-        (ns.damage_spreading, {"sweeps": 10**7}),  # each sweep is sampled, which limits their number
-        (ns.damage_spreading, {"warm_up": 10**12}),  # whole cycles are skipped, so it takes this many to last
+        (ns.damage_spreading, {"sweeps": 10**7}),  # many more would pass the limit on samples
+        (ns.damage_spreading, {"warm_up": 10**12}),  # a ring repeats itself, so a shorter run ends at once
         (ns.derrida, {"sweeps": 10**12}),
     ]:
         try:

@@ -300,7 +300,8 @@ def test_a_killed_script_leaves_no_worker_and_resumes(tmp_path, how, ctrl_c):
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": "1"}) as first:
         wait_until(lambda: len(list(tmp_path.glob("held-*"))) == 2)
         (journal,) = (tmp_path / "rows").iterdir()
-        wait_until(lambda: journal.read_text().count('"trial":') == 5)  # a worker goes on before its row is saved
+        # A worker can start its next trial before the row of its last one is saved.
+        wait_until(lambda: journal.read_text().count('"trial":') == 5)
         workers = [psutil.Process(int(path.name[5:])) for path in tmp_path.glob("held-*")]
         first.send_signal(how)
 
